@@ -1,0 +1,52 @@
+"""A knapsack problem: its items and its capacity."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+MAX_ITEMS = 2_000
+
+# Sums of decimals are inexact in binary (0.1 + 0.2 > 0.3), so weights and values are compared
+# with this relative slack. It is exact for numbers of up to 12 significant digits.
+TOLERANCE = 5e-13
+
+
+@dataclass(frozen=True)
+class Instance:
+    names: tuple[str, ...]
+    values: tuple[float, ...]
+    weights: tuple[float, ...]
+    capacity: float
+    max_counts: tuple[int | None, ...]
+    """How often each item may be taken; None is unbounded."""
+    notes: tuple[str, ...] = ()
+    """Sentences for the user on how the instance was read."""
+
+    @property
+    def weight_limit(self) -> float:
+        """A packing fits if its weight is at most this."""
+        return self.capacity * (1 + TOLERANCE)
+
+    def most(self) -> np.ndarray:
+        """The highest count of each item in any packing that fits, as floats of shape [items]."""
+        allowed = np.array([np.inf if count is None else count for count in self.max_counts])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.fmin(allowed, np.floor(self.weight_limit / np.array(self.weights, dtype=float)))
+
+
+def tidy(value: float) -> float:
+    """Drop the binary noise of a sum, so that equal packings have equal values."""
+    return float(f"{value:.12g}")
+
+
+def _unbounded(items: list[tuple[float, float]], capacity: float) -> Instance:
+    values, weights = zip(*items, strict=True)
+    names = tuple(f"item {number}" for number in range(1, len(items) + 1))
+    return Instance(names, values, weights, capacity, (None,) * len(items))
+
+
+# From the 2020 RLlib knapsack study (github.com/fits/try_samples, blog/20201019).
+STUDY_INSTANCES = {
+    "study": _unbounded([(120, 10), (130, 12), (80, 7), (100, 9), (250, 21), (185, 16)], 65),
+    "small": _unbounded([(105, 10), (74, 7), (164, 15), (32, 3), (235, 22)], 35),
+}

@@ -1,0 +1,1 @@
+"""Running seeds, evaluating them, and keeping the results on disk."""
