@@ -1,0 +1,1 @@
+"""Environments: their settings, their dynamics, and the adapters to and from Gymnasium."""

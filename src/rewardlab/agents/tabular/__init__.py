@@ -1,0 +1,1 @@
+"""Q-learning on a grid or on tile coding."""

@@ -1,0 +1,1 @@
+"""The knapsack environments and their instances."""

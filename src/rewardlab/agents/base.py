@@ -1,0 +1,81 @@
+"""What every agent provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from rewardlab.settings import Component
+
+if TYPE_CHECKING:
+    from rewardlab.envs.batch import Tally
+    from rewardlab.envs.problem import Problem
+
+Arrays = dict[str, np.ndarray]
+
+Policy = Callable[[np.ndarray, np.random.Generator | None], np.ndarray]
+"""From [episodes, observations] to [episodes, action width]. Without a generator it acts greedily."""
+
+
+class Learner(ABC):
+    """A group of seeds in training."""
+
+    tally: "Tally"
+    """The episodes played so far, from which the curves are drawn. A `Batch` keeps one."""
+
+    def __init__(self) -> None:
+        self.steps = 0
+        """Environment steps taken by each seed."""
+        self.failures: dict[int, str] = {}
+        """Why a seed, by its position in the group, can learn no more."""
+
+    @abstractmethod
+    def train(self, until: int) -> None:
+        """Train until `steps` is at least `until`. How the calls divide a run must not change its result."""
+
+    @abstractmethod
+    def policy_arrays(self, position: int) -> Arrays:
+        """All that `Agent.policy` needs to act as this seed."""
+
+    @abstractmethod
+    def state(self) -> Arrays:
+        """All that `restore` needs to go on exactly, apart from `steps` and `failures`."""
+
+    @abstractmethod
+    def restore(self, state: Mapping[str, np.ndarray]) -> None: ...
+
+    def close(self) -> None:  # noqa: B027 - many learners hold nothing
+        """Free environments and processes."""
+
+
+class Agent(Component):
+    """The description of an agent. Only `learner` and `policy` import what training needs."""
+
+    section: ClassVar[str] = "agent."
+
+    @abstractmethod
+    def learner(self, problem: "Problem", seeds: Sequence[int], steps: int) -> Learner:
+        """`steps` is the whole run's budget for each seed, for schedules."""
+
+    @abstractmethod
+    def policy(self, problem: "Problem", arrays: Mapping[str, np.ndarray]) -> Policy: ...
+
+    def group_size(self) -> int:
+        """The most seeds that one learner trains together."""
+        return 1
+
+    def discount(self) -> float:
+        """The γ at which the audit solves the environment."""
+        return getattr(self, "gamma", 1.0)
+
+    def check(self, problem: "Problem") -> None:
+        """Raise an `InputError` if this agent cannot train on the problem."""
+
+    def idle_options(self, problem: "Problem") -> dict[str, str]:
+        """The options that have no effect on this problem, each with the reason."""
+        return {}
+
+    def bytes_per_seed(self, problem: "Problem") -> int:
+        """About how much memory a seed takes, to refuse sizes that cannot fit."""
+        return 0

@@ -1,0 +1,39 @@
+"""Finding things by key in compiled code, in arrays that a checkpoint can store."""
+
+import numpy as np
+
+from rewardlab.envs.compiling import compiled
+from rewardlab.envs.streams import draw
+
+EMPTY = 0
+"""No key is this: keys are odd."""
+
+
+@compiled
+def slot_of(keys: np.ndarray, key: int) -> int:
+    """Where `key` is, or the empty slot where it belongs. The length is a power of 2, and some slot is empty."""
+    last = len(keys) - 1
+    slot = (key >> 32) & last
+    while keys[slot] != key and keys[slot] != EMPTY:
+        slot = (slot + 1) & last
+    return slot
+
+
+@compiled
+def _fingerprint(rows: np.ndarray, width: int, out: np.ndarray) -> None:
+    for i in range(len(rows)):
+        key = 0
+        for k in range(width):
+            key = draw(key, np.int64(rows[i, k]))  # type: ignore[arg-type]
+        out[i] = key | 1
+
+
+def fingerprints(rows: np.ndarray, width: int | None = None) -> np.ndarray:
+    """A key for each row of [..., numbers], from its first `width` numbers.
+
+    Two of a million different rows share a key about once in ten million runs.
+    """
+    bits = np.ascontiguousarray(rows, np.float32).view(np.int32).reshape(-1, rows.shape[-1])
+    out = np.empty(len(bits), np.int64)
+    _fingerprint(bits, rows.shape[-1] if width is None else width, out)
+    return out.reshape(rows.shape[:-1])

@@ -1,0 +1,101 @@
+"""Self-imitation late in a run, so that the best behaviour found is not forgotten."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rewardlab.agents.hashing import EMPTY, fingerprints
+from rewardlab.agents.ppo.extensions import Extension
+from rewardlab.agents.ppo.memory import Memory, best_path, empty_memories, remember
+from rewardlab.agents.ppo.model import Model
+from rewardlab.agents.ppo.rollout import Rollout
+from rewardlab.agents.ppo.settings import PPO
+from rewardlab.envs.batch import Batch
+from rewardlab.envs.problem import RUNNING, TERMINATED, Problem
+
+PLANS = 6
+"""How often the best episode is looked for anew."""
+
+
+class Imitation(Extension):
+    """Raises the probability of the best episode that a seed's own steps can be spliced into.
+
+    The spliced actions are played once more, which yields their observations without storing any. If
+    they earn other rewards than before, the environment is random and nothing is imitated.
+    """
+
+    def __init__(self, agent: PPO, problem: Problem, model: Model, seeds: Sequence[int], steps: int) -> None:
+        self.agent, self.problem, self.model, self.seeds = agent, problem, model, seeds
+        self.memories = empty_memories(len(seeds), steps, problem.actions.width)
+        self.arrays = self.memories._asdict() | {
+            "ages": np.zeros((len(seeds), agent.copies)),
+            "plan": np.full(1, -1),
+            "paths": np.full((len(seeds), problem.episode_steps), -1),
+        }
+        self.shown: tuple[np.ndarray, Tensor, Tensor] | None = None
+        self.inputs: Tensor | None = None
+
+    def _memory(self, position: int) -> Memory:
+        return Memory._make(array[position] for array in self.memories)
+
+    def rewards(self, rollout: Rollout, rewards: np.ndarray, progress: float) -> np.ndarray:
+        self._remember(rollout)
+        share = self.agent.exploring_share
+        if progress >= share:
+            plan = int(PLANS * (progress - share) / (1 - share))
+            fresh, self.arrays["plan"][0] = plan > self.arrays["plan"][0], plan
+            if fresh or self.shown is None:
+                self.shown = self._replay(replan=fresh, whole=rollout.actions.dtype == torch.int64)
+            self.inputs = self.model.inputs(self.shown[0])
+        return rewards
+
+    def loss(self) -> Tensor | None:
+        if self.shown is None or self.inputs is None:
+            return None
+        _, actions, weights = self.shown
+        return -(weights * self.model.head.log_prob(self.model.shape(self.inputs), actions)).sum(1)
+
+    def _remember(self, rollout: Rollout) -> None:
+        # Ending at the time limit says nothing about the step itself, which may come earlier in a splice.
+        ages, final = self.arrays["ages"], rollout.ended == TERMINATED
+        for step in range(final.shape[1]):
+            ages += 1
+            final[:, step] &= ages < self.problem.episode_steps
+            ages *= rollout.ended[:, step] == RUNNING
+        seeds = len(final)
+        actions = rollout.actions.cpu().numpy().transpose(0, 2, 1).astype(np.float32)
+        targets = np.where(final, EMPTY, fingerprints(rollout.reached())).reshape(seeds, -1)
+        steps = (
+            fingerprints(rollout.seen()),
+            fingerprints(actions),
+            targets,
+            rollout.rewards.reshape(seeds, -1),
+            actions,
+        )
+        for position, kept in enumerate(rollout.feasible.reshape(seeds, -1)):
+            remember(self._memory(position), *(part[position, kept] for part in steps))
+
+    def _replay(self, replan: bool, whole: bool) -> tuple[np.ndarray, Tensor, Tensor]:
+        """The observations, actions and weights of each seed's episode, padded to the longest."""
+        batch, paths = Batch(self.problem, self.seeds, copies=1), self.arrays["paths"]
+        if replan:
+            paths[...] = -1
+            for position, start in enumerate(fingerprints(batch.observations[:, 0]).tolist()):
+                path = best_path(self._memory(position), start, self.problem.episode_steps, self.agent.gamma)
+                paths[position, : len(path)] = path
+        length = max(int((paths >= 0).sum(1).max()), 1)
+        slots = np.arange(len(paths))[:, None], paths[:, :length]
+        actions, expected, shown = self.memories.actions[slots], self.memories.rewards[slots], slots[1] >= 0
+        observations = np.empty((len(paths), length, batch.observations.shape[2]), np.float32)
+        for t in range(length):
+            observations[:, t], batch.active[:, 0] = batch.observations[:, 0], shown[:, t]
+            earned = batch.step(self.model.head.for_env(actions[:, t])).rewards[:, 0]
+            shown[shown[:, t] & ~np.isclose(earned, expected[:, t])] = False
+        batch.close()
+        weights = self.agent.imitation * shown / np.maximum(shown.sum(1, keepdims=True), 1)
+        actions = np.ascontiguousarray(
+            (actions * shown[..., None]).transpose(0, 2, 1), np.int64 if whole else None
+        )
+        return observations, self.model.tensor(actions), self.model.tensor(weights.astype(np.float32))

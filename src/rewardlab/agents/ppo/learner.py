@@ -1,0 +1,152 @@
+"""PPO's loop: collect steps, estimate advantages, take some epochs of gradient steps."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+
+from rewardlab.agents.base import Arrays, Learner
+from rewardlab.agents.ppo.extensions import Extension, RewardScale
+from rewardlab.agents.ppo.imitation import Imitation
+from rewardlab.agents.ppo.loss import ppo_loss
+from rewardlab.agents.ppo.minibatches import Samples, minibatches
+from rewardlab.agents.ppo.model import make_model
+from rewardlab.agents.ppo.novelty import Novelty
+from rewardlab.agents.ppo.optimiser import Adam
+from rewardlab.agents.ppo.rollout import Rollout, advantages_of, collect, values_of
+from rewardlab.agents.ppo.settings import PPO
+from rewardlab.agents.schedule import between
+from rewardlab.envs.batch import Batch
+from rewardlab.envs.problem import Problem
+from rewardlab.envs.streams import Purpose, generator
+
+
+class PPOLearner(Learner):
+    def __init__(self, agent: PPO, problem: Problem, seeds: Sequence[int], steps: int) -> None:
+        super().__init__()
+        self.agent, self.seeds, self.budget = agent, seeds, steps
+        self.batch = Batch(problem, seeds, agent.copies)
+        self.tally = self.batch.tally
+        self.model = make_model(agent, problem, seeds)
+        self.adam = Adam(self.model.parameters, agent.max_grad_norm)
+        self.beta = torch.full((len(seeds), 1), float(agent.kl_coeff), device=agent.device)
+        self.share_columns = any(dimension.kind != "real" for dimension in problem.observations)
+        self.extensions: list[Extension] = []
+        if agent.scale_rewards:
+            self.extensions.append(RewardScale(len(seeds), agent.copies, agent.gamma))
+        if agent.novelty:
+            self.extensions.append(Novelty(agent, problem, len(seeds)))
+        if agent.imitation:
+            self.extensions.append(Imitation(agent, problem, self.model, seeds, steps))
+
+    def train(self, until: int) -> None:
+        torch.set_flush_denormal(True)  # fading Adam moments would otherwise slow every step
+        try:
+            with np.errstate(all="ignore"):  # a failed seed's NaNs stay in its own rows
+                while self.steps < until and len(self.failures) < len(self.seeds):
+                    self._iterate()
+        finally:
+            torch.set_flush_denormal(False)
+
+    def _iterate(self) -> None:
+        agent, progress = self.agent, self.steps / self.budget
+        generators = [generator(seed, Purpose.EXPLORATION, self.steps) for seed in self.seeds]
+        steps = math.ceil(min(agent.batch_steps, self.budget - self.steps) / agent.copies)
+        rollout = collect(self.model, self.batch, steps, generators)
+        self._fail_unless_finite(rollout.rewards, "the environment gave a reward that is NaN or infinite")
+        self._fail_unless_finite(
+            rollout.observations, "the environment gave an observation that is NaN or infinite"
+        )
+
+        rewards = rollout.rewards
+        for extension in self.extensions:
+            rewards = extension.rewards(rollout, rewards, progress)
+        seen = rollout.seen()
+        self._optimise(seen, self._samples(rollout, rewards), generators, progress)
+        self.model.encoder.update(seen)
+        self.steps += steps * agent.copies
+
+    def _samples(self, rollout: Rollout, rewards: np.ndarray) -> Samples:
+        before, after = values_of(self.model, rollout)
+        advantages = advantages_of(
+            rewards, before, after, rollout.ended, self.agent.gamma, self.agent.gae_lambda
+        )
+        spread = np.maximum(advantages.std((1, 2), keepdims=True), 1e-4)
+        standardised = (advantages - advantages.mean((1, 2), keepdims=True)) / spread
+        columns = (before, standardised, advantages + before)
+        return Samples(
+            rollout.actions,
+            rollout.shapes,
+            self.model.head.log_prob(rollout.shapes, rollout.actions),
+            *(self.model.tensor(column.reshape(len(column), -1).astype(np.float32)) for column in columns),
+        )
+
+    def _optimise(
+        self,
+        observations: np.ndarray,
+        samples: Samples,
+        generators: Sequence[np.random.Generator],
+        progress: float,
+    ) -> None:
+        agent = self.agent
+        lr = agent.lr if agent.lr_end is None else between(agent.lr, agent.lr_end, progress)
+        entropy = (
+            agent.entropy
+            if agent.entropy_end is None
+            else between(agent.entropy, agent.entropy_end, progress)
+        )
+        for epoch in minibatches(
+            self.model, observations, samples, agent.minibatch, agent.epochs, generators, self.share_columns
+        ):
+            divergences = []
+            for minibatch in epoch:
+                loss, kl = ppo_loss(agent, self.model, minibatch, self.beta, entropy)
+                for extension in self.extensions:
+                    if (extra := extension.loss()) is not None:
+                        loss = loss + extra
+                self.adam.step(loss, lr)
+                if kl is not None:
+                    divergences.append(kl.detach())
+        if divergences:
+            kl = torch.cat(divergences, 1).mean(1, keepdim=True)
+            self.beta *= torch.where(
+                kl > 2 * agent.kl_target, 1.5, torch.where(kl < agent.kl_target / 2, 0.5, 1)
+            )
+        health = loss.detach() + sum(weights.detach().sum(1) for weights in self.adam.parameters)
+        self._fail_unless_finite(
+            health.cpu().numpy(), "the loss became NaN or infinite; try a lower agent.lr"
+        )
+
+    def _fail_unless_finite(self, numbers: np.ndarray, reason: str) -> None:
+        for position in np.flatnonzero(~np.isfinite(numbers).reshape(len(numbers), -1).all(1)).tolist():
+            self.failures.setdefault(position, reason)
+            self.batch.active[position] = False
+
+    def policy_arrays(self, position: int) -> Arrays:
+        return self.model.policy_arrays(position)
+
+    def _arrays(self) -> Arrays:
+        own = {
+            f"{type(extension).__name__}.{name}": array
+            for extension in self.extensions
+            for name, array in extension.arrays.items()
+        }
+        return own | self.model.encoder.moments
+
+    def _tensors(self) -> dict[str, torch.Tensor]:
+        return self.adam.tensors() | {"beta": self.beta}
+
+    def state(self) -> Arrays:
+        tensors = {name: tensor.numpy(force=True) for name, tensor in self._tensors().items()}
+        return tensors | self._arrays() | self.batch.state()
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        for name, tensor in self._tensors().items():
+            tensor.detach().copy_(torch.tensor(state[name]).view_as(tensor))
+        for name, array in self._arrays().items():
+            array[...] = state[name]
+        self.batch.restore(state)
+
+    def close(self) -> None:
+        self.batch.close()

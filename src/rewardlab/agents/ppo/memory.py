@@ -1,0 +1,131 @@
+"""The distinct feasible steps that one seed has taken, and the best episode they can be spliced into."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rewardlab.agents.hashing import EMPTY, slot_of
+from rewardlab.envs.compiling import compiled
+from rewardlab.envs.streams import draw
+
+MAX_STEPS = 2**18
+"""Once a seed remembers this many distinct steps, it takes in no more."""
+_TRAIL = 2**21
+_END = -1
+
+
+class Memory(NamedTuple):
+    """States and steps are slots of two hash tables. Steps from one state form a linked list."""
+
+    state_keys: np.ndarray
+    first_step: np.ndarray
+    """By state: 1 + the slot of a step from it, or 0."""
+    step_keys: np.ndarray
+    next_step: np.ndarray
+    targets: np.ndarray
+    """By step: the state reached, or _END if the episode terminated before its time limit."""
+    rewards: np.ndarray
+    actions: np.ndarray
+    used: np.ndarray
+    """How many states and how many steps."""
+
+
+def empty_memories(seeds: int, steps: int, action_width: int) -> Memory:
+    """Each array has a leading axis of seeds."""
+    size = (seeds, 2 << (min(steps, MAX_STEPS) - 1).bit_length())
+    kinds = np.int64, np.int32, np.int64, np.int32, np.int32, np.float64
+    tables = [np.zeros(size, kind) for kind in kinds]
+    return Memory._make(
+        [*tables, np.zeros((*size, action_width), np.float32), np.zeros((seeds, 2), np.int64)]
+    )
+
+
+@compiled
+def _state(memory: Memory, key: int) -> int:
+    slot = slot_of(memory.state_keys, key)
+    memory.used[0] += memory.state_keys[slot] == EMPTY
+    memory.state_keys[slot] = key
+    return slot
+
+
+@compiled
+def remember(
+    memory: Memory,
+    sources: np.ndarray,
+    action_keys: np.ndarray,
+    targets: np.ndarray,
+    rewards: np.ndarray,
+    actions: np.ndarray,
+) -> None:
+    """Take in steps, given by keys. A target of EMPTY ends the episode."""
+    for k in range(len(sources)):
+        key = draw(sources[k], action_keys[k]) | 1
+        step = slot_of(memory.step_keys, key)
+        if memory.step_keys[step] == EMPTY and 2 * max(memory.used[0], memory.used[1]) + 4 < len(
+            memory.step_keys
+        ):
+            source = _state(memory, sources[k])
+            memory.step_keys[step], memory.rewards[step] = key, rewards[k]
+            memory.targets[step] = _END if targets[k] == EMPTY else _state(memory, targets[k])
+            for d in range(actions.shape[1]):
+                memory.actions[step, d] = actions[k, d]
+            memory.next_step[step], memory.first_step[source] = memory.first_step[source], step + 1
+            memory.used[1] += 1
+
+
+@compiled
+def _search(
+    memory: Memory,
+    start: int,
+    horizon: int,
+    gamma: float,
+    may_stop: bool,
+    trail: np.ndarray,
+    earned: np.ndarray,
+    entry_of: np.ndarray,
+) -> int:
+    """Extend the best path to each state a step at a time. Returns the best path's last entry, or 0.
+
+    An entry of `trail` is a state, the step that led there, and the entry before.
+    """
+    trail[0, 0], earned[0] = start, 0.0
+    first, size, best, most = 0, 1, 0, -np.inf
+    for depth in range(horizon):
+        last, discount = size, gamma**depth
+        for entry in range(first, last):
+            step = memory.first_step[trail[entry, 0]] - 1 if trail[entry, 0] != _END else -1
+            while step >= 0:
+                target, total = memory.targets[step], earned[entry] + discount * memory.rewards[step]
+                place = entry_of[target]  # _END has the last place
+                if place < last:
+                    if size == len(trail):
+                        return best
+                    place, entry_of[target], earned[size] = size, size, -np.inf
+                    size += 1
+                if total > earned[place]:
+                    trail[place, 0], trail[place, 1], trail[place, 2], earned[place] = (
+                        target,
+                        step,
+                        entry,
+                        total,
+                    )
+                    if total > most and (may_stop or target == _END or depth == horizon - 1):
+                        best, most = place, total
+                step = memory.next_step[step] - 1
+        first = last
+    return best
+
+
+def best_path(memory: Memory, start_key: int, horizon: int, gamma: float) -> list[int]:
+    """The slots of the steps of the best known episode; none if no whole episode is known."""
+    start = slot_of(memory.state_keys, start_key)
+    if memory.state_keys[start] == EMPTY:
+        return []
+    # Where no reward is negative, the beginning of an episode is worth at least what it has earned.
+    may_stop = bool(memory.rewards.min() >= 0)
+    trail, entry_of = np.empty((_TRAIL, 3), np.int32), np.zeros(len(memory.state_keys) + 1, np.int32)
+    entry, path = _search(memory, start, horizon, gamma, may_stop, trail, np.empty(_TRAIL), entry_of), []
+    while entry:
+        path.append(int(trail[entry, 1]))
+        entry = trail[entry, 2]
+    return path[::-1]

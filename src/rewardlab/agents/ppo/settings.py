@@ -1,0 +1,106 @@
+"""The settings of PPO. The defaults are the `ppo` preset."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from rewardlab.agents.base import Agent, Learner, Policy
+from rewardlab.errors import InputError
+from rewardlab.settings import Count, NotNegative, Positive, Share
+
+if TYPE_CHECKING:
+    from rewardlab.envs.problem import Problem
+
+
+class PPO(Agent):
+    name: str = "ppo"
+    hidden: tuple[Count, ...] = (64, 64)
+    """The widths of the policy network's tanh layers, and of the separate value network's."""
+    batch_steps: Count = 2000
+    """Steps of each seed in an iteration."""
+    copies: Count = 50
+    """Episodes that each seed plays side by side."""
+    minibatch: Count = 500
+    epochs: Count = 4
+    lr: Positive = 3e-3
+    lr_end: NotNegative | None = 0
+    """If set, the learning rate moves in a straight line to this value. Likewise `entropy_end`."""
+    gamma: Share = 0.99
+    gae_lambda: Share = 0.95
+    clip: Positive = 0.2
+    entropy: NotNegative = 0.01
+    entropy_end: NotNegative | None = 0
+    kl_coeff: NotNegative = 0
+    """β at the start. It adapts to keep each iteration's KL near `kl_target`."""
+    kl_target: Positive = 0.01
+    vf_coeff: NotNegative = 1
+    vf_clip_param: Positive | None = None
+    """How far an iteration may move a value, as in Ray 1.0."""
+    max_grad_norm: Positive | None = None
+    normalise_observations: bool = True
+    scale_rewards: bool = True
+    action_levels: Annotated[int, Field(ge=2, le=1000)] | None = None
+    """Choose real actions among this many evenly spaced levels, and not from a Gaussian."""
+    novelty: NotNegative = 0
+    """The weight of a fading bonus for feasible states seldom met."""
+    imitation: NotNegative = 0
+    """The weight of imitating the best episode that the steps taken so far can be spliced into."""
+    exploring_share: Annotated[float, Field(gt=0, lt=1)] = 0.7
+    """The share of the run after which novelty has faded and imitation begins."""
+    stack: Count | None = None
+    """The most seeds trained together; by default 8 on a CPU and 512 on a GPU."""
+    device: Literal["cpu", "cuda"] = "cpu"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.batch_steps % self.copies:
+            raise InputError(
+                f"agent.batch_steps={self.batch_steps} must be a multiple of agent.copies={self.copies}."
+            )
+        if self.minibatch > self.batch_steps:
+            raise InputError(
+                f"agent.minibatch={self.minibatch} must be at most agent.batch_steps={self.batch_steps}."
+            )
+        return self
+
+    def group_size(self) -> int:
+        return self.stack or (8 if self.device == "cpu" else 512)
+
+    def check(self, problem: "Problem") -> None:
+        if self.device == "cuda":
+            import torch
+
+            if not torch.cuda.is_available():
+                raise InputError("device=cuda needs an NVIDIA GPU and a CUDA build of torch. Use device=cpu.")
+
+    def idle_options(self, problem: "Problem") -> dict[str, str]:
+        from rewardlab.envs.problem import Choices
+
+        reasons = {
+            "action_levels": isinstance(problem.actions, Choices) and "the actions are discrete already",
+            "kl_target": not self.kl_coeff and "agent.kl_coeff is 0",
+            "exploring_share": not (self.novelty or self.imitation)
+            and "agent.novelty and agent.imitation are 0",
+            "normalise_observations": problem.items and "the items' features are scaled already",
+        }
+        return {key: str(reason) for key, reason in reasons.items() if reason}
+
+    def bytes_per_seed(self, problem: "Problem") -> int:
+        inputs = sum(int(d.high) + 1 if d.kind == "category" else 1 for d in problem.observations)
+        rows = problem.items or 1
+        sizes = (inputs // rows, *self.hidden)
+        weights = 2 * sum(a * b for a, b in zip(sizes, self.hidden, strict=False))
+        activations = (self.batch_steps + 4 * self.minibatch * rows) * sum(self.hidden)
+        return 4 * (5 * weights + activations + 5 * self.batch_steps * inputs)
+
+    def learner(self, problem: "Problem", seeds: Sequence[int], steps: int) -> Learner:
+        from rewardlab.agents.ppo.learner import PPOLearner
+
+        return PPOLearner(self, problem, seeds, steps)
+
+    def policy(self, problem: "Problem", arrays: Mapping[str, np.ndarray]) -> Policy:
+        from rewardlab.agents.ppo.model import load_policy
+
+        return load_policy(self, problem, arrays)

@@ -1,0 +1,42 @@
+"""The action table: the finite list of actions that a tabular agent chooses from."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from rewardlab.envs.problem import Choices, Ranges, is_bound
+from rewardlab.errors import InputError
+
+MAX_ACTIONS = 20_000
+
+
+def action_table(
+    space: Choices | Ranges, wanted: int | Sequence[float] | Sequence[Sequence[float]]
+) -> np.ndarray:
+    """[actions, action width]. For real actions, `wanted` is a count of levels or the actions themselves."""
+    if isinstance(space, Choices):
+        return _combinations(space.sizes)
+    if isinstance(wanted, int):
+        if not is_bound([*space.low, *space.high]).all():
+            raise InputError("The actions have no finite bounds. List them, as in agent.actions=[-1,0,1].")
+        return space.from_unit(_combinations((wanted,) * space.width) * 2 / (wanted - 1) - 1)
+    rows = [np.atleast_1d(action) for action in wanted]
+    if not rows or any(
+        row.shape != (space.width,) or (row < space.low).any() or (row > space.high).any() for row in rows
+    ):
+        raise InputError(
+            f"agent.actions must list actions of {space.width} number(s) each, "
+            f"from {list(space.low)} to {list(space.high)}."
+        )
+    return np.array(rows, float)
+
+
+def _combinations(sizes: Sequence[int]) -> np.ndarray:
+    if math.prod(sizes) > MAX_ACTIONS:
+        raise InputError(
+            f"agent.actions: the table would have {math.prod(sizes):,} actions, and at most {MAX_ACTIONS:,} are "
+            "allowed. Give fewer levels or a list, or use agent=ppo."
+        )
+    return np.array(list(itertools.product(*map(range, sizes))), float)

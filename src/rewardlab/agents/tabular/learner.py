@@ -1,0 +1,88 @@
+"""Q-learning as a learner and as a policy."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from rewardlab.agents.base import Arrays, Learner
+from rewardlab.agents.tabular.actions import action_table
+from rewardlab.agents.tabular.grid import make_grid
+from rewardlab.agents.tabular.rule import NOT_FINITE, Rule, act, learn
+from rewardlab.agents.tabular.settings import QLearning
+from rewardlab.agents.tabular.table import Table, contents, make_table, with_room
+from rewardlab.envs.batch import Batch
+from rewardlab.envs.compiling import loop_for
+from rewardlab.envs.problem import Problem
+from rewardlab.envs.streams import Purpose, keys
+
+
+def _table(agent: QLearning, arrays: Mapping[str, np.ndarray]) -> Table:
+    initial = agent.initial if isinstance(agent.initial, tuple) else (agent.initial, agent.initial)
+    return make_table(arrays["keys"], arrays["values"], arrays["stream"], initial, room=16)
+
+
+class QLearner(Learner):
+    def __init__(self, agent: QLearning, problem: Problem, seed: int, steps: int) -> None:
+        super().__init__()
+        self.agent = agent
+        self.grid = make_grid(problem.observations, agent.split_num, agent.bounds, agent.tilings)
+        self.actions = action_table(problem.actions, agent.actions)
+        self.batch = Batch(problem, [seed], copies=1)
+        self.tally = self.batch.tally
+        nothing = {"keys": np.zeros(0, np.int64), "values": np.zeros((0, len(self.actions)))}
+        self.table = _table(agent, nothing | {"stream": keys(seed, Purpose.WEIGHTS, 1)})
+        self.rule = Rule(
+            alpha=agent.alpha,
+            alpha_end=agent.alpha if agent.alpha_end is None else agent.alpha_end,
+            epsilon=agent.epsilon,
+            epsilon_end=agent.epsilon if agent.epsilon_end is None else agent.epsilon_end,
+            gamma=agent.gamma,
+            per_step=1 / steps,
+            stream=int(keys(seed, Purpose.EXPLORATION, 1)[0]),
+            masked=problem.items > 0,
+        )
+
+    def train(self, until: int) -> None:
+        batch, (rows, reached) = self.batch, np.zeros((2, len(self.grid.shift)), np.int64)
+        while self.steps < until:
+            self.table = with_room(self.table, 3 * len(rows))
+            step = loop_for(learn, batch.dynamics)(
+                *(batch.dynamics, batch.copies, batch.tally),
+                *(self.table, self.grid, self.rule, self.actions, rows, reached, self.steps, until),
+            )
+            if step == NOT_FINITE:
+                self.failures[0] = "the environment gave a reward or observation that is NaN or infinite"
+                return
+            self.steps = step
+
+    def policy_arrays(self, position: int) -> Arrays:
+        return contents(self.table)
+
+    def state(self) -> Arrays:
+        return contents(self.table) | self.batch.state()
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        self.table = _table(self.agent, state)
+        self.batch.restore(state)
+
+    def close(self) -> None:
+        self.batch.close()
+
+
+class QPolicy:
+    """Always greedy, as the study tests it."""
+
+    def __init__(self, agent: QLearning, problem: Problem, arrays: Mapping[str, np.ndarray]) -> None:
+        self.grid = make_grid(problem.observations, agent.split_num, agent.bounds, agent.tilings)
+        self.actions = action_table(problem.actions, agent.actions)
+        if arrays["values"].shape[1:] != self.actions.shape[:1]:
+            raise ValueError(f"its table has {arrays['values'].shape[1]} actions, not {len(self.actions)}")
+        self.table = _table(agent, arrays)
+        self.rule = Rule(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, self.table.stream, masked=problem.items > 0)
+        self.rows = np.zeros(len(self.grid.shift), np.int64)
+
+    def __call__(self, observations: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
+        self.table = with_room(self.table, len(observations) * len(self.rows))
+        chosen = np.empty(len(observations), np.int64)
+        act(self.table, self.grid, self.rule, self.rows, observations, chosen)
+        return self.actions[chosen]

@@ -1,0 +1,186 @@
+"""Many episodes of one problem at a time, restarted as they end and tallied by seed."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rewardlab.envs.compiling import compiled, inlined, loop_for
+from rewardlab.envs.problem import INFEASIBLE, RUNNING, Dynamics, Problem
+from rewardlab.envs.streams import Purpose, draw, keys
+
+# The columns of an episode's row. TOP is its highest value; in a tally that column counts episodes.
+RETURN, BONUS, LENGTH, TOP = range(4)
+EPISODES = TOP
+
+
+class Tally(NamedTuple):
+    """What each seed has met so far."""
+
+    totals: np.ndarray
+    """[seeds, 4]: RETURN, BONUS and LENGTH summed over finished episodes, and their number."""
+    best_value: np.ndarray
+    """[seeds]"""
+    best_state: np.ndarray
+    """[seeds, state size]"""
+
+    @classmethod
+    def empty(cls, problem: Problem, seeds: int) -> "Tally":
+        return cls(np.zeros((seeds, 4)), np.full(seeds, INFEASIBLE), np.zeros((seeds, problem.state_size)))
+
+
+class Copies(NamedTuple):
+    """The running episodes, a row for each copy of the environment."""
+
+    states: np.ndarray
+    observations: np.ndarray
+    episode: np.ndarray
+    """The running episode's RETURN, BONUS, LENGTH and TOP."""
+    last_episode: np.ndarray
+    started: np.ndarray
+    """How many episodes have begun."""
+    keys: np.ndarray
+    owner: np.ndarray
+    """The seed's position in the tally."""
+    episode_steps: int
+    ending: int
+
+
+class Transitions(NamedTuple):
+    """The result of one step of every copy. Each array starts with [seeds, copies]."""
+
+    rewards: np.ndarray
+    feasible: np.ndarray
+    ended: np.ndarray
+    """RUNNING, TERMINATED or TRUNCATED."""
+    reached: np.ndarray
+    """The observation that the step led to; written only where the episode ended."""
+
+
+@inlined
+def restart(dynamics: Dynamics, copies: Copies, i: int) -> None:
+    dynamics.reset(copies.states[i], draw(copies.keys[i], copies.started[i]), copies.observations[i])
+    copies.started[i] += 1
+    episode = copies.episode[i]
+    episode[RETURN] = episode[BONUS] = episode[LENGTH] = 0.0
+    episode[TOP] = INFEASIBLE
+
+
+@inlined
+def move(
+    dynamics: Dynamics, copies: Copies, tally: Tally, i: int, action: np.ndarray
+) -> tuple[float, bool, int]:
+    """Step copy i. Returns the reward, whether the new state is feasible, and how the step ended."""
+    state, episode, owner = copies.states[i], copies.episode[i], copies.owner[i]
+    reward, bonus, value, ended = dynamics.step(state, action, copies.observations[i])
+    episode[RETURN] += reward
+    episode[BONUS] += bonus
+    episode[LENGTH] += 1
+    if value > episode[TOP]:
+        episode[TOP] = value
+        if value > tally.best_value[owner]:
+            tally.best_value[owner] = value
+            for k in range(len(state)):
+                tally.best_state[owner, k] = state[k]
+    if ended == RUNNING and episode[LENGTH] >= copies.episode_steps:
+        ended = copies.ending
+    if ended != RUNNING:
+        for column in range(4):
+            copies.last_episode[i, column] = episode[column]
+            tally.totals[owner, column] += 1.0 if column == EPISODES else episode[column]
+    return reward, value > INFEASIBLE, ended
+
+
+@compiled
+def _restart_all(dynamics: Dynamics, copies: Copies) -> None:
+    for i in range(len(copies.states)):
+        restart(dynamics, copies, i)
+
+
+@compiled
+def _step_all(
+    dynamics: Dynamics,
+    copies: Copies,
+    tally: Tally,
+    actions: np.ndarray,
+    active: np.ndarray,
+    out: Transitions,
+) -> None:
+    seeds, width = active.shape
+    for s in range(seeds):
+        for c in range(width):
+            if not active[s, c]:
+                out.rewards[s, c], out.feasible[s, c], out.ended[s, c] = 0.0, False, RUNNING
+                continue
+            i = s * width + c
+            reward, feasible, ended = move(dynamics, copies, tally, i, actions[s, c])
+            out.rewards[s, c], out.feasible[s, c], out.ended[s, c] = reward, feasible, ended
+            if ended != RUNNING:
+                for k in range(copies.observations.shape[1]):
+                    out.reached[s, c, k] = copies.observations[i, k]
+                restart(dynamics, copies, i)
+
+
+class Batch:
+    """`copies` episodes for each seed. An ended episode restarts within the same step."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        seeds: Sequence[int],
+        copies: int,
+        purpose: Purpose = Purpose.TRAINING,
+        render: bool = False,
+    ) -> None:
+        shape, total, width = (len(seeds), copies), len(seeds) * copies, len(problem.observations)
+        self.problem = problem
+        self.dynamics = problem.open(total, evaluation=purpose is Purpose.EVALUATION, render=render)
+        self.tally = Tally.empty(problem, len(seeds))
+        self.copies = Copies(
+            states=np.zeros((total, problem.state_size)),
+            observations=np.zeros((total, width)),
+            episode=np.zeros((total, 4)),
+            last_episode=np.zeros((total, 4)),
+            started=np.zeros(total, np.int64),
+            keys=np.concatenate([keys(seed, purpose, copies) for seed in seeds]),
+            owner=np.arange(total) // copies,
+            episode_steps=problem.episode_steps,
+            ending=problem.ending,
+        )
+        self.copies.states[:, 0] = np.arange(total)
+        self.observations = self.copies.observations.reshape(*shape, width)
+        """[seeds, copies, observations], overwritten by each step."""
+        self.active = np.ones(shape, bool)
+        """[seeds, copies]: set to False the copies that should stand still."""
+        self._out = Transitions(
+            np.zeros(shape), np.zeros(shape, bool), np.zeros(shape, np.int8), np.zeros((*shape, width))
+        )
+        self.restart()
+
+    def restart(self) -> None:
+        """Begin a new episode in every copy."""
+        loop_for(_restart_all, self.dynamics)(self.dynamics, self.copies)
+
+    def step(self, actions: np.ndarray) -> Transitions:
+        """Take [seeds, copies, action width]. The next step overwrites the result."""
+        actions = np.ascontiguousarray(actions, np.float64).reshape(
+            *self.active.shape, self.problem.actions.width
+        )
+        step_all = loop_for(_step_all, self.dynamics)
+        step_all(self.dynamics, self.copies, self.tally, actions, self.active, self._out)
+        return self._out
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        fields = self.copies._asdict() | self.tally._asdict() | {"active": self.active}
+        return {f"batch.{name}": array for name, array in fields.items() if isinstance(array, np.ndarray)}
+
+    def state(self) -> dict[str, np.ndarray]:
+        return self._arrays() | self.problem.save(self.dynamics)
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        for name, array in self._arrays().items():
+            array[...] = state[name]
+        self.problem.load(self.dynamics, state, self.copies.observations)
+
+    def close(self) -> None:
+        self.problem.close(self.dynamics)

@@ -1,0 +1,126 @@
+"""Pendulum and CartPole, compiled. The equations and constants are Gymnasium's."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+
+from rewardlab.envs.compiling import inlined
+from rewardlab.envs.problem import (
+    RUNNING,
+    TERMINATED,
+    Choices,
+    CompiledProblem,
+    Dimension,
+    Dynamics,
+    Outcome,
+    Ranges,
+)
+from rewardlab.envs.streams import uniform
+
+MAX_SPEED, MAX_TORQUE = 8.0, 2.0
+TRACK_END, FALLEN = 2.4, 12 * 2 * math.pi / 360
+
+
+@inlined
+def _place_pendulum(state: np.ndarray, angle: float, speed: float, observation: np.ndarray) -> None:
+    sine = math.sin(angle)
+    state[0], state[1], state[2] = angle, speed, sine
+    observation[0], observation[1], observation[2] = math.cos(angle), sine, speed
+
+
+class PendulumDynamics(NamedTuple):
+    """The state is the angle from upright (within ±π), its speed, and the angle's sine."""
+
+    version: int
+
+    def reset(self, state: np.ndarray, key: int, observation: np.ndarray) -> None:
+        _place_pendulum(state, math.pi * (2 * uniform(key, 0) - 1), 2 * uniform(key, 1) - 1, observation)
+
+    def step(self, state: np.ndarray, action: np.ndarray, observation: np.ndarray) -> Outcome:
+        angle, speed, sine = state[0], state[1], state[2]
+        torque = min(max(action[0], -MAX_TORQUE), MAX_TORQUE)
+        cost = angle**2 + 0.1 * speed**2 + 0.001 * torque**2
+        free_speed = speed + (15 * sine + 3 * torque) * 0.05
+        speed = min(max(free_speed, -MAX_SPEED), MAX_SPEED)
+        angle += (free_speed if self.version == 0 else speed) * 0.05
+        if abs(angle) > math.pi:
+            angle -= math.copysign(2 * math.pi, angle)
+        _place_pendulum(state, angle, speed, observation)
+        return -cost, 0.0, 0.0, RUNNING
+
+
+class CartPoleDynamics(NamedTuple):
+    """The state, also the observation, is the cart's position and speed, then the pole's."""
+
+    force: float = 10.0
+
+    def reset(self, state: np.ndarray, key: int, observation: np.ndarray) -> None:
+        for k in range(4):
+            state[k] = observation[k] = 0.1 * uniform(key, k) - 0.05
+
+    def step(self, state: np.ndarray, action: np.ndarray, observation: np.ndarray) -> Outcome:
+        gravity, pole_mass, total_mass, half_length, tick = 9.8, 0.1, 1.1, 0.5, 0.02
+        position, speed, angle, spin = state[0], state[1], state[2], state[3]
+        cosine, sine = math.cos(angle), math.sin(angle)
+        force = self.force if action[0] == 1 else -self.force
+        push = (force + pole_mass * half_length * spin**2 * sine) / total_mass
+        turn = (gravity * sine - cosine * push) / (half_length * (4 / 3 - pole_mass * cosine**2 / total_mass))
+        state[0] = observation[0] = position + tick * speed
+        state[1] = observation[1] = speed + tick * (
+            push - pole_mass * half_length * turn * cosine / total_mass
+        )
+        state[2] = observation[2] = angle + tick * spin
+        state[3] = observation[3] = spin + tick * turn
+        failed = abs(state[0]) > TRACK_END or abs(state[2]) > FALLEN
+        return 1.0, 0.0, 0.0, TERMINATED if failed else RUNNING
+
+
+@dataclass(frozen=True, kw_only=True)
+class ControlProblem(CompiledProblem):
+    gymnasium_id: str
+    """Its twin in Gymnasium, which draws the pictures."""
+
+    @cached_property
+    def _painter(self) -> Any:
+        painter = gymnasium.make(self.gymnasium_id, render_mode="rgb_array").unwrapped
+        painter.reset(seed=0)
+        return painter
+
+    def picture(self, dynamics: Dynamics, state: np.ndarray) -> np.ndarray | None:
+        self._painter.state = state[: len(self._painter.state)]
+        return self._painter.render()
+
+
+def pendulum(version: int, episode_steps: int) -> ControlProblem:
+    return ControlProblem(
+        dynamics=PendulumDynamics(version),
+        observations=(
+            Dimension("cos", -1, 1),
+            Dimension("sin", -1, 1),
+            Dimension("speed", -MAX_SPEED, MAX_SPEED),
+        ),
+        actions=Ranges((-MAX_TORQUE,), (MAX_TORQUE,)),
+        state_size=3,
+        episode_steps=episode_steps,
+        gymnasium_id="Pendulum-v1",
+    )
+
+
+def cartpole(episode_steps: int) -> ControlProblem:
+    return ControlProblem(
+        dynamics=CartPoleDynamics(),
+        observations=(
+            Dimension("position", -2 * TRACK_END, 2 * TRACK_END, usual=(-TRACK_END, TRACK_END)),
+            Dimension("speed", -np.inf, np.inf, usual=(-3, 3)),
+            Dimension("angle", -2 * FALLEN, 2 * FALLEN, usual=(-FALLEN, FALLEN)),
+            Dimension("spin", -np.inf, np.inf, usual=(-3.5, 3.5)),
+        ),
+        actions=Choices((2,)),
+        state_size=4,
+        episode_steps=episode_steps,
+        gymnasium_id="CartPole-v1",
+    )

@@ -1,0 +1,116 @@
+"""What agents see of any environment: flat observations, flat actions, and a step function."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+Outcome = tuple[float, float, float, int]
+"""Of a step: the reward, the part of it that is bonus, the new state's value, and how it ended.
+
+The value is the objective of an optimisation problem (INFEASIBLE if the state breaks a
+constraint), and 0 where there is none.
+"""
+RUNNING, TERMINATED, TRUNCATED = 0, 1, 2
+INFEASIBLE = -np.inf
+
+
+class Dynamics(Protocol):
+    """Both methods change `state` in place and write the new `observation`; all arrays are 1-D float64."""
+
+    def reset(self, state: np.ndarray, key: int, observation: np.ndarray) -> None: ...
+
+    def step(self, state: np.ndarray, action: np.ndarray, observation: np.ndarray) -> Outcome: ...
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """One number of an observation."""
+
+    name: str
+    low: float
+    high: float
+    kind: Literal["real", "integer", "category"] = "real"
+    """Integers are ordered; categories count from 0 and are not."""
+    usual: tuple[float, float] | None = None
+    """The range worth telling apart, if narrower than the bounds."""
+
+
+@dataclass(frozen=True)
+class Choices:
+    """An action is one whole number from 0 to size − 1 for each of `sizes`."""
+
+    sizes: tuple[int, ...]
+
+    @property
+    def width(self) -> int:
+        return len(self.sizes)
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """An action is one real number within each pair of bounds."""
+
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+
+    @property
+    def width(self) -> int:
+        return len(self.low)
+
+    def from_unit(self, actions: np.ndarray) -> np.ndarray:
+        """Map [..., width] from −1 … 1 onto the bounds, and clip. Without finite bounds, only clip."""
+        low, high = np.array(self.low), np.array(self.high)
+        finite = is_bound(low) & is_bound(high)
+        start, end = np.where(finite, low, -1), np.where(finite, high, 1)
+        return np.clip((start + end) / 2 + actions * (end - start) / 2, low, high)
+
+
+def is_bound(limit: Any) -> Any:
+    """False for infinity, and for the ±3.4e38 that some environments write in its place."""
+    return np.abs(limit) < 1e30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem(ABC):
+    observations: tuple[Dimension, ...]
+    actions: Choices | Ranges
+    state_size: int
+    episode_steps: int
+    ending: int = TRUNCATED
+    """How an episode that reaches `episode_steps` ends."""
+    items: int = 0
+    """If not 0, the action picks one of this many items, and the observation is a [features, items]
+    table whose first row is 1 for the items that may be picked."""
+    bookkeeping: int = 0
+    """How many trailing observations record the episode's history and not its position."""
+    compiled: bool = True
+
+    @abstractmethod
+    def open(self, copies: int, evaluation: bool = False, render: bool = False) -> Dynamics:
+        """The dynamics for `copies` episodes at a time. Copy i's state starts with i in its first entry."""
+
+    def close(self, dynamics: Dynamics) -> None:  # noqa: B027 - compiled dynamics hold nothing
+        """Free what `open` took."""
+
+    def save(self, dynamics: Dynamics) -> dict[str, np.ndarray]:
+        """Whatever the running episodes hold outside their states."""
+        return {}
+
+    def load(self, dynamics: Dynamics, saved: Mapping[str, np.ndarray], observations: np.ndarray) -> None:  # noqa: B027
+        """Undo `save`, and write each copy's observation."""
+
+    def picture(self, dynamics: Dynamics, state: np.ndarray) -> np.ndarray | None:
+        """An RGB image of the state, if the environment renders."""
+        return None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompiledProblem(Problem):
+    dynamics: Dynamics
+    """A named tuple of constants whose methods Numba can compile."""
+
+    def open(self, copies: int, evaluation: bool = False, render: bool = False) -> Dynamics:
+        return self.dynamics

@@ -1,0 +1,7 @@
+"""Importing this registers the knapsack: `gymnasium.make("rewardlab.envs.registered:Knapsack-v0")`."""
+
+import gymnasium
+
+_ENTRY_POINT = "rewardlab.envs.to_gymnasium:make_knapsack"
+gymnasium.register("Knapsack-v0", _ENTRY_POINT)
+gymnasium.register("KnapsackSmall-v0", _ENTRY_POINT, kwargs={"instance": "small"})

@@ -1,0 +1,55 @@
+"""Any problem as a `gymnasium.Env`, for RLlib and outside libraries."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from rewardlab.envs import spaces
+from rewardlab.envs.batch import Batch
+from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED, Problem
+from rewardlab.envs.knapsack.settings import Knapsack
+
+
+class ProblemEnv(gymnasium.Env):
+    """One copy of a problem. Observations are flat float32 vectors.
+
+    `batch.tally` holds the episodes it has played and the best state it has met.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.batch = Batch(problem, seeds=[0], copies=1)
+        self.observation_space = gymnasium.spaces.Box(
+            np.array([dimension.low for dimension in problem.observations], np.float32),
+            np.array([dimension.high for dimension in problem.observations], np.float32),
+        )
+        self.action_space = spaces.action_space(problem.actions)
+        self._fresh = False
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict]:
+        super().reset(seed=seed)
+        if seed is not None or not self._fresh:
+            self.batch.copies.keys[0], self.batch.copies.started[0] = self.np_random.integers(2**63), 0
+            self.batch.restart()
+        self._fresh = False
+        return self.batch.observations[0, 0].astype(np.float32), {}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
+        if isinstance(self.action_space, gymnasium.spaces.Discrete) and not 0 <= action < self.action_space.n:
+            raise ValueError(f"The action {action} is not in {self.action_space}.")
+        step = self.batch.step(np.asarray(action))
+        ended = int(step.ended[0, 0])
+        self._fresh = ended != RUNNING  # the batch has begun the next episode already
+        seen = (step.reached if self._fresh else self.batch.observations)[0, 0].astype(np.float32)
+        info = {"feasible": bool(step.feasible[0, 0])}
+        return seen, float(step.rewards[0, 0]), ended == TERMINATED, ended == TRUNCATED, info
+
+    def close(self) -> None:
+        self.batch.close()
+
+
+def make_knapsack(**settings: Any) -> ProblemEnv:
+    """The keyword arguments are those of `Knapsack`."""
+    return ProblemEnv(Knapsack(**settings).problem())

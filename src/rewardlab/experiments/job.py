@@ -1,0 +1,89 @@
+"""A job: one environment, one agent, many seeds."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+import psutil
+from pydantic import Field
+
+from rewardlab.agents.base import Agent
+from rewardlab.envs.base import Env
+from rewardlab.errors import InputError
+from rewardlab.settings import Settings
+
+if TYPE_CHECKING:
+    from rewardlab.envs.problem import Problem
+
+MAX_SEEDS = 10_000
+
+
+class Job(Settings):
+    env: Env
+    agent: Agent
+    seeds: Annotated[int, Field(ge=1, le=MAX_SEEDS)] = 10
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    """The first seed; the others follow it."""
+    steps: Annotated[int, Field(ge=1, le=10**12)] | None = None
+    """Environment steps for each seed. This and the next two default to the environment's choice."""
+    episodes: Annotated[int, Field(ge=1, le=10**6)] | None = None
+    """Evaluation episodes for each seed."""
+    greedy: bool | None = None
+    """Evaluate the likeliest actions, and not sampled ones."""
+
+    @property
+    def budget(self) -> int:
+        return self.steps or self.env.default_steps()
+
+    def seed_groups(self) -> list[list[int]]:
+        """The seeds that train together.
+
+        A seed's rounding errors depend on its group, so the groups follow from the job alone and never
+        from the machine. Their number is even where that keeps two cores busy to the end.
+        """
+        count = math.ceil(self.seeds / self.agent.group_size())
+        count = min(count + count % 2, self.seeds) if self.seeds >= 4 else count
+        edges = [self.seed + self.seeds * k // count for k in range(count + 1)]
+        return [list(range(edges[k], edges[k + 1])) for k in range(count)]
+
+    def labels(self) -> dict[str, str]:
+        labels = self.env.labels()
+        return {"env": labels.pop("env"), "agent": self.agent.name, **labels}
+
+    def checked_problem(self) -> "Problem":
+        """The problem, once it is clear that the agent can train on it and that the job fits in memory."""
+        problem = self.env.problem()
+        self.agent.check(problem)
+        needed = self.agent.bytes_per_seed(problem) * min(self.seeds, self.agent.group_size())
+        if needed > (memory := psutil.virtual_memory().total) / 2:
+            raise InputError(
+                f"Training would take about {needed / 1e9:,.0f} GB in each worker, and this machine has "
+                f"{memory / 1e9:.0f} GB. Lower agent.hidden, agent.batch_steps or agent.stack."
+            )
+        return problem
+
+    def to_config(self) -> dict[str, Any]:
+        own = self.model_dump(mode="json", exclude={"env", "agent"}) | {"steps": self.budget}
+        return {"env": self.env.to_config(), "agent": self.agent.to_config(), **own}
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> "Job":
+        return cls(
+            **{**config, "env": Env.from_config(config["env"]), "agent": Agent.from_config(config["agent"])}
+        )
+
+    def changed(self, changes: Mapping[str, Any]) -> "Job":
+        """A copy with dotted keys set, as in {"agent.lr": 0.01, "env.kwargs.reward": "dense"}."""
+        job = self
+        for key, value in changes.items():
+            job = _with(job, key.split("."), value)
+        return job
+
+
+def _with(node: Any, path: list[str], value: Any) -> Any:
+    if not path:
+        return value
+    key, *rest = path
+    if isinstance(node, Settings):
+        return node.replace(**{key: _with(getattr(node, key, None), rest, value)})
+    return {**(node or {}), key: _with((node or {}).get(key), rest, value)}
