@@ -1,0 +1,165 @@
+"""What a report compares: its cells, what they share, what tells them apart, and what scores them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+
+from rewardlab.experiments.records import JobRecord, Results
+from rewardlab.reports.table import Column, columns_of
+from rewardlab.reports.text import capped, counted, decimals, exact, plain, setting
+
+_MAX_NOTES = 12
+_LABEL_OF_KEY = {
+    "env.id": "env_id",
+    **{f"env.{label}": label for label in ("action_mode", "reward", "file", "size")},
+}
+
+
+@dataclass
+class Cell:
+    record: JobRecord
+    keys: dict[str, str]
+    """What tells it from the other cells."""
+    name: str
+    scores: list[float]
+    """One for each seed that was evaluated."""
+
+    @cached_property
+    def mean(self) -> float | None:
+        return fmean(self.scores) if self.scores else None
+
+    @property
+    def optimum(self) -> float | None:
+        return self.record.reference.get("optimum")
+
+    @property
+    def successes(self) -> int | None:
+        """How many seeds' most frequent result is the optimum, if that is known."""
+        optimum, values = self.optimum, self.record.metric("value_mode")
+        return None if optimum is None or not values else sum(reaches(value, optimum) for value in values)
+
+    @property
+    def problem(self) -> tuple[object, ...]:
+        """Scores can be compared only between cells that agree on this."""
+        labels = self.record.labels
+        return (*(labels.get(key) for key in ("env", "env_id", "file", "size")), self.optimum)
+
+
+@dataclass
+class Grid:
+    cells: list[Cell]
+    shared: dict[str, str]
+    """The labels and swept values that are the same in every cell."""
+    axes: list[str]
+    """The cells' keys that were swept; any others follow from these."""
+    metric: str
+    maximise: bool = True
+
+    @property
+    def score_name(self) -> str:
+        return {"value_mode": "most frequent value", "return_mean": "return"}.get(self.metric, self.metric)
+
+    @cached_property
+    def places(self) -> int:
+        """The decimals to which scores are shown."""
+        means: dict[object, list[float]] = defaultdict(list)
+        for cell in self.cells:
+            means[cell.problem].append(cell.mean or 0)
+        return max(map(decimals, means.values()), default=0)
+
+    def best(self, count: int) -> list[Cell]:
+        """The cells with the best mean scores, the best first."""
+        sign = -1 if self.maximise else 1
+        return sorted(self.cells, key=lambda cell: math.inf if cell.mean is None else sign * cell.mean)[
+            :count
+        ]
+
+    def shown(self, count: int) -> list[Cell]:
+        """The best cells, in the order of the table."""
+        chosen = {id(cell) for cell in self.best(count)}
+        return [cell for cell in self.cells if id(cell) in chosen]
+
+    def remarks(self, said: Iterable[tuple[Cell, str]]) -> list[str]:
+        """Each distinct remark once, after the names of the cells that it is about."""
+        names = defaultdict(list)
+        for cell, remark in said:
+            names[remark].append(cell.name)
+        lines = []
+        for remark, about in names.items():
+            if len(about) < len(self.cells):
+                lines.append(f"{'; '.join(capped(about, 6, 'and {} more'))}: {remark}")
+            else:
+                lines.append(f"Every cell: {remark}" if len(about) > 1 else remark[:1].upper() + remark[1:])
+        return capped(lines, _MAX_NOTES, "And {} more, in the records under jobs/.")
+
+
+def reaches(value: float, target: float) -> bool:
+    return value >= target or math.isclose(value, target, rel_tol=1e-11)
+
+
+def key_columns(cells: list[Cell]) -> list[Column]:
+    return columns_of((cell.keys for cell in cells), words=(key for cell in cells for key in cell.keys))
+
+
+def grid_of(results: Results) -> Grid:
+    """The cells of a run or grid, or a search's checks on unseen seeds."""
+    if search := results.search:
+        checks = [record for record in results.records if record.role == "check"]
+        cells = []
+        for record in checks or results.records:
+            trial = search.checked.get(str(record.number), record.number)
+            name = "untuned" if trial is None else f"trial {trial}"
+            cells.append(Cell(record, {"config": name}, name, record.metric(search.objective)))
+        shared = _shared([record.labels for record in results.records])
+        return Grid(cells, shared, ["config"], search.objective, search.direction == "maximize")
+
+    records = results.records
+    evaluated = [seed.metrics for record in records for seed in record.seeds if seed.metrics]
+    metric = "value_mode" if evaluated and all("value_mode" in seed for seed in evaluated) else "return_mean"
+    swept = dict(_swept_column(key, records) for key in results.axes)
+    described = []
+    for index, record in enumerate(records):
+        own = {name: values[index] for name, values in swept.items()}
+        described.append(own | record.labels | own)
+    shared = _shared(described)
+    cells = []
+    for record, description in zip(records, described, strict=True):
+        keys = {key: value for key, value in description.items() if key not in shared}
+        name = ", ".join(f"{key}={value}" for key, value in keys.items()) or record.labels["agent"]
+        cells.append(Cell(record, keys, plain(name), record.metric(metric)))
+    return Grid(cells, shared, [name for name in swept if name not in shared], metric)
+
+
+def heading(grid: Grid, records: list[JobRecord]) -> str:
+    """What all the records have in common."""
+    rest = dict(grid.shared)
+    parts = [rest.pop(key) for key in ("env", "env_id", "file", "agent") if key in rest]
+    parts += [f"{key}={value}" for key, value in rest.items() if key not in ("seeds", "steps")]
+    seeds = {len(record.seeds) for record in records}
+    steps = {record.config["steps"] for record in records}
+    sizes = [counted(*size, noun) for size, noun in ((seeds, "seed"), (steps, "step")) if len(size) == 1]
+    return " · ".join(filter(None, [*parts, " × ".join(sizes)]))
+
+
+def optimum_name(cells: list[Cell]) -> str:
+    """Its value, where the cells share it."""
+    optimum, *others = {cell.optimum for cell in cells}
+    return "optimum" if others or optimum is None else exact(optimum)
+
+
+def _swept_column(key: str, records: list[JobRecord]) -> tuple[str, list[str]]:
+    """A swept key goes by its label's name and values, unless those would merge cells."""
+    name = _LABEL_OF_KEY.get(key, key)
+    values = [setting(record.swept.get(key)) for record in records]
+    if not any(name in record.labels for record in records):
+        return key, values
+    labels = [record.labels.get(name, "") for record in records]
+    return name, labels if len(set(labels)) >= len(set(values)) else values
+
+
+def _shared(descriptions: list[dict[str, str]]) -> dict[str, str]:
+    first = descriptions[0] if descriptions else {}
+    return {key: value for key, value in first.items() if all(d.get(key) == value for d in descriptions)}

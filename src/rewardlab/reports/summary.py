@@ -1,0 +1,84 @@
+"""Chooses the tables, warnings and commands that a folder's results call for."""
+
+from collections import defaultdict
+
+from rewardlab.experiments.records import JobRecord, Results
+from rewardlab.reports.blame import audit_table
+from rewardlab.reports.cells import Grid, heading
+from rewardlab.reports.packings import gap_table, packing_table
+from rewardlab.reports.published import beside_published, reproducing_commands
+from rewardlab.reports.scores import score_table
+from rewardlab.reports.table import Summary
+from rewardlab.reports.text import capped, counted, spans
+from rewardlab.reports.tuning import search_tables
+
+_MAX_ERRORS = 20
+
+
+def summarise(results: Results, grid: Grid) -> Summary:
+    warnings = _gaps(results) + _failures(results, grid)
+    if not results.records:
+        return Summary("No results yet", warnings, [], [])
+    if search := results.search:
+        trials = [record for record in results.records if record.role == "trial"]
+        commands = (
+            [("To train the winner on the unseen seeds again", search.command)] if search.command else []
+        )
+        return Summary(heading(grid, trials), warnings, search_tables(results, search, grid), commands)
+    tables = [
+        score_table(grid, *beside_published(results, grid)),
+        packing_table(grid),
+        gap_table(grid),
+        audit_table(grid),
+    ]
+    return Summary(
+        heading(grid, results.records), warnings, list(filter(None, tables)), reproducing_commands(results)
+    )
+
+
+def _gaps(results: Results) -> list[str]:
+    warnings = []
+    if search := results.search:
+        done, noun = sum(trial.state != "RUNNING" for trial in search.trials), "trial"
+    else:
+        done, noun = len(results.records), "cell"
+    if done < results.planned:
+        warnings.append(
+            f"Incomplete: no results for {results.planned - done:,} of {counted(results.planned, noun)}."
+        )
+    if steps := [
+        seed.steps for record in results.records for seed in record.seeds if seed.status == "partial"
+    ]:
+        reached = f"{min(steps):,}" + (f" to {max(steps):,}" if max(steps) > min(steps) else "")
+        warnings.append(
+            f"Partial: {counted(len(steps), 'seed')} stopped early, after {reached} steps. "
+            "The figures show them as they stood."
+        )
+    return warnings
+
+
+def _failures(results: Results, grid: Grid) -> list[str]:
+    """A line for each distinct error, with the seeds that it ended."""
+    names = {cell.record.number: cell.name for cell in grid.cells}
+
+    def place(record: JobRecord, seeds: list[int]) -> str:
+        which = f"{'seed' if len(seeds) == 1 else 'seeds'} {spans(seeds)}"
+        if results.planned == 1 and not results.search:
+            return which
+        return f"{which} of {names.get(record.number, f'trial {record.number}')}"
+
+    places = defaultdict(list)
+    for record in results.records:
+        seeds = defaultdict(list)
+        for seed in record.seeds:
+            if seed.status == "failed":
+                seeds[seed.error or "no error was recorded"].append(seed.seed)
+        for error, numbers in seeds.items():
+            places[error].append(place(record, numbers))
+    lines = [
+        f"Failed: {'; '.join(capped(where, 6, 'and seeds of {} more'))}: {error}"
+        for error, where in places.items()
+    ]
+    return capped(
+        lines, _MAX_ERRORS, "Failed: more seeds, with {} other errors; see the records under jobs/."
+    )
