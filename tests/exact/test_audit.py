@@ -133,8 +133,16 @@ def test_large_problems_are_refused(options, message):
             refusing(env)
 
 
-def test_a_problem_can_be_allowed_but_not_cheap():
-    env = study(reward="improvement", episode_steps=100)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"reward": "improvement", "episode_steps": 100},
+        {"episode_steps": 501},
+        {"items": MANY_ITEMS, "capacity": 20},
+    ],
+)
+def test_a_problem_can_be_allowed_but_not_cheap(options):
+    env = Knapsack(**options)
     refuse_if_too_large(env)
     assert not is_cheap(env)
 

@@ -15,8 +15,8 @@ from rewardlab.exact.states import Limits, TooLarge, list_states
 from rewardlab.exact.verdict import Audit
 
 LIMITS = Limits(packings=500_000, states=20_000_000)
-CHEAP = Limits(packings=20_000, states=1_500_000)
-CHEAP_STEPS = 500
+CHEAP = Limits(packings=20_000, states=1_000_000)
+CHEAP_STEPS, CHEAP_ITEMS = 500, 100
 
 
 def refuse_if_too_large(env: Knapsack) -> None:
@@ -26,6 +26,8 @@ def refuse_if_too_large(env: Knapsack) -> None:
 
 def is_cheap(env: Knapsack) -> bool:
     """Whether `audit` takes well under a second, once compiled."""
+    if len(env.chosen_instance.names) > CHEAP_ITEMS:
+        return False
     try:
         states = list_states(env, CHEAP)
     except TooLarge:

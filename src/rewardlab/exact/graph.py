@@ -103,7 +103,13 @@ def _pick_all(
 ) -> None:
     """Try each item on each packing. A pick leads to a later row, whose state is thus `known` in time."""
     for row in range(len(packings)):
+        misfit = -1  # all items that do not fit have the same effect, so one of them stands for the rest
         for item in range(packings.shape[1]):
+            if packings[row, item] == row:
+                if misfit >= 0:
+                    rewards[row, item], running[row, item] = rewards[row, misfit], running[row, misfit]
+                    continue
+                misfit = item
             for k in range(len(state)):
                 state[k] = known[row, k]
             action[0] = item
