@@ -75,9 +75,12 @@ class Component(Settings):
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
+        return cls.class_of(config)(**{key: value for key, value in config.items() if key != "_target_"})
+
+    @classmethod
+    def class_of(cls, config: Mapping[str, Any]) -> type[Self]:
         """`_target_` must name a subclass of this class, so a config can call nothing else."""
-        values = dict(config)
-        target = str(values.pop("_target_", ""))
+        target = str(config.get("_target_", ""))
         module, _, name = target.rpartition(".")
         if not module or module.endswith(".__main__"):
             raise InputError(
@@ -89,4 +92,4 @@ class Component(Settings):
             raise InputError(f"{cls.section}_target_={target} cannot be imported: {error}") from None
         if not (isinstance(kind, type) and issubclass(kind, cls)):
             raise InputError(f"{cls.section}_target_={target} is not a subclass of rewardlab.{cls.__name__}.")
-        return kind(**values)
+        return kind

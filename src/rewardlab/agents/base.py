@@ -73,7 +73,7 @@ class Agent(Component):
         """Raise an `InputError` if this agent cannot train on the problem."""
 
     def idle_options(self, problem: "Problem") -> dict[str, str]:
-        """The options that have no effect on this problem, each with the reason."""
+        """The config keys that have no effect on this problem, each with the reason."""
         return {}
 
     def bytes_per_seed(self, problem: "Problem") -> int:

@@ -37,7 +37,7 @@ class Env(Component):
         return ""
 
     def idle_options(self) -> dict[str, str]:
-        """The options that have no effect, given the others, each with the reason."""
+        """The config keys that have no effect, given the others, each with the reason."""
         return {}
 
     def notes(self) -> list[str]:

@@ -35,6 +35,10 @@ class Job(Settings):
     def budget(self) -> int:
         return self.steps or self.env.default_steps()
 
+    @property
+    def scored_greedily(self) -> bool:
+        return self.env.scored_greedily() if self.greedy is None else self.greedy
+
     def seed_groups(self) -> list[list[int]]:
         """The seeds that train together.
 

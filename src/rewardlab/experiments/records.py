@@ -65,7 +65,7 @@ class JobRecord:
                 {"seed": seed.seed, "steps": seed.steps, "return_mean": None} | seed.metrics | self.reference
             )
             if self.audit and seed.metrics:
-                regret = self.audit["best_return"] - seed.metrics["return_with_bonus"]
+                regret = round(self.audit["best_return"] - seed.metrics["return_with_bonus"], 8) + 0.0
                 row |= {key: self.audit[key] for key in ("best_return", "best_path_value")} | {
                     "regret": regret
                 }
@@ -110,7 +110,7 @@ class Search:
 class Results:
     """All that a folder holds."""
 
-    kind: Literal["run", "grid", "search"]
+    kind: Literal["run", "grid", "search", "audit", "play"]
     id: str
     """Unique to the folder, and the same when it is resumed."""
     command: str
@@ -124,6 +124,14 @@ class Results:
     versions: dict[str, str]
     records: list[JobRecord] = field(default_factory=list)
     search: Search | None = None
+
+    @property
+    def complete(self) -> bool:
+        """False if the command was interrupted, and has more to do when it is run again."""
+        checks = len(self.search.checked) if self.search else 0
+        unchecked = self.kind == "search" and not checks and any(r.status == "finished" for r in self.records)
+        ended = sum(record.status != "partial" for record in self.records)
+        return ended == self.planned + checks and not unchecked
 
     def rows(self) -> list[dict[str, Any]]:
         """The rows of results.csv."""

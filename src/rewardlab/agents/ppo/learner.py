@@ -25,6 +25,7 @@ from rewardlab.envs.streams import Purpose, generator
 class PPOLearner(Learner):
     def __init__(self, agent: PPO, problem: Problem, seeds: Sequence[int], steps: int) -> None:
         super().__init__()
+        torch.set_num_threads(1)  # cores are better spent on other seeds, and sums keep their order
         self.agent, self.seeds, self.budget = agent, seeds, steps
         self.batch = Batch(problem, seeds, agent.copies)
         self.tally = self.batch.tally

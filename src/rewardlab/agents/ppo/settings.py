@@ -85,7 +85,7 @@ class PPO(Agent):
             and "agent.novelty and agent.imitation are 0",
             "normalise_observations": problem.items and "the items' features are scaled already",
         }
-        return {key: str(reason) for key, reason in reasons.items() if reason}
+        return {f"agent.{key}": str(reason) for key, reason in reasons.items() if reason}
 
     def bytes_per_seed(self, problem: "Problem") -> int:
         inputs = sum(int(d.high) + 1 if d.kind == "category" else 1 for d in problem.observations)

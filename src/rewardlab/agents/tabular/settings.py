@@ -53,11 +53,11 @@ class QLearning(Agent):
     def idle_options(self, problem: "Problem") -> dict[str, str]:
         from rewardlab.envs.problem import Choices
 
-        idle = {}
+        idle = {"greedy": "a table is always scored greedily"}
         if isinstance(problem.actions, Choices):
-            idle["actions"] = "the actions are discrete already"
+            idle["agent.actions"] = "the actions are discrete already"
         if not self.bounds and all(dimension.kind != "real" for dimension in problem.observations):
-            idle["split_num"] = idle["tilings"] = "the observations are discrete already"
+            idle["agent.split_num"] = idle["agent.tilings"] = "the observations are discrete already"
         return idle
 
     def learner(self, problem: "Problem", seeds: Sequence[int], steps: int) -> Learner:

@@ -31,8 +31,8 @@ class Bonus(Settings):
     """A step earns every rule whose threshold its value strictly exceeds."""
 
     section: ClassVar[str] = "bonus."
-    name: str = "0"
     rules: tuple[Rule, ...] = ()
+    name: str = Field(default_factory=lambda fields: "custom" if fields.get("rules") else "0")
 
 
 class StateRange(Settings):
@@ -65,6 +65,10 @@ class Knapsack(Env):
     def _check(self) -> Self:
         if self.file and self.items is not None:
             raise InputError("env.file and env.items are both set. Give one of them.")
+        if self.shaping and self.episode_steps:
+            raise InputError(
+                "env.shaping=true needs episodes that end when nothing fits. Unset env.episode_steps."
+            )
         if self.bonus.rules:
             lowest, reach = min(rule.above for rule in self.bonus.rules), self._value_ceiling()
             if lowest >= reach:
@@ -116,14 +120,19 @@ class Knapsack(Env):
 
     @property
     def chosen_shaping(self) -> bool:
-        return self.chosen_reward == "improvement" if self.shaping is None else self.shaping
+        suits = self.chosen_reward == "improvement" and self.episode_steps is None
+        return suits if self.shaping is None else self.shaping
 
     @property
     def chosen_range(self) -> StateRange | None:
         """None leaves each count between 0 and the most that fits."""
         if self.state_range or self.is_own or self.chosen_mode == "pick":
             return self.state_range
-        return StateRange(name="c", high=3)
+        return (
+            StateRange(name="a", low=-10, high=10)
+            if self.instance == "small"
+            else StateRange(name="c", high=3)
+        )
 
     def count_bounds(self) -> tuple[np.ndarray, np.ndarray]:
         """Each item's lowest and highest count: the tighter of the state range and the item's limit."""
@@ -185,7 +194,7 @@ class Knapsack(Env):
             "burst": (self.chosen_mode == "pick" or self.chosen_reward != "value")
             and "it needs env.reward=value and env.action_mode=single or all",
         }
-        return {key: str(reason) for key, reason in reasons.items() if reason}
+        return {f"env.{key}": str(reason) for key, reason in reasons.items() if reason}
 
     def notes(self) -> list[str]:
         return list(self.chosen_instance.notes) if self.is_own else []

@@ -1,0 +1,3 @@
+# The Pendulum study's tabular Q-learning, with its default settings.
+defaults:
+  - /schema/QLearning@_here_

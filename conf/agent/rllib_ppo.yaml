@@ -1,0 +1,1 @@
+_target_: rewardlab.agents.rllib.settings.RLlibPPO

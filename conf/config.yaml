@@ -1,0 +1,42 @@
+defaults:
+  - _self_
+  - bonus: null
+  - state_range: null
+  - agent: ppo # each env names its own default
+  - env: knapsack
+  - experiment: null
+  - override hydra/sweeper: rewardlab
+  - override hydra/launcher: joblib
+  - override hydra/help: rewardlab
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+task: train # train, play, audit or report
+out: null # a new folder under outputs/; the same command on the same folder resumes
+
+seeds: 10
+seed: 0 # the first seed
+steps: null # environment steps for each seed; null leaves this and the next two to the env
+episodes: null # evaluation episodes for each seed
+greedy: null # evaluate the likeliest actions, and not sampled ones
+device: cpu
+checkpoint_seconds: 15
+
+trials: 20 # the size of a search
+env_axes: {} # what -m sweeps when nothing else is swept
+
+checkpoint: null # task=play: a run's folder, a job's folder or a policy file
+show: 5 # task=play: episodes to show
+window: false # task=play: show them in a window as well as in a GIF
+
+wandb:
+  mode: offline # offline, online or disabled
+  project: rewardlab
+  entity: null
+
+hydra:
+  output_subdir: null # the run saves its own config, without the storage URL
+  run:
+    dir: .
+  sweep:
+    dir: ${out}

@@ -1,0 +1,34 @@
+app_name: rewardlab
+header: ""
+footer: ""
+template: |
+  rewardlab: does this reward, state or action design work, or was that seed lucky?
+
+  It trains many seeds at once, gives intervals, checks tuning on unseen seeds, and works out
+  exactly what a perfect learner would do. In a checkout, `python -m src.main` is the same program.
+
+  Examples
+    rewardlab env=knapsack bonus=2 -m                       a table over the state ranges
+    rewardlab env=knapsack env.file=items.csv               your own instance
+    rewardlab env=gym env.id=Acrobot-v1 agent=ppo seeds=8   any Gymnasium environment
+    rewardlab env=pendulum agent.alpha=0.1,0.5 -m           a grid
+    rewardlab env=pendulum 'agent.alpha=interval(0,1)' -m   a search, with pruning
+    rewardlab experiment=knapsack_single -m                 a published table
+    rewardlab task=audit env=knapsack -m                    what a perfect learner would do
+    rewardlab task=play checkpoint=FOLDER                   score and show a saved policy
+    rewardlab task=report out=FOLDER                        write report.html again
+
+  Groups, chosen as group=option
+  $APP_CONFIG_GROUPS
+  Common keys
+    seeds=N seed=K steps=S   train seeds K to K+N-1 for S steps each
+    out=FOLDER               where results go; the same command on the same folder resumes
+    trials=N                 the size of a search
+    env.KEY= agent.KEY=      the options of the chosen environment and agent
+    wandb.mode=              offline (the default), online or disabled
+
+  Flags
+    -m                       sweep
+    --cfg job                show every key and its value, and do nothing
+    --config-dir FOLDER      add your own YAML files
+    --hydra-help             Hydra's other flags

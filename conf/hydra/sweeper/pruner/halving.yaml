@@ -1,0 +1,2 @@
+_target_: optuna.pruners.SuccessiveHalvingPruner
+reduction_factor: 4

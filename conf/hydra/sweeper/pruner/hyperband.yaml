@@ -1,0 +1,2 @@
+_target_: optuna.pruners.HyperbandPruner
+reduction_factor: 3

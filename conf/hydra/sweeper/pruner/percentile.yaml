@@ -1,0 +1,3 @@
+_target_: optuna.pruners.PercentilePruner
+percentile: 25
+n_startup_trials: 5

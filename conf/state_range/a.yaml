@@ -1,0 +1,3 @@
+name: a
+low: -10
+high: 10

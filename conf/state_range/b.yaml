@@ -1,0 +1,3 @@
+name: b
+low: 0
+high: 5

@@ -1,0 +1,3 @@
+name: c
+low: 0
+high: 3

@@ -1,0 +1,1 @@
+"""The command line: everything that knows about Hydra, apart from `rewardlab.config`."""

@@ -1,0 +1,53 @@
+"""task=audit: what a perfect learner would do in each cell."""
+
+from dataclasses import asdict
+
+from rewardlab import lab
+from rewardlab.envs.knapsack.settings import Knapsack
+from rewardlab.errors import InputError
+from rewardlab.exact.audit import audit, refuse_if_too_large
+from rewardlab.experiments.files import write_csv
+from rewardlab.experiments.folder import claim
+from rewardlab.experiments.notes import harmless, note
+from rewardlab.experiments.options import Options
+
+
+def audit_jobs(jobs: lab.Jobs, options: Options) -> None:
+    envs = [job.env for _, job in jobs if isinstance(job.env, Knapsack)]
+    if len(envs) < len(jobs):
+        raise InputError("task=audit needs one knapsack instance: env=knapsack or env=knapsack_small.")
+    for env in envs:
+        refuse_if_too_large(env)
+    for text in dict.fromkeys(text for env in envs for text in env.notes()):
+        note(text)
+    plan = {"kind": "audit", **lab.plan_of([job for _, job in jobs])}
+    facts = {"command": options.command, "experiment": options.experiment, "axes": list(jobs[0][0])}
+    with claim(options.out, plan, kind="audit", planned=len(jobs), **facts):
+        rows = []
+        for env, (swept, job) in zip(envs, jobs, strict=True):
+            result, cell = audit(env, job.agent.discount()), job.labels()
+            cell |= {key: value for key, value in swept.items() if key not in cell}
+            fields = {key: _spaced(value) for key, value in asdict(result).items()}
+            rows.append(cell | fields | {"verdict": result.verdict()})
+            shown = {
+                key: value
+                for key, value in cell.items()
+                if key != "agent" and key.removeprefix("env.") not in cell.keys() - {key}
+            }
+            print(harmless(" ".join(f"{key}={value}" for key, value in shown.items())))
+            print(
+                f"  best return {result.best_return:.10g} ({result.discounted_return:.10g} at γ {result.gamma:g})"
+            )
+            print(f"  along {_spaced(result.path)}\n  {result.verdict()}", flush=True)
+        write_csv(options.out / "audit.csv", rows)
+    print(f"The table is {options.out / 'audit.csv'}")
+
+
+def _spaced(value: object) -> object:
+    """A path as text: `250 500 685`, or counts as `0,1 1,1`."""
+    if not isinstance(value, list | tuple):
+        return value
+    return " ".join(
+        ",".join(map(str, x)) if isinstance(x, list | tuple) else "infeasible" if x is None else f"{x:.10g}"
+        for x in value
+    )

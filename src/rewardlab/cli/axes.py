@@ -1,0 +1,65 @@
+"""What -m sweeps: the command line's axes, the experiment's, or else the environment's own."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from omegaconf import DictConfig
+
+from rewardlab.config import GROUPS, for_hydra, key_of, plain
+from rewardlab.experiments.notes import note
+from rewardlab.lab import MAX_CELLS
+
+
+@dataclass
+class Axes:
+    swept: dict[str, Override]
+    fixed: list[str]
+    """The other overrides, in Hydra's form."""
+
+    def values(self, key: str) -> list[Any]:
+        return [plain(value) for value in islice(self.swept[key].sweep_iterator(), MAX_CELLS + 1)]
+
+    def is_search(self) -> bool:
+        return any(override.is_interval_sweep() for override in self.swept.values())
+
+
+def read_axes(arguments: Sequence[str], params: Mapping[str, Any], config: DictConfig) -> Axes:
+    """An override on the command line replaces the experiment's axis of the same key."""
+    texts = {key_of(text): text for text in [for_hydra(f"{key}={value}") for key, value in params.items()]}
+    given = {key_of(argument): argument for argument in arguments}
+    for key in list(texts):
+        if (
+            key in GROUPS
+            and any(other.startswith(f"{key}.") for other in given)
+            and key in ("bonus", "state_range")
+        ):
+            del texts[key]
+        elif key.startswith("agent.") and "agent" in given and key.split(".")[1] not in config.agent:
+            note(f"Not sweeping {key}: agent={config.agent.name} has no such option.")
+            del texts[key]
+    axes = _parse(texts | given)
+    if axes.swept or params:
+        return axes
+
+    own = {key: text for key, text in config.env_axes.items() if config.get(key) is None}
+    if (
+        config.env.get("file")
+        or config.env.get("items")
+        or any(config.env.get(k) for k in ("capacity", "max_count"))
+    ):
+        own = {}
+    shown = " × ".join(f"{key}={text}" for key, text in own.items())
+    note(
+        f"No axes given, so sweeping the environment's own: {shown}" if own else "Nothing to sweep: one cell."
+    )
+    return _parse({key: for_hydra(f"{key}={text}") for key, text in own.items()} | given)
+
+
+def _parse(texts: Mapping[str, str]) -> Axes:
+    parsed = dict(zip(texts, OverridesParser.create().parse_overrides(list(texts.values())), strict=True))
+    swept = {key: override for key, override in parsed.items() if override.is_sweep_override()}
+    return Axes(swept, [text for key, text in texts.items() if key not in swept])

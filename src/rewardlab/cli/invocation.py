@@ -1,0 +1,66 @@
+"""The command as the user typed it."""
+
+import shlex
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from importlib import resources
+from pathlib import Path
+
+from rewardlab.config import GROUPS, for_hydra, key_of
+from rewardlab.errors import InputError
+from rewardlab.experiments.folder import new_folder
+from rewardlab.experiments.notes import hide_passwords
+
+_FOLDER_FLAGS = ("--config-dir", "-cd")
+
+
+@dataclass(frozen=True)
+class Invocation:
+    program: str
+    arguments: tuple[str, ...]
+    default_out: Path
+
+    @staticmethod
+    @cache
+    def current() -> "Invocation":
+        installed = Path(sys.argv[0]).stem == "rewardlab"
+        return Invocation(
+            "rewardlab" if installed else "python -m src.main", tuple(sys.argv[1:]), new_folder()
+        )
+
+    def overrides(self) -> dict[str, str]:
+        """By key, in Hydra's form."""
+        converted = (for_hydra(argument) for argument in self.arguments if _is_override(argument))
+        return {key_of(override): override for override in converted}
+
+    def for_hydra(self) -> list[str]:
+        self._refuse_shadowed_files()
+        return [for_hydra(argument) if _is_override(argument) else argument for argument in self.arguments]
+
+    def command(self, without: Iterable[str] = (), adding: Iterable[str] = ()) -> str:
+        """For a shell. `without` holds keys and flags; a key stands for those below it too."""
+        dropped = tuple(f"{key}." for key in without)
+        kept = [argument for argument in self.arguments if not f"{key_of(argument)}.".startswith(dropped)]
+        return " ".join(
+            [self.program, *(shlex.quote(hide_passwords(argument)) for argument in [*kept, *adding])]
+        )
+
+    def _refuse_shadowed_files(self) -> None:
+        """Hydra would silently take the packaged file and not the user's."""
+        words = [word for argument in self.arguments for word in argument.split("=", 1)]
+        packaged = resources.files("rewardlab.conf")
+        for folder in (
+            Path(word) for flag, word in zip(words, words[1:], strict=False) if flag in _FOLDER_FLAGS
+        ):
+            for file in (file for group in GROUPS for file in folder.glob(f"{group}/*.yaml")):
+                twin = packaged / file.parent.name / file.name
+                if twin.is_file() and twin.read_bytes() != file.read_bytes():
+                    raise InputError(
+                        f"{file} has the name of a packaged config, and would be ignored. Rename it."
+                    )
+
+
+def _is_override(argument: str) -> bool:
+    return not argument.startswith("-") and "=" in argument

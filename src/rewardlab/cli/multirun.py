@@ -1,0 +1,161 @@
+"""A command with -m, as a grid or a search."""
+
+import copy
+import json
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
+from typing import Any
+
+from hydra.core.config_loader import ConfigLoader
+from hydra.utils import get_method, instantiate
+from omegaconf import DictConfig, OmegaConf, open_dict
+
+from rewardlab import lab
+from rewardlab.cli.axes import read_axes
+from rewardlab.cli.invocation import Invocation
+from rewardlab.cli.tasks import conclude, options_of, refuse_unused, run_jobs
+from rewardlab.config import GROUPS, Command, command_of, job_of, key_of, quoted, refuse_idle, resolved
+from rewardlab.errors import InputError
+from rewardlab.experiments.job import Job
+from rewardlab.experiments.notes import note
+from rewardlab.experiments.tuning import Tuning
+
+_SEARCH_ONLY = ("trials", "hydra/sweeper/") + tuple(
+    f"hydra.sweeper.{key}" for key in ("sampler", "pruner", "warmup_steps", "check_best", "check_seeds")
+)
+
+
+class Multirun:
+    def __init__(self, loader: ConfigLoader, config: DictConfig, arguments: Sequence[str]) -> None:
+        self.loader, self.config, self.sweeper = loader, config, config.hydra.sweeper
+        self.command = command_of(resolved(config))
+        if self.command.task in ("play", "report"):
+            raise InputError(f"-m has no effect with task={self.command.task}. It is for train and audit.")
+        self.typed = [key_of(argument) for argument in arguments]
+        refuse_unused(self.command.task, self.typed)
+        self.axes = read_axes(arguments, self.sweeper.params or {}, config)
+        self.options = options_of(self.command, config.hydra, self.sweeper.n_jobs)
+        self._composed = cache(self._compose)
+        for key in self.axes.swept:
+            if key.split(".")[0] in (*Command.model_fields, "experiment"):
+                raise InputError(f"{key} cannot be swept: it belongs to the whole command.")
+
+    def run(self) -> None:
+        if self.command.task == "train" and (self.axes.is_search() or self.sweeper.custom_search_space):
+            self._search()
+        else:
+            self._grid()
+
+    def _grid(self) -> None:
+        if self.axes.is_search():
+            raise InputError("task=audit sweeps lists of values, and not intervals.")
+        points = lab.grid({key: self.axes.values(key) for key in self.axes.swept})
+        for key in Invocation.current().overrides():
+            if key.startswith(_SEARCH_ONLY):
+                raise InputError(
+                    f"{key} has no effect here: lists alone make a full grid ({len(points)} cells). "
+                    "An axis such as agent.gamma=interval(0.9,1) makes a search."
+                )
+        jobs = [
+            ({key: lab.label(value) for key, value in point.items()}, self._job(point)) for point in points
+        ]
+        refuse_idle(self.typed, [job for _, job in jobs])
+        if any(key.startswith("env.kwargs.") for key in self.axes.swept) and not self.config.env.get(
+            "eval_kwargs"
+        ):
+            note(
+                "Each cell is scored on its own env.kwargs. To score all on one reward, set env.eval_kwargs."
+            )
+        run_jobs(self.command, jobs, self._tuning(), self.options, self.sweeper.max_failure_rate)
+
+    def _search(self) -> None:
+        from hydra_plugins.hydra_optuna_sweeper._impl import create_optuna_distribution_from_override
+        from optuna.distributions import CategoricalDistribution
+
+        space, choices = {}, {}
+        for key, override in self.axes.swept.items():
+            space[key] = create_optuna_distribution_from_override(override)
+            if isinstance(space[key], CategoricalDistribution):
+                choices[key] = {lab.label(value): value for value in self.axes.values(key)}
+                space[key] = CategoricalDistribution(list(choices[key]))
+
+        def point(params: Mapping[str, Any]) -> dict[str, Any]:
+            return {key: choices[key][value] if key in choices else value for key, value in params.items()}
+
+        def describe(params: Mapping[str, Any]) -> str:
+            dropped = [
+                "-m",
+                "--multirun",
+                "out",
+                "trials",
+                "hydra",
+                "hydra/launcher",
+                "hydra/sweeper",
+                *space,
+            ]
+            dropped += ["hydra/sweeper/sampler", "hydra/sweeper/pruner", "seed", "seeds"]
+            inherited = [text.lstrip("+") for text in self.axes.fixed if key_of(text) not in self.typed]
+            chosen = [f"{key}={_as_override(value)}" for key, value in point(params).items()]
+            below = [text.lstrip("+") for text in self.axes.fixed if key_of(text).partition(".")[0] in space]
+            return Invocation.current().command(dropped, [*inherited, *below, *chosen])
+
+        ends = [{key: value} for key, kind in space.items() for value in choices.get(key) or [kind.high]]
+        refuse_idle(self.typed, [self._job(point(params)) for params in [{}, *ends]])
+        tuning = self._tuning(**self._search_settings())
+        results = lab.run_search(
+            lambda params: self._job(point(params)), space, tuning, self.options, describe
+        )
+        conclude(results, self.options, self.sweeper.max_failure_rate)
+
+    def _search_settings(self) -> dict[str, Any]:
+        sweeper = self.sweeper
+        if sweeper.sampler._target_.endswith("GridSampler"):
+            raise InputError(
+                "hydra/sweeper/sampler=grid cannot search an interval. Lists alone make a full grid."
+            )
+        settings = {
+            "n_trials": self.command.trials,
+            "sampler": instantiate(sweeper.sampler, _partial_=True),
+            "sampler_seed": sweeper.sampler.get("seed") or 0,
+            "pruner": instantiate(sweeper.pruner),
+        }
+        if sweeper.custom_search_space:
+            settings["custom_search_space"] = partial(get_method(sweeper.custom_search_space), self.config)
+        return settings
+
+    def _tuning(self, **settings: Any) -> Tuning:
+        names = (
+            "objective",
+            "direction",
+            "warmup_steps",
+            "check_best",
+            "check_seeds",
+            "storage",
+            "study_name",
+        )
+        return Tuning(
+            **{name: self.sweeper[name] for name in names if self.sweeper[name] is not None}, **settings
+        )
+
+    def _compose(self, choices: tuple[str, ...]) -> DictConfig:
+        config = self.loader.load_sweep_config(self.config, [*self.axes.fixed, *choices])
+        with open_dict(config):
+            del config["hydra"]
+        return config
+
+    def _job(self, point: Mapping[str, Any]) -> Job:
+        # Composing takes a tenth of a second, so it is done once for each choice of groups.
+        groups = tuple(f"{key}={quoted(str(value))}" for key, value in point.items() if key in GROUPS)
+        config = copy.deepcopy(self._composed(groups))
+        for key, value in point.items():
+            if key not in GROUPS:
+                OmegaConf.update(config, key, value, force_add=True)
+        return job_of(resolved(config), [*self.typed, *point])
+
+
+def _as_override(value: Any) -> str:
+    if isinstance(value, str):
+        return value if value.isidentifier() else quoted(value)
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}:{_as_override(item)}" for key, item in value.items()) + "}"
+    return "[" + ",".join(map(_as_override, value)) + "]" if isinstance(value, list) else json.dumps(value)

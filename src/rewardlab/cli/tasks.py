@@ -1,0 +1,159 @@
+"""The four tasks, from typed settings to what is printed."""
+
+from collections.abc import Collection
+from typing import Any
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from rewardlab import lab
+from rewardlab.cli.invocation import Invocation
+from rewardlab.config import Command, command_of, job_of, key_of, refuse_idle, resolved
+from rewardlab.errors import InputError
+from rewardlab.experiments.notes import note
+from rewardlab.experiments.options import Options
+from rewardlab.experiments.records import Results
+
+_DESIGN = ("env", "agent", "bonus", "state_range", "experiment")
+_USED = {
+    "train": (
+        *_DESIGN,
+        *("seeds", "seed", "steps", "episodes", "greedy", "device", "trials", "checkpoint_seconds"),
+    ),
+    "audit": (*_DESIGN, "env_axes"),
+    "play": ("checkpoint", "env", "bonus", "state_range", "seed", "episodes", "greedy", "show", "window"),
+    "report": (),
+}
+
+
+class Exit(Exception):
+    """Ends the program with a code, once all has been said."""
+
+    def __init__(self, code: int) -> None:
+        super().__init__(code)
+        self.code = code
+
+
+def run_one(config: DictConfig) -> float | None:
+    """Hydra's task: a command without -m, or one job of a stock sweeper."""
+    hydra: Any = HydraConfig.get()
+    values, given = resolved(config), [key_of(override) for override in hydra.overrides.task]
+    command, stock = command_of(values), hydra.mode == RunMode.MULTIRUN
+    refuse_unused(command.task, given)
+    if stock:
+        return _stock_job(command, values, given, hydra)
+    for key in Invocation.current().overrides():
+        if key == "trials" or key.startswith(("hydra.sweeper", "hydra/sweeper")):
+            raise InputError(f"{key} has no effect without -m and something to sweep.")
+    if command.task == "report":
+        _report(command)
+    elif command.task == "play":
+        from rewardlab.cli.play import play
+
+        play(command, values, given, options_of(command, hydra))
+    else:
+        job = job_of(values, given)
+        refuse_idle(given, [job])
+        if hydra.sweeper.get("params"):
+            note(f"This is one cell of experiment={hydra.runtime.choices.experiment}. Add -m for all of it.")
+        run_jobs(command, [({}, job)], None, options_of(command, hydra))
+    return None
+
+
+def run_jobs(command: Command, jobs: lab.Jobs, tuning: Any, options: Options, tolerated: float = 0) -> None:
+    if command.task == "audit":
+        from rewardlab.cli.auditing import audit_jobs
+
+        audit_jobs(jobs, options)
+    else:
+        conclude(lab.run_grid(jobs, tuning, options), options, tolerated)
+
+
+def refuse_unused(task: str, given: Collection[str]) -> None:
+    used = ("task", "out", "wandb", *_USED[task])
+    for key in given:
+        if key.split(".")[0] not in (*used, "env_axes"):
+            raise InputError(f"{key} has no effect with task={task}, which takes: {', '.join(used[1:])}.")
+
+
+def options_of(command: Command, hydra: Any, workers: int | None = None) -> Options:
+    invocation = Invocation.current()
+    out = command.out or invocation.default_out
+    return Options(
+        out=out,
+        launcher=_launcher(hydra, workers),
+        wandb=command.wandb,
+        checkpoint_seconds=command.checkpoint_seconds,
+        command=invocation.command(adding=[] if command.out else [f"out={out}"]),
+        experiment=hydra.runtime.choices.get("experiment"),
+    )
+
+
+def _launcher(hydra: Any, workers: int | None) -> Any:
+    from rewardlab.experiments.cluster import ray_cluster
+    from rewardlab.experiments.workers import local_processes, this_process
+
+    choice = hydra.runtime.choices["hydra/launcher"]
+    if choice == "basic":
+        return this_process
+    if choice == "ray":
+        launcher = ray_cluster(**OmegaConf.to_container(hydra.launcher.ray, resolve=True))  # type: ignore[arg-type]
+        return (lambda most: launcher(min(most, workers))) if workers and workers > 0 else launcher
+    if choice != "joblib":
+        raise InputError(
+            f"hydra/launcher={choice} needs hydra/sweeper=basic or optuna. Otherwise: joblib, ray, basic."
+        )
+    if (count := hydra.launcher.n_jobs if workers is None else workers) == 0:
+        raise InputError("n_jobs=0 is not allowed: it should be a number of workers, or -1 for all cores.")
+    return local_processes(count)
+
+
+def conclude(results: Results, options: Options, tolerated: float = 0) -> None:
+    """Print the table and what became of the command. `tolerated` is the share of jobs that may fail."""
+    from rewardlab.reports.console import print_results
+
+    failed = [record for record in results.records if record.status == "failed"]
+    if failed and not any(
+        seed.metrics or not seed.error for record in results.records for seed in record.seeds
+    ):
+        log = options.out / "jobs" / str(failed[0].number) / "error.log"
+        note(f"Error: every seed failed: {failed[0].seeds[0].error}\nSee {log}")
+        raise Exit(1)
+    if results.records:
+        print_results(results)
+    print(f"Results are in {options.out}")
+    if not results.complete:
+        note(f"Interrupted, so the results are partial. To resume:\n  {options.command}")
+        raise Exit(130)
+    if len(failed) > tolerated * len(results.records):
+        raise Exit(1)
+
+
+def _report(command: Command) -> None:
+    from rewardlab.reports.console import print_results
+
+    if command.out is None:
+        raise InputError("task=report needs out=, the folder of a run or sweep.")
+    out = command.out.expanduser()
+    results = lab.report(out)
+    if not results.records:
+        raise InputError(f"out={out} holds no training results to report.")
+    print_results(results)
+    print(f"The report is {out / 'report.html'}")
+
+
+def _stock_job(command: Command, values: dict[str, Any], given: list[str], hydra: Any) -> float:
+    from rewardlab.experiments.study import value_of
+    from rewardlab.experiments.workers import this_process
+
+    if command.task != "train":
+        raise InputError(f"task={command.task} does not run under a stock sweeper.")
+    results = lab.run(
+        job_of(values, given), out=hydra.runtime.output_dir, wandb=command.wandb, launcher=this_process
+    )
+    (record,) = results.records
+    if record.status != "finished":
+        note(f"Job {hydra.job.num} is {record.status}. See {hydra.runtime.output_dir}")
+        raise Exit(1)
+    return value_of(record, "return_mean")

@@ -1,0 +1,199 @@
+"""Taking one job's seeds through a worker: checkpoints, interruptions, failures and the record."""
+
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from rewardlab.envs.problem import Problem
+from rewardlab.errors import InputError
+from rewardlab.experiments import training
+from rewardlab.experiments.files import read_arrays, read_json, write_arrays, write_atomically, write_json
+from rewardlab.experiments.folder import job_folder, load_record, save_record
+from rewardlab.experiments.job import Job
+from rewardlab.experiments.records import JobRecord, SeedResult, Status
+from rewardlab.experiments.scoring import references
+from rewardlab.experiments.workers import CallFailed, Worker, WorkerDied
+
+LEG_SECONDS = 0.5
+"""How long a worker trains before it reports back."""
+RUNGS = 10
+"""A trial may be pruned after each such part of its steps."""
+
+Judge = Callable[[int, list[float]], bool]
+"""Given a step and the seeds' recent training returns, says whether to prune."""
+
+
+@dataclass
+class Cell:
+    number: int
+    swept: dict[str, Any]
+    job: Job
+    problem: Problem
+    role: Literal["cell", "trial", "check"] = "cell"
+
+
+@dataclass
+class Context:
+    """What the jobs of one command share."""
+
+    folder: Path
+    checkpoint_seconds: float
+    advanced: Callable[[int], None]
+    """Told of the steps done, summed over seeds."""
+    stop: threading.Event = field(default_factory=threading.Event)
+
+
+class CellRun:
+    """A job on its way to a record. Its groups of seeds may train in different workers at once."""
+
+    def __init__(self, cell: Cell, context: Context) -> None:
+        self.cell, self.context, self.path = cell, context, job_folder(context.folder, cell.number)
+        old = load_record(context.folder, cell.number)
+        self.results = {seed.seed: seed for seed in old.seeds} if old else {}
+        self.seconds = old.seconds if old else 0.0
+        self.reference = (old.reference, old.audit) if old else None
+        for part in self.path.glob("work/*.json"):
+            self.results |= {seed["seed"]: SeedResult(**seed) for seed in read_json(part)["seeds"]}
+        self.waiting = [group for group in cell.job.seed_groups() if not self._finished(group)]
+        """The groups that have yet to come back from a worker."""
+        self.started = False
+        self._lock = threading.Lock()
+        self._shown: dict[int, int] = {}
+        context.advanced(cell.job.budget * (cell.job.seeds - sum(map(len, self.waiting))))
+
+    def _finished(self, group: list[int]) -> bool:
+        return all(
+            seed in self.results and self.results[seed].status in ("finished", "pruned") for seed in group
+        )
+
+    def train(self, worker: Worker, groups: list[list[int]], judge: Judge | None = None) -> JobRecord | None:
+        """Train some waiting groups in step with each other. Returns the record if they were the last."""
+        self.started, began = True, time.monotonic()
+        try:
+            try:
+                results = self._attempt(worker, groups, judge)
+            except WorkerDied:
+                results = self._attempt(worker, groups, judge)
+        except (CallFailed, WorkerDied) as failure:
+            results = [
+                SeedResult(seed, "failed", error=failure.args[0]) for group in groups for seed in group
+            ]
+            write_atomically(self.path / "error.log", failure.args[-1])
+        else:
+            if errors := [f"seed {result.seed}: {result.error}\n" for result in results if result.error]:
+                write_atomically(self.path / "error.log", "".join(errors))
+        with self._lock:
+            self.seconds += time.monotonic() - began
+            self.results |= {result.seed: result for result in results}
+            self.waiting = [group for group in self.waiting if group not in groups]
+            if not self.waiting:
+                return self.record()
+            if groups and all(map(self._finished, groups)):
+                part = self._work_file(groups[0]).with_suffix(".json")
+                write_json(part, {"seeds": [asdict(result) for result in results]})
+                self._work_file(groups[0]).unlink(missing_ok=True)
+        return None
+
+    def record(self) -> JobRecord:
+        """Save the job as it stands."""
+        cell, job = self.cell, self.cell.job
+        seeds = [
+            self.results.get(seed) or SeedResult(seed, "partial")
+            for seed in range(job.seed, job.seed + job.seeds)
+        ]
+        reference, audit = self.reference or ({}, None)
+        record = JobRecord(
+            cell.number,
+            cell.role,
+            cell.swept,
+            job.labels(),
+            job.to_config(),
+            seeds,
+            reference,
+            audit,
+            self.seconds,
+        )
+        save_record(self.context.folder, record)
+        if record.status == "finished":
+            (self.path / "error.log").unlink(missing_ok=True)
+        return record
+
+    def _attempt(self, worker: Worker, groups: list[list[int]], judge: Judge | None) -> list[SeedResult]:
+        job, keys = self.cell.job, {uuid.uuid4().hex: group for group in groups}
+        self.reference = self.reference or worker.call(references, job)
+        try:
+            for key, group in keys.items():
+                worker.call(training.begin, key, job, self.cell.problem, group, self._saved(group))
+            status, results = self._advance(worker, keys, judge), []
+            for key in keys:
+                for result, policy in worker.call(training.ask, key, "outcomes", status):
+                    results.append(result)
+                    if policy is not None:
+                        header = {
+                            "job": job.to_config(),
+                            "seed": result.seed,
+                            "steps": result.steps,
+                            "status": status,
+                        }
+                        write_arrays(self.path / f"seed-{result.seed}.safetensors", policy, header)
+            return results
+        finally:
+            with suppress(WorkerDied):
+                worker.call(training.end, list(keys))
+
+    def _advance(self, worker: Worker, keys: dict[str, list[int]], judge: Judge | None) -> Status:
+        context, budget, saved_at, since = self.context, self.cell.job.budget, time.monotonic(), 0
+        for rung in sorted({-(-budget * k // RUNGS) for k in range(1, RUNGS + 1)}) if judge else [budget]:
+            for key, group in keys.items():
+                steps = 0
+                while steps < rung:
+                    if context.stop.is_set() or time.monotonic() - saved_at > context.checkpoint_seconds:
+                        stopping = context.stop.is_set()
+                        self._checkpoint(worker, keys)
+                        saved_at = time.monotonic()
+                        if stopping:
+                            return "partial"
+                    steps = worker.call(training.ask, key, "advance", rung, LEG_SECONDS)
+                    self._show(group, steps)
+            if judge and rung < budget:
+                returns = [x for key in keys for x in worker.call(training.ask, key, "recent_returns", since)]
+                if judge(rung, returns):
+                    for group in keys.values():
+                        self._show(group, budget)
+                    return "pruned"
+            since = rung
+        return "finished"
+
+    def _show(self, group: list[int], steps: int) -> None:
+        done = min(steps, self.cell.job.budget) * len(group)
+        self.context.advanced(done - self._shown.get(group[0], 0))
+        self._shown[group[0]] = done
+
+    def _work_file(self, group: list[int]) -> Path:
+        return self.path / "work" / f"seeds-{group[0]}-{group[-1]}.safetensors"
+
+    def _checkpoint(self, worker: Worker, keys: dict[str, list[int]]) -> None:
+        for key, group in keys.items():
+            arrays, header = worker.call(training.ask, key, "checkpoint")
+            write_arrays(self._work_file(group), arrays, header | self._owner(group))
+
+    def _owner(self, group: list[int]) -> dict[str, Any]:
+        return {"job": self.cell.job.to_config(), "seeds": group}
+
+    def _saved(self, group: list[int]) -> training.Checkpoint | None:
+        path = self._work_file(group)
+        if not path.exists():
+            return None
+        advice = "Delete it to train these seeds from the start."
+        try:
+            arrays, header = read_arrays(path)
+        except InputError as error:
+            raise InputError(f"{error} {advice}") from None
+        if any(header.get(key) != value for key, value in self._owner(group).items()):
+            raise InputError(f"{path} belongs to another job. {advice}")
+        return arrays, header

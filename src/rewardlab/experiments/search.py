@@ -1,0 +1,164 @@
+"""A search: ask for a trial, train it, prune it or tell its value; then check the best on unseen seeds."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.distributions import BaseDistribution
+from optuna.trial import TrialState
+
+from rewardlab.errors import InputError
+from rewardlab.experiments.cells import RUNGS, Cell, CellRun
+from rewardlab.experiments.driver import Driver, Task
+from rewardlab.experiments.files import write_atomically, write_json
+from rewardlab.experiments.folder import job_folder, load_record, save_record
+from rewardlab.experiments.job import MAX_SEEDS, Job
+from rewardlab.experiments.notes import note
+from rewardlab.experiments.records import JobRecord, Search, SeedResult, Trial
+from rewardlab.experiments.study import value_of
+from rewardlab.experiments.tuning import Tuning
+from rewardlab.experiments.workers import Worker
+
+MakeJob = Callable[[Mapping[str, Any]], Job]
+"""From a trial's parameters to its job. No parameters give the untuned job."""
+Describe = Callable[[Mapping[str, Any]], str]
+"""From parameters to the command that trains them."""
+
+
+class SearchRun:
+    def __init__(
+        self,
+        study: optuna.Study,
+        driver: Driver,
+        make_job: MakeJob,
+        space: Mapping[str, BaseDistribution],
+        tuning: Tuning,
+    ) -> None:
+        self.study, self.driver, self.make_job, self.space, self.tuning = (
+            study,
+            driver,
+            make_job,
+            space,
+            tuning,
+        )
+        self.folder, self.untuned = driver.context.folder, make_job({})
+        self._lock = threading.Lock()  # SQLite takes one writer at a time
+
+    def run(self, describe: Describe | None) -> None:
+        """Finish the study, and keep search.json up with it."""
+        tuning, untuned = self.tuning, self.untuned
+        if (tuning.warmup_steps or 0) > untuned.budget * (RUNGS - 1) / RUNGS:
+            note(
+                f"hydra.sweeper.warmup_steps={tuning.warmup_steps} leaves nothing of a trial's {untuned.budget} "
+                "steps, so no trial can be pruned."
+            )
+        log_scaled = [key for key, distribution in self.space.items() if getattr(distribution, "log", False)]
+        search = Search(tuning.objective, tuning.direction, tuning.n_trials, log_scaled, trials=[])
+        try:
+            self.driver.run(self._tasks(), "Tuning", tuning.n_trials * untuned.budget * untuned.seeds)
+            if not self.driver.context.stop.is_set():
+                self._check(search, describe)
+        finally:
+            trials = self.study.get_trials(deepcopy=False)
+            search.trials = [Trial(t.number, t.state.name, t.value, t.params) for t in trials]
+            write_json(self.folder / "search.json", asdict(search))
+
+    def _tasks(self) -> Iterator[Task]:
+        earlier = self.study.get_trials(deepcopy=False)
+        if not earlier and load_record(self.folder, 0):
+            raise InputError(
+                f"{self.folder} has trials that its study lacks. Restore the study, or choose another out=."
+            )
+        unfinished = {trial.number: trial._trial_id for trial in earlier if not trial.state.is_finished()}
+        self.driver.context.advanced(
+            (len(earlier) - len(unfinished)) * self.untuned.budget * self.untuned.seeds
+        )
+        for number in [*unfinished, *range(len(earlier), self.tuning.n_trials)]:
+            with self._lock:
+                # A sampler seeded by the trial's number makes a resumed study go on as an unbroken one.
+                seed = int(np.random.SeedSequence([self.tuning.sampler_seed, number]).generate_state(1)[0])
+                self.study.sampler = (self.tuning.sampler or optuna.samplers.TPESampler)(seed=seed)
+                trial = (
+                    optuna.Trial(self.study, unfinished[number]) if number in unfinished else self.study.ask()
+                )
+                for key, distribution in self.space.items():
+                    trial._suggest(key, distribution)
+                if self.tuning.custom_search_space:
+                    self.tuning.custom_search_space(trial)
+            yield partial(
+                self._try, trial, set(earlier[number].intermediate_values) if number in unfinished else set()
+            )
+
+    def _try(self, trial: optuna.Trial, reported: set[int], worker: Worker) -> JobRecord | None:
+        try:
+            job = self.make_job(trial.params)
+            cell = Cell(trial.number, trial.params, job, job.checked_problem(), "trial")
+        except InputError as error:
+            record = self._refused(trial, str(error))
+        else:
+            run = CellRun(cell, self.driver.context)
+            trained = run.train(worker, run.waiting, partial(self._judge, trial, job, reported))
+            assert trained is not None
+            record = trained
+        objective = self.tuning.objective
+        if record.status == "finished" and not record.metric(objective):
+            options = ", ".join(record.seeds[0].metrics)
+            raise InputError(
+                f"hydra.sweeper.objective={objective} is not a result here. The options are: {options}."
+            )
+        with self._lock:
+            if record.status == "finished":
+                self.study.tell(trial, value_of(record, objective))
+            elif record.status != "partial":
+                self.study.tell(
+                    trial, state=TrialState.PRUNED if record.status == "pruned" else TrialState.FAIL
+                )
+        return record
+
+    def _refused(self, trial: optuna.Trial, reason: str) -> JobRecord:
+        """The record of a trial whose parameters do not go together."""
+        job = self.untuned
+        seeds = [SeedResult(seed, "failed", error=reason) for seed in range(job.seed, job.seed + job.seeds)]
+        record = JobRecord(trial.number, "trial", trial.params, job.labels(), job.to_config(), seeds)
+        write_atomically(job_folder(self.folder, trial.number) / "error.log", reason)
+        save_record(self.folder, record)
+        return record
+
+    def _judge(
+        self, trial: optuna.Trial, job: Job, reported: set[int], step: int, returns: list[float]
+    ) -> bool:
+        if not returns or step in reported:
+            return False
+        warmup = 0.3 * job.budget if self.tuning.warmup_steps is None else self.tuning.warmup_steps
+        # A higher training return is better, whichever way the objective points.
+        sign = 1 if self.tuning.direction == "maximize" else -1
+        reported.add(step)
+        with self._lock:
+            trial.report(sign * sum(returns) / len(returns), step)
+            return step >= warmup and trial.should_prune()
+
+    def _check(self, search: Search, describe: Describe | None) -> None:
+        tuning, sign = self.tuning, 1 if self.tuning.direction == "maximize" else -1
+        complete = self.study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+        candidates: dict[str, tuple[int | None, dict[str, Any]]] = {}
+        for trial in sorted(complete, key=lambda trial: -sign * trial.values[0]):
+            if len(candidates) < tuning.check_best:
+                candidates.setdefault(repr(trial.params), (trial.number, trial.params))
+        if not candidates:
+            return
+        unseen = {"seed": self.untuned.seed + MAX_SEEDS, "seeds": tuning.check_seeds}
+        cells = []
+        for number, (source, params) in enumerate([(None, {}), *candidates.values()], start=tuning.n_trials):
+            job = self.make_job(params).changed(unseen)
+            cells.append(Cell(number, params, job, job.checked_problem(), "check"))
+            search.checked[str(number)] = source
+        records = self.driver.run_cells(cells, "Checking on unseen seeds")
+        finished = [record for record in records if record.status == "finished"]
+        if finished and not self.driver.context.stop.is_set():
+            winner = max(finished, key=lambda record: sign * value_of(record, tuning.objective))
+            search.winner = winner.number
+            search.command = describe(winner.swept | unseen) if describe else None

@@ -1,0 +1,172 @@
+"""Runs, grids and searches from start to report. The command line and Python users both come here."""
+
+import itertools
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rewardlab.errors import InputError
+from rewardlab.experiments.folder import claim, load_results, locked, write_tables
+from rewardlab.experiments.job import Job
+from rewardlab.experiments.notes import note
+from rewardlab.experiments.options import Options
+from rewardlab.experiments.records import Results
+from rewardlab.experiments.tracking import Tracker
+from rewardlab.experiments.tuning import Tuning
+from rewardlab.settings import Settings
+
+if TYPE_CHECKING:
+    from optuna.distributions import BaseDistribution
+
+    from rewardlab.experiments.driver import Driver
+    from rewardlab.experiments.search import Describe, MakeJob
+
+MAX_CELLS = 10_000
+Jobs = Sequence[tuple[dict[str, Any], Job]]
+"""Each cell's swept values and job."""
+
+
+def run(job: Job, **options: Any) -> Results:
+    """Train and evaluate one job. The keyword arguments are those of `Options`."""
+    return run_grid([({}, job)], None, Options(**options))
+
+
+def sweep(job: Job, axes: Mapping[str, Sequence[Any]], **options: Any) -> Results:
+    """Every combination of the axes, such as {"agent.lr": [1e-3, 1e-2], "env.reward": [...]}."""
+    jobs = [({key: label(value) for key, value in point.items()}, job.changed(point)) for point in grid(axes)]
+    return run_grid(jobs, Tuning(), Options(**options))
+
+
+def tune(
+    job: Job, space: Mapping[str, "BaseDistribution"], tuning: Tuning | None = None, **options: Any
+) -> Results:
+    """Search `space`, from dotted keys to Optuna distributions, and check the best on unseen seeds."""
+    return run_search(job.changed, space, tuning or Tuning(), Options(**options))
+
+
+def report(out: Path | str) -> Results:
+    """Write a folder's tables, plots and report again, from its records."""
+    load_results(out)
+    with locked(Path(out)):
+        return _publish(Path(out), html=True)
+
+
+def grid(axes: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    _refuse_seed(axes)
+    points = list(itertools.islice(itertools.product(*axes.values()), MAX_CELLS + 1))
+    if not 0 < len(points) <= MAX_CELLS:
+        raise InputError(
+            f"A grid needs from 1 to {MAX_CELLS:,} cells. For more, search with interval(low,high)."
+        )
+    distinct = {repr(point): dict(zip(axes, point, strict=True)) for point in points}
+    return list(distinct.values())
+
+
+def label(value: Any) -> Any:
+    """A swept value as it stands in results."""
+    if isinstance(value, Settings):
+        return getattr(value, "name", str(value))
+    return value if isinstance(value, str | int | float | None) else json.dumps(value, default=str).strip('"')
+
+
+def run_grid(jobs: Jobs, tuning: Tuning | None, options: Options) -> Results:
+    """Without `tuning`, a single run."""
+    from rewardlab.experiments.cells import Cell
+
+    cells = [Cell(number, swept, job, job.checked_problem()) for number, (swept, job) in enumerate(jobs)]
+    axes = {key: list(dict.fromkeys(swept[key] for swept, _ in jobs)) for key in jobs[0][0]}
+    plan = {"kind": "grid" if tuning else "run", "sweep": axes, **plan_of([job for _, job in jobs])}
+    tasks = sum(len(job.seed_groups()) for _, job in jobs)
+    with _conduct(options, plan, [job for _, job in jobs], list(axes), len(jobs), tasks) as (
+        header,
+        driver,
+        done,
+    ):
+        if tuning:
+            from rewardlab.experiments.study import add_grid, open_study
+
+            study = open_study(options.out, header, tuning)
+        records = driver.run_cells(cells, "Training")
+        if tuning:
+            add_grid(study, records, axes, tuning.objective)
+    return done[0]
+
+
+def run_search(
+    make_job: "MakeJob",
+    space: Mapping[str, "BaseDistribution"],
+    tuning: Tuning,
+    options: Options,
+    describe: "Describe | None" = None,
+) -> Results:
+    from rewardlab.experiments.search import SearchRun
+    from rewardlab.experiments.space import check_space
+    from rewardlab.experiments.study import open_study
+
+    _refuse_seed(space)
+    untuned = make_job({})
+    check_space(make_job, space)
+    searched = {key: repr(distribution) for key, distribution in space.items()}
+    plan = {"kind": "search", "sweep": searched, "trials": tuning.n_trials, **plan_of([untuned])}
+    plan["hydra.sweeper"] = tuning.model_dump(
+        exclude={"sampler", "pruner", "custom_search_space", "storage"}
+    ) | {
+        "sampler": getattr(getattr(tuning.sampler, "func", tuning.sampler), "__name__", None),
+        "pruner": type(tuning.pruner).__name__,
+    }
+    tasks = max(tuning.n_trials, tuning.check_seeds)
+    with _conduct(options, plan, [untuned], list(space), tuning.n_trials, tasks) as (header, driver, done):
+        SearchRun(open_study(options.out, header, tuning), driver, make_job, space, tuning).run(describe)
+    return done[0]
+
+
+def plan_of(jobs: Sequence[Job]) -> dict[str, Any]:
+    """All that decides the results, so that a folder is only ever resumed by the same experiment."""
+    return {
+        "config": jobs[0].to_config(),
+        "jobs": {str(number): job.to_config() for number, job in enumerate(jobs) if number},
+        "instance data": list(dict.fromkeys(job.env.fingerprint() for job in jobs)),
+    }
+
+
+def _refuse_seed(keys: Mapping[str, Any]) -> None:
+    if "seed" in keys:
+        raise InputError("seed cannot be swept: every cell trains the same seeds. Use seeds=N for N of them.")
+
+
+@contextmanager
+def _conduct(
+    options: Options, plan: dict[str, Any], jobs: Sequence[Job], axes: list[str], planned: int, tasks: int
+) -> Iterator[tuple[Results, "Driver", list[Results]]]:
+    """Hold the folder, the workers and W&B around the training; afterwards the list holds the results."""
+    from rewardlab.experiments.driver import Driver
+    from rewardlab.experiments.workers import local_processes
+
+    options.wandb.check()
+    folder, done = options.out, []
+    facts = {"kind": plan["kind"], "command": options.command, "experiment": options.experiment}
+    with (
+        claim(folder, plan, **facts, axes=axes, planned=planned) as header,
+        closing(Tracker(options.wandb, folder, header, note)) as tracker,
+    ):
+        for text in dict.fromkeys(text for job in jobs for text in job.env.notes()):
+            note(text)
+        with (options.launcher or local_processes())(tasks) as workers:
+            yield header, Driver(folder, workers, options.checkpoint_seconds, tracker.log_job), done
+        done.append(results := _publish(folder, html=False))
+        for record in results.records:
+            tracker.log_job(record)
+        if results.kind != "run" and results.complete:
+            tracker.log_sweep(results)
+
+
+def _publish(folder: Path, html: bool) -> Results:
+    from rewardlab.reports.writing import write_reports
+
+    results = load_results(folder)
+    if results.records:
+        write_tables(folder, results)
+        write_reports(results, folder, html=html)
+    return results
