@@ -3,48 +3,46 @@
 from collections import Counter
 from statistics import fmean
 
+from rewardlab.exact.verdict import Audit
 from rewardlab.reports.cells import Cell, Grid, key_columns, reaches
 from rewardlab.reports.table import Table, columns_of
 from rewardlab.reports.text import decimals, exact, rounded
 
+_MISSES = "misses due to"
+
 
 def audit_table(grid: Grid) -> Table | None:
-    audited = [(cell, cell.record.audit) for cell in grid.cells if cell.record.audit]
+    audited = [(cell, Audit(**cell.record.audit)) for cell in grid.cells if cell.record.audit]
     if not audited:
         return None
-    from rewardlab.exact.verdict import Audit
-
-    rows, verdicts = [], []
-    for cell, fields in audited:
-        audit = Audit(**fields)
-        returns = cell.record.metric("return_with_bonus")
-        regret = rounded(audit.best_return - fmean(returns), decimals([audit.best_return])) if returns else ""
-        rows.append(
-            {
-                "perfect learner": exact(audit.best_path_value),
-                "best return": exact(audit.best_return),
-                "regret": regret,
-                "misses due to": _misses(cell, audit.optimum, audit.best_path_value),
-            }
-        )
-        verdicts.append((cell, audit.verdict()))
-    notes = [*grid.remarks(verdicts), "Regret: the best return less the seeds' mean return, bonus included."]
-    if any("both" in row["misses due to"] for row in rows):
-        notes.append(
-            "Both: a perfect learner would miss the optimum too, and the seed fell short even of that."
-        )
+    rows = [_row(cell, audit) for cell, audit in audited]
+    notes = grid.remarks((cell, f"{audit.verdict()}.") for cell, audit in audited)
+    notes.append("Regret: the best return less the seeds' mean return, bonus included.")
+    if any("both" in row[_MISSES] for row in rows):
+        notes.append("Both: a perfect learner would miss too, and the seed fell short even of that.")
     if len(audited) < len(grid.cells):
         notes.append(f"Only {len(audited):,} of the {len(grid.cells):,} cells have an audit.")
     keys = key_columns([cell for cell, _ in audited])
-    return Table("Exact audit of the reward", keys, columns_of(rows, words=["misses due to"]), notes)
+    return Table("Exact audit of the reward", keys, columns_of(rows, words=[_MISSES]), notes)
 
 
-def _misses(cell: Cell, optimum: float, perfect: float) -> str:
+def _row(cell: Cell, audit: Audit) -> dict[str, str]:
+    returns, places = cell.record.metric("return_with_bonus"), decimals([audit.best_return])
     values = cell.record.metric("value_mode")
-    causes = Counter(
-        "learner" if reaches(perfect, optimum) else "reward" if reaches(value, perfect) else "both"
-        for value in values
-        if not reaches(value, optimum)
-    )
-    found = [f"{cause} {causes[cause]}" for cause in ("reward", "learner", "both") if cause in causes]
-    return ", ".join(found) or ("no misses" if values else "")
+    causes = Counter(_cause(value, audit) for value in values if not reaches(value, audit.optimum))
+    misses = ", ".join(f"{cause} {count}" for cause, count in causes.most_common())
+    return {
+        "perfect learner": exact(audit.best_path_value),
+        "best return": exact(audit.best_return),
+        "regret": rounded(audit.best_return - fmean(returns), places) if returns else "",
+        _MISSES: misses or ("no misses" if values else ""),
+    }
+
+
+def _cause(value: float, audit: Audit) -> str:
+    if audit.reaches_optimum:
+        return "learner"
+    if not reaches(value, audit.best_path_value):
+        return "both"
+    # Where no path leads to the optimum, no reward could have helped.
+    return "range or length" if audit.bonus_needed is None else "reward"

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from statistics import fmean
 
 from rewardlab.experiments.records import JobRecord, Results
@@ -84,16 +85,25 @@ class Grid:
 
     def remarks(self, said: Iterable[tuple[Cell, str]]) -> list[str]:
         """Each distinct remark once, after the names of the cells that it is about."""
-        names = defaultdict(list)
+        about = defaultdict(list)
         for cell, remark in said:
-            names[remark].append(cell.name)
-        lines = []
-        for remark, about in names.items():
-            if len(about) < len(self.cells):
-                lines.append(f"{'; '.join(capped(about, 6, 'and {} more'))}: {remark}")
-            else:
-                lines.append(f"Every cell: {remark}" if len(about) > 1 else remark[:1].upper() + remark[1:])
-        return capped(lines, _MAX_NOTES, "And {} more, in the records under jobs/.")
+            about[remark].append(cell)
+        if len(self.cells) == 1:
+            return [remark[:1].upper() + remark[1:] for remark in about]
+        lines = [f"{self._name(cells)}: {remark}" for remark, cells in islice(about.items(), _MAX_NOTES)]
+        if len(about) > _MAX_NOTES:
+            lines.append(f"And {len(about) - _MAX_NOTES:,} more, in the records under jobs/.")
+        return lines
+
+    def _name(self, cells: list[Cell]) -> str:
+        """As in `bonus=0 or 1`, where the values of one key pick out just these cells."""
+        if len(cells) == len(self.cells):
+            return "Every cell"
+        for key in self.axes:
+            values = dict.fromkeys(cell.keys[key] for cell in cells)
+            if len(values) <= 4 and sum(cell.keys[key] in values for cell in self.cells) == len(cells):
+                return f"{key}={' or '.join(values)}"
+        return "; ".join(capped([cell.name for cell in cells], 6, "and {} more"))
 
 
 def reaches(value: float, target: float) -> bool:
@@ -140,7 +150,7 @@ def heading(grid: Grid, records: list[JobRecord]) -> str:
     parts += [f"{key}={value}" for key, value in rest.items() if key not in ("seeds", "steps")]
     seeds = {len(record.seeds) for record in records}
     steps = {record.config["steps"] for record in records}
-    sizes = [counted(*size, noun) for size, noun in ((seeds, "seed"), (steps, "step")) if len(size) == 1]
+    sizes = [counted(size.pop(), noun) for size, noun in ((seeds, "seed"), (steps, "step")) if len(size) == 1]
     return " · ".join(filter(None, [*parts, " × ".join(sizes)]))
 
 

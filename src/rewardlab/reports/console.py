@@ -8,9 +8,9 @@ from rich.text import Text
 from rewardlab.experiments.records import Results
 from rewardlab.reports.cells import grid_of
 from rewardlab.reports.summary import summarise
-from rewardlab.reports.table import Table
+from rewardlab.reports.table import GUTTER, Table
 
-WIDTH = 106
+WIDTH = 104
 _ASCII = str.maketrans({"×": "x", "–": "-", "·": "|", "≤": "<=", "α": "alpha", "γ": "gamma", "ε": "epsilon"})
 
 
@@ -39,12 +39,17 @@ def print_results(results: Results) -> None:
 
 
 def _print_table(console: Console, table: Table) -> None:
-    drawn = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    drawn = rich.table.Table(
+        box=box.SIMPLE_HEAD, show_edge=False, padding=(0, GUTTER - 1, 0, 0), pad_edge=False
+    )
     for column in table.columns:
         drawn.add_column(_text(console, column.header), justify="right" if column.numeric else "left")
     for row in table.rows:
         drawn.add_row(*(_text(console, entry) for entry in row))
-    Console(width=10**6).print(drawn)
+    unbounded = Console(width=10**6)
+    with unbounded.capture() as capture:
+        unbounded.print(drawn)
+    print("\n".join(line.rstrip() for line in capture.get().splitlines()), flush=True)
 
 
 def _print_prose(console: Console, prose: str, style: str, width: int) -> None:

@@ -34,8 +34,9 @@ def heatmap_picture(grid: Grid) -> Picture:
         axes.grid(False)
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
+        shades = np.asarray(image.norm(means))
         for y, x in np.ndindex(means.shape) if annotated else ():
-            colour = "white" if image.norm(means[y, x]) < 0.6 else "black"
+            colour = "white" if shades[y, x] < 0.6 else "black"
             axes.text(x, y, _annotation(cells[y][x], grid), ha="center", va="center", color=colour)
         content = png(figure)
 

@@ -23,7 +23,10 @@ _BONUSES = {
     "3": [(750, 200), (760, 400), (765, 800)],
     "small": [(375, 200)],
 }
-_SMALL = {("single", "a", "0"): "375", ("single", "a", "small"): "376 (957) once, else 375"}
+_SMALL: dict[tuple[str, ...], str] = {
+    ("single", "a", "0"): "375",
+    ("single", "a", "small"): "376 (957) once, else 375",
+}
 _PENDULUM = {"q_learning": "default", "q_published": "tuned; looked worse"}
 
 
@@ -42,8 +45,8 @@ def reproducing_commands(results: Results) -> list[tuple[str, str]]:
     if results.kind != "grid" or not agents or "ppo_2020" in agents:
         return []
     program = "python -m src.main" if "src.main" in results.command.split()[:4] else "rewardlab"
-    words = "The published tables come from ppo_2020; to reproduce them (also knapsack_all, knapsack_small)"
-    return [(words, f"{program} experiment=knapsack_single -m")]
+    command = f"{program} experiment=knapsack_single -m  # also knapsack_all, knapsack_small"
+    return [("To reproduce the published tables, with the study's own agent", command)]
 
 
 def _knapsack(cells: list[Cell]) -> tuple[list[str], list[str]]:

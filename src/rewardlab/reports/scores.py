@@ -9,7 +9,7 @@ from rewardlab.reports.table import Column, Table, columns_of
 from rewardlab.reports.text import exact, rounded
 
 MAX_COMPARED = 12
-TOO_FEW = f"Too few seeds for bootstrap intervals and comparisons: they need {MIN_SEEDS} a cell (seeds={MIN_SEEDS})."
+TOO_FEW = f"Too few seeds for bootstrap intervals and comparisons: they need {MIN_SEEDS} or more a cell."
 _MAX_LISTED = 4
 _TALLY_WIDTH = 32
 
@@ -18,13 +18,14 @@ def score_table(grid: Grid, published: list[str], published_notes: list[str]) ->
     """`published` has an entry for each cell, empty where there is nothing to compare with."""
     cells = grid.cells
     seeds = Column("seeds' results", [_seed_results(cell, grid) for cell in cells], numeric=False)
-    chances = Column("P(beats best)", _chances_against_best(grid))
+    chances = Column("P(> best)", _chances_against_best(grid))
     figures = [
         seeds,
         Column("published", published, numeric=False),
         Column(f"reached {optimum_name(cells)}", [_success(cell) for cell in cells]),
         *columns_of(_averages(cell, grid.places) for cell in cells),
         chances,
+        Column("steps", _unequal_budgets(grid)),
         Column("unfinished seeds", [unfinished(cell) for cell in cells], numeric=False),
     ]
     title = f"{grid.score_name.capitalize()} in evaluation"
@@ -99,6 +100,12 @@ def _averages(cell: Cell, places: int) -> dict[str, str]:
     return {"mean": statistics.mean(cell.scores).text(places), "IQM": middle.text(places) if middle else ""}
 
 
+def _unequal_budgets(grid: Grid) -> list[str]:
+    """A budget may follow from a swept key, and then the comparison must not hide it."""
+    budgets = [f"{cell.record.config['steps']:,}" for cell in grid.cells]
+    return budgets if len(set(budgets)) > 1 and "steps" not in grid.axes else [""] * len(budgets)
+
+
 def _chances_against_best(grid: Grid) -> list[str]:
     leaders = {cell.problem: cell for cell in reversed(grid.best(len(grid.cells)))}
     chances = [chance_text(cell, leaders[cell.problem], grid) for cell in grid.cells]
@@ -126,9 +133,7 @@ def _legend(grid: Grid) -> str:
     if methods["bootstrap"]:
         sentences.append("IQM: interquartile mean.")
     if any(_chances_against_best(grid)):
-        sentences.append(
-            "P(beats best): the chance that a seed beats one of the best cell's; a tie counts half."
-        )
+        sentences.append("P(> best): the chance that a seed beats one of the best cell's; a tie counts half.")
     return " ".join(sentences)
 
 

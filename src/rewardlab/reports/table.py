@@ -7,7 +7,7 @@ from rich.cells import cell_len
 
 from rewardlab.reports.text import NOTHING, plain
 
-GUTTER = 3
+GUTTER = 2
 
 
 @dataclass
@@ -60,6 +60,12 @@ class Table:
                 parts[-1].figures.append(column)
             else:
                 parts.append(replace(self, figures=[column]))
+        if len(parts) > 1 and len(parts[-1].figures) == 1 and len(parts[-2].figures) > 2:
+            # A column left alone is hard to read, so it takes its neighbour along.
+            pair = replace(self, figures=self.figures[-2:])
+            if pair.width <= width:
+                parts[-2].figures.pop()
+                parts[-1] = pair
         return parts
 
 
