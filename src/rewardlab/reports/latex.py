@@ -2,7 +2,7 @@
 
 from rewardlab.reports.table import Summary, Table
 
-_WIDTH = 90
+_WIDTH = 84
 _ROWS = 40
 _PREAMBLE = r"""% Needs \usepackage{booktabs}.
 % pdfLaTeX shows a character that it has no font for by its code point; XeLaTeX and LuaLaTeX keep it.
@@ -52,7 +52,12 @@ def to_latex(summary: Summary) -> str:
 
 
 def _float(caption: str, body: str, notes: list[str]) -> str:
-    lines = [r"\begin{table}[htbp]", r"\centering\footnotesize", rf"\caption{{{_escaped(caption)}}}", body]
+    lines = [
+        r"\begin{table}[htbp]",
+        r"\centering\footnotesize",
+        rf"\caption{{{_escaped(caption)}}}\smallskip",
+        body,
+    ]
     if notes:
         lines += [r"\par\medskip\raggedright", *(rf"{_escaped(note)}\par" for note in notes)]
     return "\n".join([*lines, r"\end{table}"])

@@ -10,6 +10,7 @@ from rewardlab.reports.text import exact, rounded
 
 MAX_COMPARED = 12
 TOO_FEW = f"Too few seeds for bootstrap intervals and comparisons: they need {MIN_SEEDS} or more a cell."
+_CHANCE_LEGEND = "P(> best): the chance that a seed beats one of the best cell's; a tie counts half."
 _MAX_LISTED = 4
 _TALLY_WIDTH = 32
 
@@ -18,18 +19,19 @@ def score_table(grid: Grid, published: list[str], published_notes: list[str]) ->
     """`published` has an entry for each cell, empty where there is nothing to compare with."""
     cells = grid.cells
     seeds = Column("seeds' results", [_seed_results(cell, grid) for cell in cells], numeric=False)
-    chances = Column("P(> best)", _chances_against_best(grid))
+    chances = _chances_against_best(grid)
     figures = [
         seeds,
         Column("published", published, numeric=False),
         Column(f"reached {optimum_name(cells)}", [_success(cell) for cell in cells]),
         *columns_of(_averages(cell, grid.places) for cell in cells),
-        chances,
+        Column("P(> best)", chances),
         Column("steps", _unequal_budgets(grid)),
         Column("unfinished seeds", [unfinished(cell) for cell in cells], numeric=False),
     ]
     title = f"{grid.score_name.capitalize()} in evaluation"
-    return Table(title, key_columns(cells), figures, [_legend(grid), *_caveats(grid), *published_notes])
+    notes = [_legend(grid), _CHANCE_LEGEND if any(chances) else "", *_caveats(grid), *published_notes]
+    return Table(title, key_columns(cells), figures, notes)
 
 
 def comparison_table(grid: Grid) -> Table | None:
@@ -132,8 +134,6 @@ def _legend(grid: Grid) -> str:
         sentences.append(f"Brackets are 95% intervals ({', '.join(used)}).")
     if methods["bootstrap"]:
         sentences.append("IQM: interquartile mean.")
-    if any(_chances_against_best(grid)):
-        sentences.append("P(> best): the chance that a seed beats one of the best cell's; a tie counts half.")
     return " ".join(sentences)
 
 
