@@ -17,7 +17,7 @@ def audit_table(grid: Grid) -> Table | None:
         return None
     rows = [_row(cell, audit) for cell, audit in audited]
     notes = grid.remarks((cell, f"{audit.verdict()}.") for cell, audit in audited)
-    notes.append("Regret: the best return less the seeds' mean return, bonus included.")
+    notes.append("Regret: the best return less the seeds' mean return, with any bonus and shaping.")
     if any("both" in row[_MISSES] for row in rows):
         notes.append("Both: a perfect learner would miss too, and the seed fell short even of that.")
     if len(audited) < len(grid.cells):
@@ -33,7 +33,7 @@ def _row(cell: Cell, audit: Audit) -> dict[str, str]:
     misses = ", ".join(f"{cause} {count}" for cause, count in causes.most_common())
     return {
         "perfect learner": exact(audit.best_path_value),
-        "best return": exact(audit.best_return),
+        "best return": exact(round(audit.best_return, 6) + 0.0),
         "regret": rounded(audit.best_return - fmean(returns), places) if returns else "",
         _MISSES: misses or ("no misses" if values else ""),
     }

@@ -8,26 +8,33 @@ from rewardlab.reports.cells import Grid
 from rewardlab.reports.drawing import COLOURS, Picture, canvas, label, png, selection
 
 _POINTS = 150
-_PANELS = {"return": "training return, without bonus", "episode_length": "episode length"}
+_TITLES = {
+    "return": "training return, without bonus",
+    "return_with_bonus": "training return, as rewarded",
+    "episode_length": "episode length",
+}
 
 
 def curves_picture(grid: Grid) -> Picture:
     cells = grid.shown(len(COLOURS))
     drawn = selection(len(cells), len(grid.cells))
     columns = max(1, min(4, 130 // (max((len(label(cell.name)) for cell in cells), default=0) + 10)))
+    curves = (seed.curve for cell in cells for seed in cell.record.seeds)
+    has_bonus = any(curve.get("return_with_bonus") not in (None, curve.get("return")) for curve in curves)
+    names = [name for name in _TITLES if has_bonus or name != "return_with_bonus"]
     with canvas(3.3 + 0.2 * -(-len(cells) // columns)) as figure:
-        panels = figure.subplots(1, 2, width_ratios=[3, 2])
+        panels = figure.subplots(1, len(names), width_ratios=[3] * (len(names) - 1) + [2])
         lines = {}
-        for axes, (name, title) in zip(panels, _PANELS.items(), strict=True):
+        for axes, name in zip(panels, names, strict=True):
             for index, cell in enumerate(cells):
                 steps, (low, median, high) = quartiles(cell.record, name)
                 if len(steps):
                     colour, marker = COLOURS[index], "o" if len(steps) == 1 else ""
                     axes.fill_between(steps, low, high, color=colour, alpha=0.16, linewidth=0)
                     (lines[index],) = axes.plot(steps, median, color=colour, linewidth=1.4, marker=marker)
-            axes.set(xlabel="environment steps", ylabel=title, xlim=(0, None))
+            axes.set(xlabel="environment steps", ylabel=_TITLES[name], xlim=(0, None))
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-            axes.locator_params(nbins=5)
+            axes.locator_params(nbins=4)
         if lines:
             title = f"Median and middle half of the seeds.{drawn}"
             legend = figure.legend(

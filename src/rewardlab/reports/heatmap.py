@@ -1,6 +1,7 @@
 """The grid's mean scores as a heat map."""
 
 import numpy as np
+from matplotlib.colors import Normalize
 
 from rewardlab.reports.cells import Cell, Grid, optimum_name
 from rewardlab.reports.drawing import WIDTH, Picture, canvas, label, png
@@ -26,7 +27,7 @@ def heatmap_picture(grid: Grid) -> Picture:
     width = min(WIDTH, 2.4 + 1.3 * len(columns) + 0.07 * max(map(len, row_names)))
     with canvas(max(height, 1.9), width) as figure:
         axes = figure.subplots()
-        image = axes.imshow(means, cmap="viridis", aspect="auto", interpolation="nearest")
+        image = axes.imshow(means, "viridis", _scale(grid), aspect="auto", interpolation="nearest")
         figure.colorbar(image, aspect=6 * height).set_label(label(f"mean {grid.score_name}"), wrap=True)
         axes.set_xticks(range(len(columns)), column_names, rotation=90 * crowded)
         axes.set_yticks(range(len(rows)), row_names)
@@ -48,6 +49,15 @@ def heatmap_picture(grid: Grid) -> Picture:
     if (drawn := sum(cell is not None for row in cells for cell in row)) < len(places):
         caption += f" Only the first {drawn:,} of {len(places):,} cells are drawn."
     return Picture("The grid", caption, content)
+
+
+def _scale(grid: Grid) -> Normalize:
+    """Spans most seeds as well as the means, so that a difference within the noise looks small."""
+    means = [cell.mean for cell in grid.cells if cell.mean is not None]
+    if not means:
+        return Normalize(0, 1)
+    low, high = np.quantile([score for cell in grid.cells for score in cell.scores], [0.05, 0.95])
+    return Normalize(min(low, *means), max(high, *means))
 
 
 def _place(cell: Cell, keys: list[str]) -> tuple[str, ...]:
