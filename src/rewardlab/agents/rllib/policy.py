@@ -1,0 +1,54 @@
+"""Acting with a trained RLlib module."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from ray.rllib.core import DEFAULT_MODULE_ID, Columns
+from ray.rllib.core.rl_module import RLModule
+
+from rewardlab.agents.base import Arrays, Policy
+from rewardlab.agents.encoding import Encoder
+from rewardlab.agents.rllib.configuration import contained, ppo_config
+from rewardlab.agents.rllib.environment import env_actions, network_spaces
+from rewardlab.agents.rllib.settings import RLlibPPO
+from rewardlab.envs.problem import Choices, Problem, Ranges
+
+
+def acting_arrays(module: RLModule, encoder: Encoder) -> Arrays:
+    """Views of the module's weights and the encoder's moments."""
+    assert isinstance(module, torch.nn.Module)
+    return {
+        f"module.{name}": weights.numpy() for name, weights in module.state_dict().items()
+    } | encoder.moments
+
+
+def fill(views: Arrays, arrays: Mapping[str, np.ndarray]) -> None:
+    for name, view in views.items():
+        if np.atleast_1d(arrays[name]).shape != np.atleast_1d(view).shape:
+            raise ValueError(f"its {name} has the shape {arrays[name].shape}, not {view.shape}")
+        view[...] = arrays[name].reshape(view.shape)
+
+
+def load_policy(agent: RLlibPPO, problem: Problem, arrays: Mapping[str, np.ndarray]) -> Policy:
+    encoder = Encoder(problem.observations, 1, agent.normalise_observations)
+    with contained(np.random.default_rng(0)):
+        spaces = {DEFAULT_MODULE_ID: network_spaces(problem, encoder)}
+        module = ppo_config(agent.config).get_rl_module_spec(spaces=spaces, inference_only=True).build()
+    fill(acting_arrays(module, encoder), arrays)
+
+    def policy(observations: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
+        inputs = torch.from_numpy(encoder(observations[None].astype(np.float32))[0].T)
+        outputs = module.forward_inference({Columns.OBS: inputs})[Columns.ACTION_DIST_INPUTS]
+        return env_actions(problem, _choose(problem.actions, outputs.numpy(force=True), random))
+
+    return policy
+
+
+def _choose(space: Choices | Ranges, outputs: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
+    """RLlib's distributions, but drawn from our generator: theirs draw from torch's global one."""
+    if isinstance(space, Ranges):
+        mean, log_std = np.split(outputs, 2, axis=1)
+        return mean if random is None else random.normal(mean, np.exp(log_std))
+    scores = outputs if random is None else outputs + random.gumbel(size=outputs.shape)
+    return np.stack([part.argmax(1) for part in np.split(scores, np.cumsum(space.sizes)[:-1], axis=1)], 1)

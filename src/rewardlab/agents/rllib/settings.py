@@ -1,0 +1,148 @@
+"""The settings of RLlib's PPO. Those under `config` have RLlib's names and meanings."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from rewardlab.agents.base import Agent, Learner, Policy
+from rewardlab.errors import InputError
+from rewardlab.settings import Count, NotNegative, Positive, Settings, Share
+
+if TYPE_CHECKING:
+    from rewardlab.envs.problem import Problem
+
+Activation = Literal["tanh", "relu", "elu", "silu", "linear"]
+Schedule = tuple[tuple[int, NotNegative], ...]
+"""Pairs of a step and a value, between which RLlib interpolates."""
+
+CLUSTER_OPTIONS = ("num_env_runners", "num_workers", "num_learners", "num_gpus", "num_gpus_per_learner")
+
+
+class ModelOptions(Settings):
+    """Fields of RLlib's `DefaultModelConfig`."""
+
+    section: ClassVar[str] = "agent.config.model."
+
+    fcnet_hiddens: tuple[Count, ...] = Field((64, 64), min_length=1)
+    fcnet_activation: Activation = "tanh"
+    fcnet_use_layernorm: bool = False
+    head_fcnet_hiddens: tuple[Count, ...] = ()
+    head_fcnet_activation: Activation = "relu"
+    vf_share_layers: bool = False
+    free_log_std: bool = False
+    log_std_clip_param: Positive = 20
+
+
+class Options(Settings):
+    """Attributes of RLlib's `PPOConfig`. They are listed because RLlib would accept a misspelt one."""
+
+    section: ClassVar[str] = "agent.config."
+
+    train_batch_size_per_learner: Count = 2000
+    num_envs_per_env_runner: Count = 20
+    minibatch_size: Count = 500
+    num_epochs: Count = 8
+    shuffle_batch_per_epoch: bool = True
+    lr: Positive | Schedule = 3e-3
+    gamma: Share = 0.99
+    lambda_: Share = 0.95
+    clip_param: Positive = 0.2
+    entropy_coeff: NotNegative | Schedule = 0
+    use_kl_loss: bool = True
+    kl_coeff: NotNegative = 0.2
+    kl_target: Positive = 0.02
+    use_critic: bool = True
+    vf_loss_coeff: NotNegative = 1
+    vf_clip_param: Positive | None = None
+    """A cap on the squared error, above which the critic learns nothing. None is no cap."""
+    grad_clip: Positive | None = None
+    grad_clip_by: Literal["global_norm", "norm", "value"] = "global_norm"
+    model: ModelOptions = ModelOptions()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_cluster_options(cls, values: Any) -> Any:
+        for key in CLUSTER_OPTIONS:
+            if isinstance(values, Mapping) and key in values:
+                raise InputError(
+                    f"agent.config.{key} is not an option here: each seed samples and learns in one process, "
+                    "without a Ray cluster. Seeds and jobs already run on all cores."
+                )
+        return values
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for key in ("minibatch_size", "num_envs_per_env_runner"):
+            if getattr(self, key) > self.train_batch_size_per_learner:
+                raise InputError(
+                    f"agent.config.{key}={getattr(self, key)} must be at most "
+                    f"agent.config.train_batch_size_per_learner={self.train_batch_size_per_learner}."
+                )
+        for key in ("lr", "entropy_coeff"):
+            if isinstance(schedule := getattr(self, key), tuple):
+                steps = [step for step, _ in schedule]
+                if len(steps) < 2 or steps[0] != 0 or steps != sorted(set(steps)):
+                    raise InputError(
+                        f"agent.config.{key} must be a number, or two or more [step,value] pairs whose steps "
+                        "rise from 0, as in [[0,0.001],[100000,0]]."
+                    )
+        return self
+
+
+class RLlibPPO(Agent):
+    name: str = "rllib_ppo"
+    config: Options = Options()
+    normalise_observations: bool = True
+    scale_rewards: bool = True
+    """Divide rewards by the typical size of a discounted return, so that the critic's targets are near 1."""
+
+    def discount(self) -> float:
+        return self.config.gamma
+
+    def check(self, problem: "Problem") -> None:
+        if problem.items:
+            raise InputError(
+                "agent=rllib_ppo cannot mask the items that no longer fit, which env.action_mode=pick needs. "
+                "Use agent=ppo, or env.action_mode=single or all."
+            )
+
+    def idle_options(self, problem: "Problem") -> dict[str, str]:
+        from rewardlab.envs.problem import Choices
+
+        config = self.config
+        no_kl = not config.use_kl_loss and "agent.config.use_kl_loss is false"
+        no_critic = not config.use_critic and "agent.config.use_critic is false"
+        discrete = isinstance(problem.actions, Choices) and "the actions are discrete"
+        reasons = {
+            "kl_coeff": no_kl,
+            "kl_target": no_kl,
+            "vf_loss_coeff": no_critic,
+            "vf_clip_param": no_critic,
+            "grad_clip_by": not config.grad_clip and "agent.config.grad_clip is not set",
+            "model.free_log_std": discrete,
+            "model.log_std_clip_param": discrete,
+            "model.head_fcnet_activation": not config.model.head_fcnet_hiddens
+            and "agent.config.model.head_fcnet_hiddens is empty",
+        }
+        return {f"agent.config.{key}": str(reason) for key, reason in reasons.items() if reason}
+
+    def bytes_per_seed(self, problem: "Problem") -> int:
+        inputs = sum(int(d.high) + 1 if d.kind == "category" else 1 for d in problem.observations)
+        sizes = (inputs, *self.config.model.fcnet_hiddens, *self.config.model.head_fcnet_hiddens)
+        weights = 2 * sum(a * b for a, b in pairwise(sizes))
+        python_objects = 2000
+        per_step = python_objects + 4 * (4 * inputs + 2 * sum(sizes))
+        return 4 * 5 * weights + self.config.train_batch_size_per_learner * per_step
+
+    def learner(self, problem: "Problem", seeds: Sequence[int], steps: int) -> Learner:
+        from rewardlab.agents.rllib.learner import RLlibLearner
+
+        return RLlibLearner(self, problem, seeds[0])
+
+    def policy(self, problem: "Problem", arrays: Mapping[str, np.ndarray]) -> Policy:
+        from rewardlab.agents.rllib.policy import load_policy
+
+        return load_policy(self, problem, arrays)
