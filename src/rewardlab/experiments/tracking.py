@@ -85,7 +85,8 @@ class Tracker:
         if not self._active:
             return
         try:
-            run = describe() | {"project": self._settings.project, "entity": self._settings.entity}
+            run = describe()
+            run.update(project=self._settings.project, entity=self._settings.entity)
             digest = hashlib.sha256(json.dumps(run, sort_keys=True).encode()).hexdigest()[:16]
             if self._logged is None:
                 self._logged = self._read_marker()

@@ -1,0 +1,337 @@
+import gzip
+import json
+import os
+import struct
+import subprocess
+import sys
+import threading
+import time
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import psutil
+import pytest
+
+from rewardlab.errors import InputError
+from rewardlab.experiments import tracking, wandb_runs
+from rewardlab.experiments.records import JobRecord, Results, Search, SeedResult, Trial
+from rewardlab.experiments.tracking import Tracker, Wandb
+
+KEY = "k" * 40
+HEADER = Results("grid", "f00d", "rewardlab -m", None, ["bonus", "agent.lr"], 3, "today", {"numpy": "2"})
+
+
+def seed(number, value, steps=(10, 20), status="finished"):
+    curve = {"steps": list(steps)} | {name: [value + s for s in steps] for name in wandb_runs.CURVES}
+    return SeedResult(number, status, steps[-1], {"return_mean": value}, curve)
+
+
+def job(number, seeds=None):
+    return JobRecord(
+        number,
+        "cell",
+        swept={"bonus": number, "agent.lr": 0.1},
+        labels={"env": "knapsack", "agent": "ppo", "bonus": str(number)},
+        config={"env": {"capacity": 65}, "agent": {"hidden": [64, 64]}},
+        seeds=seeds or [seed(0, 1.0), seed(1, 3.0)],
+    )
+
+
+FAILED = job(2, [SeedResult(0, "failed", error="the loss became NaN")])
+
+
+def track(folder, records, sweep=False, **settings):
+    warnings = []
+    tracker = Tracker(Wandb(**settings), folder, HEADER, warnings.append)
+    for record in records:
+        tracker.log_job(record)
+    if sweep:
+        tracker.log_sweep(replace(HEADER, records=records))
+    tracker.close()
+    return warnings
+
+
+def driver(code, *arguments):
+    """A process in which `code` sees this module's names."""
+    prelude = f"import runpy; globals().update(runpy.run_path({__file__!r}))\n"
+    return [sys.executable, "-c", prelude + code, *map(str, arguments)]
+
+
+def payloads(path):
+    """A .wandb file is a LevelDB log: 32 KiB blocks of chunks, each after a 7-byte header."""
+    data, at, parts = path.read_bytes(), 7, b""
+    while at + 7 <= len(data):
+        if (left := -at % 32768) and left < 7:
+            at += left
+            continue
+        _, length, kind = struct.unpack_from("<IHB", data, at)
+        parts += data[at + 7 : at + 7 + length]
+        at += 7 + length
+        if kind in (1, 4):  # whole, or last
+            yield parts
+            parts = b""
+
+
+@dataclass
+class OfflineRun:
+    folder: Path
+    records: dict
+
+    @classmethod
+    def read_all(cls, folder):
+        from wandb.proto.wandb_internal_pb2 import Record
+
+        runs = []
+        for path in sorted(folder.glob("wandb/offline-run-*/*.wandb"), key=lambda path: path.name):
+            records = defaultdict(list)
+            for record in map(Record.FromString, payloads(path)):
+                kind = record.WhichOneof("record_type")
+                records[kind].append(getattr(record, kind))
+            runs.append(cls(path.parent, records))
+        return runs
+
+    @staticmethod
+    def values(items):
+        return {item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in items}
+
+    @property
+    def header(self):
+        return self.records["run"][0]
+
+    @property
+    def summary(self):
+        return self.values(item for record in self.records["summary"] for item in record.update)
+
+    def table(self, name):
+        table = json.loads(next(self.folder.glob(f"files/media/table/{name}_*")).read_text())
+        return [dict(zip(table["columns"], row, strict=True)) for row in table["data"]]
+
+
+class MockServer(ThreadingHTTPServer):
+    """As much of the W&B API as a run with tables needs."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), MockHandler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.behaviour, self.released = "works", threading.Event()
+        self.received, self.runs, self.streams = [], defaultdict(dict), defaultdict(list)
+
+    def handle_error(self, request, client_address):
+        """Clients hang up when they give up."""
+
+    def graphql(self, query, variables):
+        if "upsertBucket" in query:
+            name = variables.get("name") or variables["id"]
+            self.runs[name] |= {key: value for key, value in variables.items() if value}
+            project = {"id": "p", "name": "rewardlab", "entity": {"id": "e", "name": "team"}}
+            return {"upsertBucket": {"bucket": {"id": name, "name": name, "project": project}}}
+        if "createRunFiles" in query:
+            files = [{"name": name, "uploadUrl": f"{self.url}/upload"} for name in variables["files"]]
+            return {"createRunFiles": {"runID": "r", "uploadHeaders": [], "files": files}}
+        if "createArtifact(" in query:
+            return {"createArtifact": {"artifact": {"id": "a", "state": "COMMITTED", "artifactSequence": {}}}}
+        if "viewer" in query:
+            return {"viewer": {"id": "u", "entity": "team", "username": "user", "flags": "{}"}}
+        return {"project": None}
+
+
+class MockHandler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        server, answer = self.server, {}
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = gzip.decompress(body) if self.headers.get("Content-Encoding") == "gzip" else body
+        server.received.append(body)
+        if server.behaviour == "hangs":
+            server.released.wait()
+        elif self.path == "/graphql":
+            request = json.loads(body)
+            answer = {"data": server.graphql(request["query"], request.get("variables") or {})}
+        elif self.path.endswith("/file_stream"):
+            server.streams[self.path.split("/")[-2]].append(json.loads(body))
+        self.send_response(401 if server.behaviour == "refuses" else 200)
+        self.end_headers()
+        self.wfile.write(b"{}" if server.behaviour == "refuses" else json.dumps(answer).encode())
+
+    do_PUT = do_GET = do_POST
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """A mock that stands in for W&B, and an empty home, so that no real key or server is met."""
+    server = MockServer()
+    threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    for name in [name for name in os.environ if name.startswith(("WANDB_", "XDG_", "NETRC"))]:
+        monkeypatch.delenv(name)
+    (tmp_path / "home").mkdir()
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path / "home")
+    monkeypatch.setenv("WANDB_BASE_URL", server.url)
+    monkeypatch.setenv("WANDB_API_KEY", KEY)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    yield server
+    server.released.set()
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def folder(tmp_path, server):
+    return tmp_path / "結果, one"
+
+
+def test_offline_sweep_is_a_run_per_job_in_one_group(folder, server, capfd):
+    assert track(folder, [job(0), job(1), FAILED], sweep=True) == []
+
+    *jobs, sweep = OfflineRun.read_all(folder)
+    assert [run.header.run_group for run in (*jobs, sweep)] == ["f00d"] * 3 + [""]
+    assert [run.records["exit"][0].exit_code for run in jobs] == [0, 0, 1]
+    config = OfflineRun.values(jobs[1].header.config.update)
+    assert (config["bonus"], config["agent"], config["agent/lr"]) == ("1", "ppo", 0.1)
+    assert config["job"] == job(1).config
+    history = [OfflineRun.values(record.item) for record in jobs[1].records["history"]]
+    assert [(p["steps"], p["train/return"]) for p in history if "steps" in p] == [(10, 12), (20, 22)]
+    assert jobs[1].summary["eval/return_mean"] == 2
+    assert jobs[1].summary["eval_sd/return_mean"] == pytest.approx(2**0.5)
+    assert jobs[2].summary["error"] == "seed 0: the loss became NaN"
+    assert jobs[1].table("seeds") == job(1).rows()
+    assert [row["eval/return_mean"] for row in sweep.table("jobs")] == [2, 2, None]
+    assert len(sweep.table("results")) == 5
+
+    assert server.received == []
+    assert list(Path.home().iterdir()) == []
+    assert capfd.readouterr() == ("", "")
+
+
+def test_resume_logs_only_what_changed(folder, monkeypatch):
+    track(folder, [job(0), job(1, [seed(0, 1.0, status="partial")])])
+    (untouched,) = folder.glob("wandb/offline-run-*-0")
+    (untouched / "witness").touch()
+
+    assert track(folder, [job(0), job(1)]) == []
+    assert [run.summary["status"] for run in OfflineRun.read_all(folder)] == ["finished", "finished"]
+    assert (untouched / "witness").exists()
+
+    monkeypatch.setattr(subprocess, "Popen", None)
+    assert track(folder, [job(0), job(1)]) == []
+
+
+def test_offline_runs_sync(folder, server):
+    track(folder, [job(0)])
+    command = [sys.executable, "-m", "wandb", "sync", *folder.glob("wandb/offline-run-*")]
+    subprocess.run(command, check=True, timeout=60, env=os.environ | {"WANDB_ERROR_REPORTING": "false"})
+    assert server.runs["f00d-0"]["groupName"] == "f00d"
+    assert any(b"createArtifact(" in body for body in server.received)
+
+
+def test_online_runs_reach_the_server_even_if_logged_offline_before(folder, server):
+    track(folder, [job(0)])
+    assert track(folder, [job(0), FAILED], mode="online", project="study", entity="team") == []
+
+    assert {name: run["groupName"] for name, run in server.runs.items()} == {
+        "f00d-0": "f00d",
+        "f00d-2": "f00d",
+    }
+    assert json.loads(server.runs["f00d-2"]["config"])["bonus"] == {"value": "2"}
+    codes = {
+        name: [m["exitcode"] for m in sent if m.get("complete")] for name, sent in server.streams.items()
+    }
+    assert codes == {"f00d-0": [0], "f00d-2": [1]}
+    assert "train/return" in json.dumps(server.streams["f00d-0"])
+
+
+@pytest.mark.parametrize("mode", ["offline", "online"])
+def test_command_line_and_environment_stay_private(folder, server, monkeypatch, mode):
+    monkeypatch.setenv("DATABASE_PASSWORD", "hunter2")
+    code = "assert track(Path(sys.argv[1]), [job(0)], mode=sys.argv[2]) == []; print('hunter2')"
+    subprocess.run(driver(code, folder, mode, "storage=mysql://me:hunter2@db"), check=True, timeout=60)
+    written = b"".join(server.received + [path.read_bytes() for path in folder.rglob("*") if path.is_file()])
+    assert b"rewardlab -m" in written
+    assert b"hunter2" not in written
+
+
+def test_a_refused_key_costs_one_warning_and_the_jobs_are_logged_later(folder, server):
+    server.behaviour = "refuses"
+    (warning,) = track(folder, [job(0), job(1)], mode="online")
+    assert warning.startswith("W&B logging stopped")
+    assert "no answer" not in warning
+
+    server.behaviour = "works"
+    assert track(folder, [job(0), job(1)], mode="online") == []
+    assert set(server.runs) == {"f00d-0", "f00d-1"}
+
+
+def test_a_server_that_never_answers_is_not_waited_for(folder, server, monkeypatch):
+    server.behaviour = "hangs"
+    monkeypatch.setattr(tracking, "PATIENCE", 1.5)
+    started = time.monotonic()
+    (warning,) = track(folder, [job(0), job(1)], mode="online")
+    assert time.monotonic() - started < 6
+    assert "no answer in 1.5 s" in warning
+
+
+def test_an_unwritable_folder_costs_one_warning(folder):
+    folder.mkdir()
+    (folder / "wandb").touch()
+    (warning,) = track(folder, [job(0), job(1)], sweep=True)
+    assert "wandb" in warning
+
+
+def test_a_killed_driver_leaves_no_process(folder, server):
+    server.behaviour = "hangs"
+    process = subprocess.Popen(driver("track(Path(sys.argv[1]), [job(0)], mode='online')", folder))
+    while not server.received:
+        assert process.poll() is None
+        time.sleep(0.05)
+    children = psutil.Process(process.pid).children(recursive=True)
+    assert any("wandb-core" in child.name() for child in children)
+    process.kill()
+    process.wait()
+    _, alive = psutil.wait_procs(children, timeout=3)
+    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_online_needs_a_key_and_asks_nobody(server, monkeypatch):
+    def check():
+        return subprocess.run(driver("Wandb(mode='online').check()"), capture_output=True, text=True)
+
+    passed = check()
+    assert (passed.returncode, passed.stdout, passed.stderr) == (0, "", "")
+    monkeypatch.delenv("WANDB_API_KEY")
+    assert "InputError: wandb.mode=online needs a key" in check().stderr
+    assert server.received == []
+    assert list(Path.cwd().iterdir()) == []
+
+
+def test_disabled_imports_and_writes_nothing(folder):
+    code = (
+        "Wandb(mode='disabled').check(); track(Path(sys.argv[1]), [job(0)], sweep=True, mode='disabled');"
+        "assert 'wandb' not in sys.modules"
+    )
+    subprocess.run(driver(code, folder), check=True)
+    assert not folder.exists()
+
+
+def test_a_project_name_that_wandb_refuses_is_refused_before_training():
+    with pytest.raises(InputError, match=r"wandb\.project=a/b"):
+        Wandb(project="a/b")
+
+
+def test_curves_with_gaps_and_early_ends_average_the_seeds_that_span_each_point():
+    seeds = [seed(0, 0.0, (10, 20, 30, 40)), seed(1, 100.0, (10, 30)), SeedResult(2, "failed")]
+    history = wandb_runs.of_job(job(0, seeds), HEADER)["history"]
+    assert [point["train/return"] for point in history] == [60, 70, 80, 40]
+
+
+def test_a_search_has_a_table_of_trials_with_one_type_in_each_column():
+    trials = [Trial(0, "COMPLETE", 1.0, {"hidden": [8]}), Trial(1, "FAIL", None, {"hidden": 4})]
+    results = replace(HEADER, search=Search("return_mean", "maximize", 2, [], trials))
+    assert wandb_runs.of_sweep(results)["tables"]["trials"] == {
+        "columns": ["number", "state", "value", "hidden"],
+        "data": [[0, "COMPLETE", 1.0, "[8]"], [1, "FAIL", None, "4"]],
+    }
