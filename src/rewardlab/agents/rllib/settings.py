@@ -26,7 +26,7 @@ class ModelOptions(Settings):
 
     section: ClassVar[str] = "agent.config.model."
 
-    fcnet_hiddens: tuple[Count, ...] = Field((64, 64), min_length=1)
+    fcnet_hiddens: tuple[Count, ...] = Field(default=(64, 64), min_length=1)
     fcnet_activation: Activation = "tanh"
     fcnet_use_layernorm: bool = False
     head_fcnet_hiddens: tuple[Count, ...] = ()
