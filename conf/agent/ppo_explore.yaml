@@ -4,7 +4,7 @@ defaults:
   - _self_
 
 name: ppo_explore
-novelty: 1.0
-imitation: 1.0
+novelty: ${when_picking:0,1} # when picking, nearly every state is feasible and new
+imitation: 3
 entropy: 0.05
 action_levels: 3

@@ -1,5 +1,6 @@
 """From Hydra's overrides and composed config to typed settings."""
 
+import json
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -7,15 +8,16 @@ from typing import Annotated, Any, Literal
 
 import hydra
 from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import DictConfig, OmegaConf
 from pydantic import Field
 
-from rewardlab.agents.ppo.settings import PPO
+from rewardlab.agents.ppo.settings import FOR_PICKING, PPO
 from rewardlab.agents.tabular.settings import QLearning
 from rewardlab.envs.base import Env
-from rewardlab.envs.knapsack.settings import Knapsack, RandomKnapsack
+from rewardlab.envs.knapsack.settings import Knapsack, RandomKnapsack, mode_of
 from rewardlab.envs.settings import CartPole, Gym, Pendulum
 from rewardlab.errors import InputError
 from rewardlab.experiments.job import Job
@@ -25,15 +27,39 @@ GROUPS = ("env", "agent", "bonus", "state_range", "experiment")
 _TEXTS = ("out", "checkpoint", "env.file", "hydra.sweeper.storage")
 _ALIASES = {"hydra.run.dir": "out", "hydra.sweep.dir": "out", "hydra.sweeper.n_trials": "trials"}
 
-# The YAML files start from the classes' defaults, so that each default is written once.
-for _kind in (Knapsack, RandomKnapsack, Pendulum, CartPole, Gym, PPO, QLearning):
-    _defaults = {
-        name: None if field.is_required() else field.get_default(call_default_factory=True)
-        for name, field in _kind.model_fields.items()
-        if name not in GROUPS
-    }
-    _target = {"_target_": f"{_kind.__module__}.{_kind.__name__}"}
-    ConfigStore.instance().store(_kind.__name__, _target | _defaults, group="schema")
+
+def _when_picking(if_picking: Any, otherwise: Any, *, _root_: DictConfig) -> Any:
+    """The resolver `${when_picking:a,b}`, for values that depend on whether actions pick items."""
+    env = _root_.env
+    is_own = bool(env.get("file") or env.get("items"))
+    picking = (
+        env.get("_target_", "").endswith(RandomKnapsack.__name__)
+        or mode_of(env.get("action_mode"), is_own) == "pick"
+    )
+    return if_picking if picking else otherwise
+
+
+def _options(group: str) -> str:
+    """The resolver `${options:group}`, for --help."""
+    return ", ".join(GlobalHydra.instance().config_loader().get_group_options(group))
+
+
+def _register_schemas() -> None:
+    """The YAML files start from the classes' defaults, so that each default is written once."""
+    for kind in (Knapsack, RandomKnapsack, Pendulum, CartPole, Gym, PPO, QLearning):
+        node = {"_target_": f"{kind.__module__}.{kind.__name__}"}
+        for name, field in kind.model_fields.items():
+            if name not in GROUPS:
+                default = None if field.is_required() else field.get_default(call_default_factory=True)
+                node[name] = json.loads(json.dumps(default))
+        for name, value in FOR_PICKING.items() if kind is PPO else ():
+            node[name] = f"${{when_picking:{value},{node[name]}}}"
+        ConfigStore.instance().store(kind.__name__, node, group="schema")
+
+
+OmegaConf.register_resolver("options", _options, replace=True)
+OmegaConf.register_resolver("when_picking", _when_picking, replace=True)
+_register_schemas()
 
 
 class Command(Settings):
@@ -85,7 +111,7 @@ def for_hydra(override: str) -> str:
         elif name in _TEXTS or not (value.isascii() or re.search(r"[,\[{(]", value)):
             value = quoted(value)
     # With ++, an unknown key gets as far as the typed settings, which know what is allowed.
-    return f"{key if re.match(r'hydra[./]', name) and '.ray.' not in name or key != name else '++' + key}={value}"
+    return f"{key if (re.match(r'hydra[./]', name) and '.ray.' not in name) or key != name else '++' + key}={value}"
 
 
 def plain(value: Any) -> Any:
@@ -140,11 +166,13 @@ def job_of(values: Mapping[str, Any], given: Collection[str]) -> Job:
 
 def refuse_idle(given: Iterable[str], jobs: Sequence[Job]) -> None:
     """Refuse a key that has no effect in any of the jobs."""
-    idle = {key: "" for key in given if key.startswith(("env.", "agent.")) or key == "greedy"}
+    idle = {key: "" for key in given if key.startswith(("env.", "agent.", "greedy"))}
     for job in jobs:
         if not idle:
             return
         reasons = job.env.idle_options() | job.agent.idle_options(job.env.problem())
+        if job.greedy:
+            reasons.pop("greedy", None)
         idle = {key: reasons[key] for key in idle if key in reasons}
     for key, reason in idle.items():
         raise InputError(f"{key} has no effect here: {reason}.")

@@ -1,6 +1,7 @@
 """The base of every typed setting. Imports nothing heavy, so that bad input is refused at once."""
 
 import importlib
+import json
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Self
 
@@ -71,7 +72,9 @@ class Component(Settings):
 
     def to_config(self) -> dict[str, Any]:
         kind = type(self)
-        return {"_target_": f"{kind.__module__}.{kind.__qualname__}", **self.model_dump(mode="json")}
+        # From Python, an environment's arguments may be arrays or any other objects.
+        text = json.dumps(self.model_dump(), default=lambda x: x.tolist() if hasattr(x, "tolist") else str(x))
+        return {"_target_": f"{kind.__module__}.{kind.__qualname__}", **json.loads(text)}
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:

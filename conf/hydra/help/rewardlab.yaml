@@ -19,7 +19,12 @@ template: |
     rewardlab task=report out=FOLDER                        write report.html again
 
   Groups, chosen as group=option
-  $APP_CONFIG_GROUPS
+    env=          ${options:env}
+    agent=        ${options:agent}
+    bonus=        ${options:bonus}
+    state_range=  ${options:state_range}
+    experiment=   ${options:experiment}
+
   Common keys
     seeds=N seed=K steps=S   train seeds K to K+N-1 for S steps each
     out=FOLDER               where results go; the same command on the same folder resumes

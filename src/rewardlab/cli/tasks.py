@@ -8,6 +8,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from rewardlab import lab
+from rewardlab.cli.failures import explained
 from rewardlab.cli.invocation import Invocation
 from rewardlab.config import Command, command_of, job_of, key_of, refuse_idle, resolved
 from rewardlab.errors import InputError
@@ -27,14 +28,7 @@ _USED = {
 }
 
 
-class Exit(Exception):
-    """Ends the program with a code, once all has been said."""
-
-    def __init__(self, code: int) -> None:
-        super().__init__(code)
-        self.code = code
-
-
+@explained()
 def run_one(config: DictConfig) -> float | None:
     """Hydra's task: a command without -m, or one job of a stock sweeper."""
     hydra: Any = HydraConfig.get()
@@ -119,15 +113,15 @@ def conclude(results: Results, options: Options, tolerated: float = 0) -> None:
     ):
         log = options.out / "jobs" / str(failed[0].number) / "error.log"
         note(f"Error: every seed failed: {failed[0].seeds[0].error}\nSee {log}")
-        raise Exit(1)
+        raise SystemExit(1)
     if results.records:
         print_results(results)
     print(f"Results are in {options.out}")
     if not results.complete:
         note(f"Interrupted, so the results are partial. To resume:\n  {options.command}")
-        raise Exit(130)
+        raise SystemExit(130)
     if len(failed) > tolerated * len(results.records):
-        raise Exit(1)
+        raise SystemExit(1)
 
 
 def _report(command: Command) -> None:
@@ -155,5 +149,5 @@ def _stock_job(command: Command, values: dict[str, Any], given: list[str], hydra
     (record,) = results.records
     if record.status != "finished":
         note(f"Job {hydra.job.num} is {record.status}. See {hydra.runtime.output_dir}")
-        raise Exit(1)
+        raise SystemExit(1)
     return value_of(record, "return_mean")

@@ -1,5 +1,6 @@
 """Taking one job's seeds through a worker: checkpoints, interruptions, failures and the record."""
 
+import json
 import threading
 import time
 import uuid
@@ -53,7 +54,7 @@ class CellRun:
 
     def __init__(self, cell: Cell, context: Context) -> None:
         self.cell, self.context, self.path = cell, context, job_folder(context.folder, cell.number)
-        old = load_record(context.folder, cell.number)
+        self.old = old = load_record(context.folder, cell.number)
         self.results = {seed.seed: seed for seed in old.seeds} if old else {}
         self.seconds = old.seconds if old else 0.0
         self.reference = (old.reference, old.audit) if old else None
@@ -73,6 +74,8 @@ class CellRun:
 
     def train(self, worker: Worker, groups: list[list[int]], judge: Judge | None = None) -> JobRecord | None:
         """Train some waiting groups in step with each other. Returns the record if they were the last."""
+        if not groups and self.old and self.old.status in ("finished", "pruned"):
+            return self.old
         self.started, began = True, time.monotonic()
         try:
             try:
@@ -194,6 +197,6 @@ class CellRun:
             arrays, header = read_arrays(path)
         except InputError as error:
             raise InputError(f"{error} {advice}") from None
-        if any(header.get(key) != value for key, value in self._owner(group).items()):
+        if any(json.dumps(header.get(key)) != json.dumps(value) for key, value in self._owner(group).items()):
             raise InputError(f"{path} belongs to another job. {advice}")
         return arrays, header

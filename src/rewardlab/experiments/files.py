@@ -34,7 +34,7 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
-    write_atomically(path, json.dumps({"format": FORMAT, **content}, ensure_ascii=False, allow_nan=False))
+    write_atomically(path, json.dumps({"format": FORMAT, **content}, ensure_ascii=False))
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -96,7 +96,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def _difference(old: Any, new: Any, key: str = "") -> str | None:
-    if old == new:
+    if old == new or repr(old) == repr(new):  # NaN is not equal to itself
         return None
     if isinstance(old, dict) and isinstance(new, dict):
         found = (_difference(old.get(name), new.get(name), f"{key}.{name}") for name in {**old, **new})

@@ -53,7 +53,7 @@ def load_policy(checkpoint: Path | str, seed: int | None = None) -> SavedPolicy:
             )
         path = min(found, key=lambda file: (len(file.name), file.name))
     arrays, header = read_arrays(path)
-    if not {"job", "seed", "steps", "status"} <= header.keys():
+    if not {"job", "seed", "steps", "status"} <= header.keys() or not {"env", "agent"} <= set(header["job"]):
         raise InputError(f"checkpoint={path} is not a policy. Policies are named like seed-0.safetensors.")
     return SavedPolicy(
         path, arrays, header["job"], header["seed"], header["steps"], header["status"] != "finished"

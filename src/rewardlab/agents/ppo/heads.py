@@ -78,7 +78,9 @@ class Gaussian:
         return -(0.5 * distance * distance + log_std).sum(1) - 0.5 * math.log(2 * math.pi) * self.width
 
     def entropy(self, shape: Tensor) -> Tensor:
-        return shape[:, self.width :].sum(1) + 0.5 * math.log(2 * math.pi * math.e) * self.width
+        """Spread beyond the bounds is clipped away, so it earns nothing: a bonus would inflate it without end."""
+        log_std = shape[:, self.width :].clamp(max=0)
+        return log_std.sum(1) + 0.5 * math.log(2 * math.pi * math.e) * self.width
 
     def kl(self, old: Tensor, new: Tensor) -> Tensor:
         (old_mean, old_log_std), (mean, log_std) = old.chunk(2, 1), new.chunk(2, 1)

@@ -13,6 +13,18 @@ from rewardlab.settings import Count, NotNegative, Positive, Share
 if TYPE_CHECKING:
     from rewardlab.envs.problem import Problem
 
+FOR_PICKING = {
+    "hidden": [24, 24],
+    "batch_steps": 500,
+    "copies": 10,
+    "minibatch": 250,
+    "epochs": 2,
+    "lr": 0.01,
+    "gamma": 1,
+    "gae_lambda": 1,
+}
+"""The preset's values where actions pick items, and the network runs once for each item."""
+
 
 class PPO(Agent):
     name: str = "ppo"
@@ -28,7 +40,7 @@ class PPO(Agent):
     lr_end: NotNegative | None = 0
     """If set, the learning rate moves in a straight line to this value. Likewise `entropy_end`."""
     gamma: Share = 0.99
-    gae_lambda: Share = 0.95
+    gae_lambda: Share = 0.98
     clip: Positive = 0.2
     entropy: NotNegative = 0.01
     entropy_end: NotNegative | None = 0

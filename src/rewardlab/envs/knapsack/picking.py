@@ -15,17 +15,17 @@ COUNT, VALUE, WEIGHT, ORDER = range(4)
 ROWS = 4
 PACKED_VALUE, ROOM, BOUND = -3, -2, -1
 
-# The observation is a [features, items] table. No feature depends on the units or the number of
-# items. The fractional packing fills the room best ratio first and cuts the `marginal` item to fit.
+# The observation is a [features, items] table. No feature depends on the units or the number of items.
+# The *prefix* is what best-ratio-first packs until an item, the *marginal* one, no longer fits.
 FEATURES = (
     "fits",
-    "share_of_room",  # weight / room
-    "size",  # weight against the mean weight
-    "surplus",  # value less the weight's worth at the marginal ratio
+    "size",  # the weight, against the mean weight
+    "surplus",  # the value less the weight's worth at the marginal ratio
     "near_surplus",  # the same, magnified around 0
-    "room_after",  # against the mean weight
-    "slack_after",  # what a best-ratio-first packing that includes this item leaves empty
-    "loss",  # how far the fractional bound falls if this item is taken
+    "room_after",  # the room left once the item is in
+    "slack",  # the room that the prefix leaves; the same for all items
+    "slack_after",  # the same, with the item forced in and the prefix's last items pushed out for it
+    "swap_gain",  # what that swap adds to the prefix's value
 )
 
 
@@ -104,12 +104,12 @@ def _observe(knapsack: Picking, state: np.ndarray, observation: np.ndarray) -> b
         total_weight += weights[item] * fits[item]
         fitting += fits[item]
 
-    bound, slack, ratio, margin = 0.0, room, 0.0, n
+    bound, slack, ratio, margin, whole = 0.0, room, 0.0, n, 0.0
     for place in range(n):
         item = int(order[place])
         if fits[item]:
             spare = _spare(knapsack, state, item)
-            whole = min(spare, math.floor(slack / weights[item])) if weights[item] > 0 else spare
+            whole = min(spare, np.floor(slack / weights[item])) if weights[item] > 0 else spare
             bound += whole * values[item]
             slack -= whole * weights[item]
             if whole < spare:
@@ -121,15 +121,22 @@ def _observe(knapsack: Picking, state: np.ndarray, observation: np.ndarray) -> b
     worth = unit * ratio if ratio > 0 else 1.0
     for place in range(n):
         item = int(order[place])
-        weight = weights[item]
+        weight, shown, left, gain = weights[item], fits[item], slack, 0.0
+        if shown and (place > margin or (place == margin and whole == 0)):
+            left, gain, last = slack - weight, values[item], margin
+            while left < 0 and last >= 0:
+                other = int(order[last])
+                packed = whole if last == margin else _spare(knapsack, state, other)
+                if packed > 0 and weights[other] > 0:
+                    pushed = min(packed, np.ceil(-left / weights[other]))
+                    left, gain = left + pushed * weights[other], gain - pushed * values[other]
+                last -= 1
         surplus = (values[item] - ratio * weight) / worth
-        left = slack if place < margin else slack - weight
-        shown = fits[item]
-        observation[n + item] = shown * weight / room if room > 0 else 0.0
-        observation[2 * n + item] = shown * _squash(weight / unit)
-        observation[3 * n + item] = shown * _squash(2 * surplus)
-        observation[4 * n + item] = shown * _squash(30 * surplus)
-        observation[5 * n + item] = shown * _squash((room - weight) / unit)
+        observation[n + item] = shown * _squash(weight / unit)
+        observation[2 * n + item] = shown * _squash(2 * surplus)
+        observation[3 * n + item] = shown * _squash(20 * surplus)
+        observation[4 * n + item] = shown * _squash((room - weight) / unit)
+        observation[5 * n + item] = shown * _squash(4 * slack / unit)
         observation[6 * n + item] = shown * _squash(4 * left / unit)
-        observation[7 * n + item] = shown * _squash(20 * slack / unit)
+        observation[7 * n + item] = shown * _squash(8 * gain / worth)
     return fitting > 0

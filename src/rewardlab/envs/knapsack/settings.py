@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 MAX_EPISODE_STEPS = 10_000
 
 
+def mode_of(action_mode: str | None, is_own: bool) -> str:
+    return action_mode or ("pick" if is_own else "single")
+
+
 class Rule(Settings):
     section: ClassVar[str] = "bonus.rules: "
     above: float
@@ -112,7 +116,7 @@ class Knapsack(Env):
 
     @property
     def chosen_mode(self) -> str:
-        return self.action_mode or ("pick" if self.is_own else "single")
+        return mode_of(self.action_mode, self.is_own)
 
     @property
     def chosen_reward(self) -> str:
@@ -170,7 +174,9 @@ class Knapsack(Env):
 
     def default_steps(self) -> int:
         if self.chosen_mode == "pick":
-            return 50_000
+            # A pick costs time in proportion to the items, and some dozens of episodes must finish.
+            affordable = min(4_000_000 // len(self.chosen_instance.names), 60_000)
+            return -(-max(affordable, 30 * self.most_picks()) // 1_000) * 1_000
         if self.instance == "small" and not self.is_own:
             return 120_000
         return 400_000 if self.chosen_mode == "all" else 200_000
@@ -222,6 +228,9 @@ class RandomKnapsack(Env):
 
     def labels(self) -> dict[str, str]:
         return {"env": self.name, "size": str(self.size)}
+
+    def default_steps(self) -> int:
+        return 500_000
 
     def default_episodes(self) -> int:
         return 1_000

@@ -1,0 +1,5 @@
+# @package _global_
+agent:
+  batch_steps: 2000
+  copies: 50
+  minibatch: 500

@@ -1,0 +1,73 @@
+"""What must hold for any agent."""
+
+import numpy as np
+import pytest
+
+from rewardlab import PPO, Gym, Job, Knapsack, Pendulum, QLearning, RandomSearch
+from rewardlab.experiments.files import read_arrays, write_arrays
+from rewardlab.experiments.training import Training
+from tests.probes import ANSWERS, CUES, outcome, probe, trained
+
+SMALL_PPO = PPO(hidden=(16,), batch_steps=100, copies=10, minibatch=50, lr=0.02)
+LEARNERS = {
+    "q_learning": QLearning(epsilon=0.5),
+    "q_tiles": QLearning(epsilon=0.5, tilings=4),
+    "ppo": SMALL_PPO,
+    "ppo_explore": SMALL_PPO.replace(
+        novelty=1, imitation=1, action_levels=5, kl_coeff=0.2, exploring_share=0.3
+    ),
+}
+every_learner = pytest.mark.parametrize("agent", LEARNERS.values(), ids=LEARNERS)
+
+
+@every_learner
+@pytest.mark.parametrize(
+    ("cue", "answer"), [*((cue, "discrete") for cue in CUES), *(("offset", a) for a in ANSWERS)]
+)
+def test_it_learns_on_every_kind_of_space(agent, cue, answer):
+    result = outcome(agent, probe("Cue", cue=cue, answer=answer), 2000, episodes=20)
+    assert result.metrics["return_mean"] > 0.9
+
+
+@every_learner
+@pytest.mark.parametrize("fault", ["undefined", "infinite"])
+def test_a_reward_that_is_not_finite_fails_the_seed(agent, fault):
+    result = outcome(agent, probe("Faulty", fault=fault), 200)
+    assert (result.status, result.metrics) == ("failed", {})
+    assert "NaN or infinite" in result.error
+
+
+@pytest.mark.parametrize("agent", [*LEARNERS.values(), RandomSearch()], ids=[*LEARNERS, "random"])
+@pytest.mark.parametrize(
+    "env", [Pendulum(), Knapsack(), Knapsack(action_mode="pick"), Gym(id="FrozenLake-v1")]
+)
+def test_a_resumed_run_is_the_unbroken_one(agent, env, tmp_path):
+    job = Job(env=env, agent=agent, steps=2000, episodes=3)
+    training = Training(job, job.checked_problem(), [0], None)
+    for until in (333, 1250, 2000):
+        training.advance(until, seconds=1e9)
+        write_arrays(tmp_path / "saved", *training.checkpoint())
+        training = Training(job, job.checked_problem(), [0], read_arrays(tmp_path / "saved"))
+    ((resumed, policy),), ((unbroken, expected),) = (
+        each.outcomes("finished") for each in (training, trained(agent, env, 2000, episodes=3))
+    )
+    assert resumed == unbroken and resumed.metrics
+    np.testing.assert_equal(policy, expected)
+
+
+@every_learner
+def test_seed_0_is_a_seed_like_any_other(agent):
+    first, again, next_one = (outcome(agent, Pendulum(), 400, seeds=[seed], episodes=3) for seed in (0, 0, 1))
+    assert first == again
+    assert first.metrics != next_one.metrics
+
+
+def test_scores_leave_the_bonus_out():
+    plain, generous = (
+        outcome(RandomSearch(), Knapsack(bonus={"rules": rules}), 1000)
+        for rules in ([], [{"above": 0, "add": 1000}])
+    )
+    for name in ("return_mean", "value_mode", "value_best"):
+        assert plain.metrics[name] == generous.metrics[name]
+    assert plain.curve["return"] == generous.curve["return"]
+    assert generous.metrics["return_with_bonus"] > plain.metrics["return_with_bonus"] + 1000

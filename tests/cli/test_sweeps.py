@@ -1,0 +1,142 @@
+import shlex
+import sys
+from collections import Counter
+
+import optuna
+import pytest
+
+from rewardlab import load_results
+
+PENDULUM = "env=pendulum seeds=2 steps=4000 episodes=3 -m"
+SEARCH = f"{PENDULUM} agent.alpha=interval(0,1) hydra.sweeper.check_seeds=2"
+FAULTY = "env=gym env.id=tests.probes:ProbeFaulty-v0 agent=q_learning seeds=1 steps=20 episodes=1 -m"
+
+
+def study_of(folder):
+    return optuna.load_study(study_name=None, storage=f"sqlite:///{folder / 'study.db'}")
+
+
+def test_a_five_by_five_grid_runs_each_cell_once(cli):
+    ran = cli(f"{PENDULUM} agent.split_num=range(3,8) agent.alpha=0.1,0.2,0.3,0.4,0.5")
+    cells = Counter((row["agent.split_num"], row["agent.alpha"]) for row in ran.rows())
+    assert len(cells) == 25 and set(cells.values()) == {2}
+    assert len(study_of(ran.folder).trials) == 25
+
+
+def test_an_axis_fixed_on_the_command_line_leaves_the_other_cells(cli):
+    ran = cli("experiment=knapsack_single bonus=1 agent=random seeds=1 steps=10 -m")
+    assert [(row["state_range"], row["bonus"], row["agent"]) for row in ran.rows()] == [
+        (r, "1", "random") for r in "abc"
+    ]
+
+
+def test_an_experiments_agent_can_be_replaced(cli):
+    ran = cli("experiment=pendulum agent=ppo seeds=1 steps=100 episodes=1 -m")
+    assert [row["agent"] for row in ran.rows()] == ["ppo"] and "Not sweeping agent.epsilon" in ran.err
+
+
+def test_failed_cells_are_logged_and_the_rest_run(cli):
+    ran = cli(f"{FAULTY} env.kwargs.fault=undefined,none,raise", code=1)
+    assert [(row["status"], row["return_mean"]) for row in ran.rows()] == [
+        ("failed", ""),
+        ("finished", "1"),
+        ("failed", ""),
+    ]
+    assert "NaN" in (ran.folder / "jobs/0/error.log").read_text()
+    assert "the probe broke" in (ran.folder / "jobs/2/error.log").read_text()
+
+
+@pytest.mark.parametrize(
+    "axis", ["env.kwargs.fault=raise agent.alpha=0.1,0.2", "env.kwargs.fault=interval(0.6,1) trials=2"]
+)
+def test_if_all_fail_one_message_says_why(cli, axis):
+    ran = cli(f"{FAULTY} {axis}", code=1)
+    assert ran.err.count("Error: every seed failed: RuntimeError: the probe broke") == 1 and not ran.out
+
+
+def test_failed_trials_do_not_end_a_search(cli):
+    ran = cli(f"{FAULTY} env.kwargs.fault=interval(0,1) trials=8 hydra.sweeper.check_seeds=1", code=1)
+    trials = ran.rows("trials.csv")
+    assert len(trials) == 8 and {row["state"] for row in trials} == {"COMPLETE", "FAIL"}
+    assert all((row["state"] == "FAIL") == (float(row["env.kwargs.fault"]) > 0.5) for row in trials)
+
+
+def test_a_search_prunes_checks_on_unseen_seeds_and_prints_a_true_command(cli):
+    ran = cli(
+        f"{SEARCH} agent.gamma=tag(log,interval(0.5,1)) agent.actions=3,[-2,2] trials=16 hydra/launcher=joblib"
+    )
+    results, study = load_results(ran.folder), study_of(ran.folder)
+    assert study.direction.name == "MAXIMIZE"
+    assert [row["state"] for row in ran.rows("trials.csv")] == [trial.state.name for trial in study.trials]
+    assert {trial.state.name for trial in study.trials} == {"COMPLETE", "PRUNED"}
+    trials, checks = results.records[:16], results.records[16:]
+    assert {tuple(seed.seed for seed in trial.seeds) for trial in trials} == {(0, 1)}
+    assert all(1200 <= trial.seeds[0].steps < 4000 for trial in trials if trial.status == "pruned")
+    best = sorted(
+        study.get_trials(states=[optuna.trial.TrialState.COMPLETE]), key=lambda trial: -trial.value
+    )[:3]
+    assert [check.swept for check in checks] == [{}, *(trial.params for trial in best)]
+    assert all(seed.seed >= 10_000 for check in checks for seed in check.seeds)
+
+    assert results.search.command in ran.out
+    again = cli(shlex.join(shlex.split(results.search.command)[3:]), "again")
+    assert load_results(again.folder).records[0].seeds == results.records[results.search.winner].seeds
+    assert (ran.folder / "history.png").exists() and (ran.folder / "parameters.png").exists()
+
+
+def test_ppo_is_pruned_too(cli):
+    line = "experiment=knapsack_tuning trials=8 seeds=1 steps=10000 episodes=5 hydra.sweeper.check_seeds=1 -m"
+    ran = cli(f"{line} hydra.sweeper.pruner.n_startup_trials=1 agent.batch_steps=1000")
+    assert "PRUNED" in {row["state"] for row in ran.rows("trials.csv")}
+
+
+def test_a_warm_up_longer_than_a_trial_is_reported(cli):
+    ran = cli(f"{SEARCH} trials=10 hydra.sweeper.warmup_steps=5000")
+    assert "no trial can be pruned" in ran.err
+    assert {row["state"] for row in ran.rows("trials.csv")} == {"COMPLETE"}
+
+
+@pytest.mark.parametrize(
+    ("sampler", "pruner"),
+    [("random", "halving"), ("cmaes", "hyperband"), ("qmc", "percentile"), ("nsgaii", "none")],
+)
+def test_other_samplers_and_pruners(cli, sampler, pruner):
+    choices = f"hydra/sweeper/sampler={sampler} hydra/sweeper/pruner={pruner}"
+    trials = cli(f"{SEARCH} agent.gamma=interval(0,1) trials=4 {choices}").rows("trials.csv")
+    assert len({row["agent.alpha"] for row in trials}) == 4
+
+
+def test_a_password_reaches_no_file_or_message(start, tmp_path):
+    url = f"sqlite:///{tmp_path}/other.db?password=hunter2"
+    ran = start(f"{SEARCH} trials=2 hydra.sweeper.storage={url} wandb.mode=offline").finish()
+    assert (tmp_path / "other.db").exists() and not (ran.folder / "study.db").exists()
+    files = b"".join(path.read_bytes() for path in ran.folder.rglob("*") if path.is_file())
+    assert b"password=***" in files
+    assert "hunter2" not in ran.out + ran.err and b"hunter2" not in files
+
+
+def test_a_storage_that_cannot_be_opened_hides_its_password(cli):
+    ran = cli(f"{SEARCH} hydra.sweeper.storage=nodriver://me:hunter2@localhost/db", code=2)
+    assert "nodriver://me:***@localhost" in ran.err and "hunter2" not in ran.err
+
+
+def test_the_stock_optuna_sweeper_still_works(start):
+    ran = start(f"{PENDULUM} agent.alpha=interval(0,1) trials=3 hydra/sweeper=optuna").finish()
+    rows = ran.rows()
+    means = [sum(float(row["return_mean"]) for row in rows if row["job"] == job) / 2 for job in "012"]
+    best = (ran.folder / "optimization_results.yaml").read_text().split("best_value:")[1]
+    assert float(best) == pytest.approx(max(means))
+    assert len({row["agent.alpha"] for row in rows}) == 3
+
+
+def test_a_ray_cluster_of_two_nodes_gives_the_same_results(cli, start):
+    line = "env=pendulum agent.alpha=0.1,0.2 seeds=2 steps=4000 episodes=3 -m"
+    prefix = [sys.executable, "scripts/loopback_only.py", sys.executable, "tests/two_nodes.py"]
+    program = start(f"{line} hydra/launcher=ray", "ray", prefix)
+    local = cli(line).rows()
+    if program.process.wait(240) == 77:
+        pytest.skip("no network namespaces here")
+    ran = program.finish()
+    assert ran.rows() == local
+    assert "actors ran on 2 nodes" in ran.out
+    assert len(list(ran.folder.glob("jobs/*/seed-*.safetensors"))) == 4

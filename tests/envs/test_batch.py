@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+
+from rewardlab import Batch, CartPole, Gym, InputError, Pendulum
+from rewardlab.envs.batch import EPISODES, LENGTH
+from rewardlab.envs.problem import RUNNING, TRUNCATED
+from rewardlab.envs.streams import Purpose
+
+
+def test_no_two_seeds_copies_or_purposes_share_a_start():
+    problem = CartPole().problem()
+    batches = [Batch(problem, [0, 1, 2], 50, purpose) for purpose in (Purpose.TRAINING, Purpose.EVALUATION)]
+    assert len(np.unique([batch.observations for batch in batches])) == 2 * 3 * 50 * 4
+
+
+def test_a_seed_starts_alike_in_any_company():
+    problem = CartPole().problem()
+    assert (Batch(problem, [0, 7], 3).observations[1] == Batch(problem, [7], 3).observations[0]).all()
+
+
+@pytest.mark.parametrize("env", [Pendulum(episode_steps=3), Gym(id="Pendulum-v1", episode_steps=3)])
+def test_an_episode_restarts_within_its_last_step(env):
+    batch = Batch(env.problem(), [0], 1)
+    ends = [int(batch.step(np.zeros(1)).ended[0, 0]) for _ in range(5)]
+    step = batch.step(np.zeros(1))
+    assert ends == [RUNNING, RUNNING, TRUNCATED, RUNNING, RUNNING]
+    assert (step.reached != batch.observations).all()
+    assert batch.tally.totals[0, [LENGTH, EPISODES]].tolist() == [6, 2]
+
+
+def test_an_environment_without_a_time_limit_gets_one():
+    assert Gym(id="CliffWalking-v1").problem().episode_steps == 1000
+
+
+def test_evaluation_uses_its_own_arguments():
+    env = Gym(id="tests.probes:ProbeConstant-v0", kwargs={"reward": 5}, eval_kwargs={"reward": 2})
+    rewards = [
+        Batch(env.problem(), [0], 1, purpose).step(np.zeros(1)).rewards for purpose in list(Purpose)[:2]
+    ]
+    assert np.ravel(rewards).tolist() == [5, 2]
+
+
+def test_evaluation_may_not_change_the_spaces():
+    with pytest.raises(InputError, match="eval_kwargs"):
+        Gym(id="tests.probes:ProbeCue-v0", eval_kwargs={"cue": "matrix"}).problem()

@@ -1,0 +1,106 @@
+"""Tiny environments with known answers, and ways to train without a folder."""
+
+import os
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from rewardlab import Gym, Job
+from rewardlab.experiments.training import Training
+
+
+class Constant(gymnasium.Env):
+    """One state and one reward. Each step ends the episode, by termination or by truncation."""
+
+    observation_space, action_space = spaces.Discrete(1), spaces.Discrete(2)
+
+    def __init__(self, reward=1.0, terminates=False):
+        self.reward, self.terminates = reward, terminates
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return 0, {}
+
+    def step(self, action):
+        return 0, self.reward, self.terminates, not self.terminates, {}
+
+
+# Each space, with the observations of the two cues.
+CUES = {
+    "discrete": (spaces.Discrete(3, start=-1), [-1, 1]),
+    "offset": (spaces.Discrete(3, start=10), [10, 12]),
+    "multi": (spaces.MultiDiscrete([2, 3], start=[5, -1]), [np.array([5, 1]), np.array([5, -1])]),
+    "tuple": (spaces.Tuple([spaces.Discrete(2), spaces.Box(0, 1, (1,))]), [(0, [0.5]), (1, [0.5])]),
+    "dict": (
+        spaces.Dict(a=spaces.MultiBinary(2), b=spaces.Discrete(2)),
+        [{"a": [0, 1], "b": 1}, {"a": [0, 0], "b": 1}],
+    ),
+    "matrix": (spaces.Box(0, 1, (2, 2)), [np.eye(2), 1 - np.eye(2)]),
+    "tiny": (spaces.Box(0, 1e-8, (1,)), [[1e-9], [9e-9]]),
+}
+# Each space, with the right answers to the two cues.
+ANSWERS = {
+    "discrete": (spaces.Discrete(3, start=-1), [-1, 1]),
+    "offset": (spaces.Discrete(3, start=10), [12, 10]),
+    "multi": (spaces.MultiDiscrete([2, 3], start=[1, -1]), [[1, 1], [2, -1]]),
+    "box": (spaces.Box(300, 500, (1,)), [[350], [450]]),
+}
+
+
+class Cue(gymnasium.Env):
+    """One step: the right answer to a random cue earns 1. An action outside its space raises."""
+
+    def __init__(self, cue="discrete", answer="discrete"):
+        self.observation_space, self.cues = CUES[cue]
+        self.action_space, self.answers = ANSWERS[answer]
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue = self.np_random.integers(2)
+        return self.cues[self.cue], {}
+
+    def step(self, action):
+        assert self.action_space.contains(action), action
+        miss = np.abs(np.subtract(action, self.answers[self.cue])).sum()
+        reward = 1 - miss / 100 if isinstance(self.action_space, spaces.Box) else float(miss == 0)
+        return self.cues[self.cue], reward, True, False, {}
+
+
+class Faulty(Constant):
+    """Goes wrong as asked. With `once`, a path, only if that file is not there yet."""
+
+    def __init__(self, fault="none", once=None):
+        super().__init__()
+        self.fault, self.once = fault, once
+
+    def step(self, action):
+        if self.fault == "raise" or (isinstance(self.fault, float) and self.fault > 0.5):
+            raise RuntimeError("the probe broke")
+        if self.fault == "die" and not (self.once and Path(self.once).exists()):
+            if self.once:
+                Path(self.once).touch()
+            os._exit(9)
+        self.reward = {"undefined": np.nan, "infinite": np.inf}.get(self.fault, 1.0)
+        return super().step(action)
+
+
+for kind in (Constant, Cue, Faulty):
+    gymnasium.register(f"Probe{kind.__name__}-v0", kind)
+
+
+def probe(name, **kwargs):
+    return Gym(id=f"tests.probes:Probe{name}-v0", kwargs=kwargs)
+
+
+def trained(agent, env, steps, seeds=(0,), **settings):
+    job = Job(env=env, agent=agent, steps=steps, **settings)
+    training = Training(job, job.checked_problem(), list(seeds), None)
+    training.advance(steps, seconds=1e9)
+    return training
+
+
+def outcome(agent, env, steps, **settings):
+    """The first seed's result."""
+    return trained(agent, env, steps, **settings).outcomes("finished")[0][0]

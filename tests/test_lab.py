@@ -1,0 +1,58 @@
+"""The same work from Python, without Hydra."""
+
+import gymnasium
+import numpy as np
+import pytest
+from optuna.distributions import FloatDistribution
+
+import rewardlab as rl
+from tests.probes import Constant
+
+QUIET = {"wandb": {"mode": "disabled"}, "launcher": rl.this_process}
+JOB = rl.Job(env=rl.Pendulum(), agent=rl.QLearning(), seeds=2, steps=2000, episodes=3)
+
+
+def test_an_environment_that_only_this_process_knows_reaches_the_workers(tmp_path):
+    class Local(Constant):
+        pass
+
+    gymnasium.register("OnlyHere-v0", Local)
+    job = JOB.changed({"env": rl.Gym(id="OnlyHere-v0"), "steps": 10})
+    results = rl.sweep(job, {"env.kwargs.reward": [2, 3]}, out=tmp_path, wandb={"mode": "disabled"})
+    assert [(row["env.kwargs.reward"], row["return_mean"]) for row in results.rows()] == [
+        (2, 2),
+        (2, 2),
+        (3, 3),
+        (3, 3),
+    ]
+
+
+def test_run_then_load(tmp_path):
+    results = rl.run(JOB, out=tmp_path, **QUIET)
+    assert results == rl.load_results(tmp_path) and results.complete
+    saved = rl.load_policy(tmp_path, seed=1)
+    assert saved.job() == JOB and saved.seed == 1
+    assert saved.policy()(np.array([[1.0, 0, 0]]), None).item() in (-2, -1, 0, 1, 2)
+
+
+def test_tune(tmp_path):
+    tuning = rl.Tuning(n_trials=4, check_best=1, check_seeds=2)
+    results = rl.tune(JOB, {"agent.alpha": FloatDistribution(0, 1)}, tuning, out=tmp_path, **QUIET)
+    assert [record.role for record in results.records] == ["trial"] * 4 + ["check"] * 2
+    assert results.search.winner in (4, 5)
+
+
+def test_a_misspelt_key_is_refused(tmp_path):
+    with pytest.raises(rl.InputError, match=r"agent\.alhpa"):
+        rl.sweep(JOB, {"agent.alhpa": [0.1]}, out=tmp_path)
+
+
+@pytest.mark.parametrize("seeds", [1, 3, 4, 10, 17, 1000])
+def test_every_seed_is_in_one_group(seeds):
+    groups = rl.Job(env=rl.CartPole(), agent=rl.PPO(), seeds=seeds, seed=5).seed_groups()
+    assert [seed for group in groups for seed in group] == list(range(5, 5 + seeds))
+    assert all(1 <= len(group) <= 8 for group in groups)
+
+
+def test_every_public_name_loads():
+    assert all(callable(getattr(rl, name)) for name in rl.__all__)
