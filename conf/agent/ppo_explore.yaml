@@ -4,7 +4,7 @@ defaults:
   - _self_
 
 name: ppo_explore
-novelty: ${when_picking:0,1} # when picking, nearly every state is feasible and new
+novelty: ${when_picking:0,2} # when picking, nearly every state is feasible and new
 imitation: 3
-entropy: 0.05
+entropy: ${when_picking:0.05,0.1}
 action_levels: 3

@@ -111,7 +111,8 @@ def for_hydra(override: str) -> str:
         elif name in _TEXTS or not (value.isascii() or re.search(r"[,\[{(]", value)):
             value = quoted(value)
     # With ++, an unknown key gets as far as the typed settings, which know what is allowed.
-    return f"{key if (re.match(r'hydra[./]', name) and '.ray.' not in name) or key != name else '++' + key}={value}"
+    checked_by_hydra = key != name or (name.startswith(("hydra.", "hydra/")) and ".ray." not in name)
+    return f"{key}={value}" if checked_by_hydra else f"++{key}={value}"
 
 
 def plain(value: Any) -> Any:

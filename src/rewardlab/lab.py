@@ -2,8 +2,8 @@
 
 import itertools
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -79,19 +79,17 @@ def run_grid(jobs: Jobs, tuning: Tuning | None, options: Options) -> Results:
     axes = {key: list(dict.fromkeys(swept[key] for swept, _ in jobs)) for key in jobs[0][0]}
     plan = {"kind": "grid" if tuning else "run", "sweep": axes, **plan_of([job for _, job in jobs])}
     tasks = sum(len(job.seed_groups()) for _, job in jobs)
-    with _conduct(options, plan, [job for _, job in jobs], list(axes), len(jobs), tasks) as (
-        header,
-        driver,
-        done,
-    ):
-        if tuning:
-            from rewardlab.experiments.study import add_grid, open_study
 
-            study = open_study(options.out, header, tuning)
-        records = driver.run_cells(cells, "Training")
-        if tuning:
-            add_grid(study, records, axes, tuning.objective)
-    return done[0]
+    def train(header: Results, driver: "Driver") -> None:
+        if tuning is None:
+            driver.run_cells(cells, "Training")
+            return
+        from rewardlab.experiments.study import add_grid, open_study
+
+        study = open_study(options.out, header, tuning)
+        add_grid(study, driver.run_cells(cells, "Training"), axes, tuning.objective)
+
+    return _conduct(train, options, plan, [job for _, job in jobs], len(jobs), tasks)
 
 
 def run_search(
@@ -116,10 +114,13 @@ def run_search(
         "sampler": getattr(getattr(tuning.sampler, "func", tuning.sampler), "__name__", None),
         "pruner": type(tuning.pruner).__name__,
     }
-    tasks = max(tuning.n_trials, tuning.check_seeds)
-    with _conduct(options, plan, [untuned], list(space), tuning.n_trials, tasks) as (header, driver, done):
+
+    def train(header: Results, driver: "Driver") -> None:
         SearchRun(open_study(options.out, header, tuning), driver, make_job, space, tuning).run(describe)
-    return done[0]
+
+    return _conduct(
+        train, options, plan, [untuned], tuning.n_trials, max(tuning.n_trials, tuning.check_seeds)
+    )
 
 
 def plan_of(jobs: Sequence[Job]) -> dict[str, Any]:
@@ -136,30 +137,35 @@ def _refuse_seed(keys: Mapping[str, Any]) -> None:
         raise InputError("seed cannot be swept: every cell trains the same seeds. Use seeds=N for N of them.")
 
 
-@contextmanager
 def _conduct(
-    options: Options, plan: dict[str, Any], jobs: Sequence[Job], axes: list[str], planned: int, tasks: int
-) -> Iterator[tuple[Results, "Driver", list[Results]]]:
-    """Hold the folder, the workers and W&B around the training; afterwards the list holds the results."""
+    train: Callable[[Results, "Driver"], None],
+    options: Options,
+    plan: dict[str, Any],
+    jobs: Sequence[Job],
+    planned: int,
+    most_workers: int,
+) -> Results:
+    """Hold the folder, the workers and W&B around `train`, and publish what it leaves on disk."""
     from rewardlab.experiments.driver import Driver
     from rewardlab.experiments.workers import local_processes
 
     options.wandb.check()
-    folder, done = options.out, []
+    folder = options.out
     facts = {"kind": plan["kind"], "command": options.command, "experiment": options.experiment}
     with (
-        claim(folder, plan, **facts, axes=axes, planned=planned) as header,
+        claim(folder, plan, **facts, axes=list(plan["sweep"]), planned=planned) as header,
         closing(Tracker(options.wandb, folder, header, note)) as tracker,
     ):
         for text in dict.fromkeys(text for job in jobs for text in job.env.notes()):
             note(text)
-        with (options.launcher or local_processes())(tasks) as workers:
-            yield header, Driver(folder, workers, options.checkpoint_seconds, tracker.log_job), done
-        done.append(results := _publish(folder, html=False))
+        with (options.launcher or local_processes())(most_workers) as workers:
+            train(header, Driver(folder, workers, options.checkpoint_seconds, tracker.log_job))
+        results = _publish(folder, html=False)
         for record in results.records:
             tracker.log_job(record)
         if results.kind != "run" and results.complete:
             tracker.log_sweep(results)
+    return results
 
 
 def _publish(folder: Path, html: bool) -> Results:

@@ -9,12 +9,12 @@ from rewardlab.agents.ppo.rollout import Rollout
 from tests.probes import outcome, trained
 
 
-def plan(steps, horizon, gamma=1.0):
+def plan(steps, horizon):
     """Steps are (state, action, next state, reward), and start at state 1."""
     memory = Memory._make(array[0] for array in empty_memories(1, 100, 1))
     sources, actions, targets, rewards = map(np.array, zip(*steps, strict=True))
     remember(memory, sources, actions, targets, rewards.astype(float), actions.astype(np.float32)[:, None])
-    return memory.actions[best_path(memory, 1, horizon, gamma), 0].tolist()
+    return memory.actions[best_path(memory, 1, horizon), 0].tolist()
 
 
 def test_steps_of_different_episodes_are_spliced():
@@ -22,8 +22,8 @@ def test_steps_of_different_episodes_are_spliced():
     assert plan(slow + quick, horizon=3) == [20, 12, 22]
 
 
-def test_discounting_prefers_the_shorter_way():
-    assert plan([(1, 10, 3, 0), (3, 11, 5, 7), (1, 20, 5, 7)], horizon=5, gamma=0.9) == [20]
+def test_of_equal_returns_the_shorter_way_wins():
+    assert plan([(1, 10, 3, 0), (3, 11, 5, 7), (1, 20, 5, 7)], horizon=5) == [20]
 
 
 def test_with_costs_only_whole_episodes_count():

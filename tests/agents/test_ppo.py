@@ -49,7 +49,23 @@ def test_the_studys_loss_by_hand():
     error = ((10 - 40) ** 2 + (5 - 7) ** 2 + (30 - 0) ** 2) / 3
     kl = 0.5 * math.log(0.5 / 0.8) + 0.5 * math.log(0.5 / 0.2)
     entropy = -(0.8 * math.log(0.8) + 0.2 * math.log(0.2))
-    assert loss.item() == pytest.approx(error - gain + 0.2 * kl - 0.1 * entropy, abs=2e-4)
+    assert loss.mean().item() == pytest.approx(error - gain + 0.2 * kl - 0.1 * entropy, abs=2e-4)
+
+
+def test_the_cheap_clips_have_the_gradient_of_the_plain_ones():
+    torch.manual_seed(0)
+    head, (logits, values) = Categorical((3,)), (torch.randn(2, n, 500, requires_grad=True) for n in (3, 1))
+    old, actions = head.read(torch.randn(2, 3, 500)), torch.randint(3, (2, 1, 500))
+    samples = Samples(actions, old, head.log_prob(old, actions), *torch.randn(3, 2, 500))
+    model = SimpleNamespace(head=head, shape=lambda _: head.read(logits), value=lambda _: values[:, 0])
+    cheap, _ = ppo_loss(PPO(clip=0.3, vf_clip_param=0.5), model, Minibatch(None, None, samples), None, 0)
+
+    ratio = (head.log_prob(head.read(logits), actions) - samples.log_probs).exp()
+    gain = torch.minimum(ratio * samples.advantages, ratio.clamp(0.7, 1.3) * samples.advantages)
+    held = samples.values + (values[:, 0] - samples.values).clamp(-0.5, 0.5)
+    plain = torch.maximum((values[:, 0] - samples.returns) ** 2, (held - samples.returns) ** 2) - gain
+    torch.testing.assert_close(cheap, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(x.sum(), (logits, values)) for x in (cheap, plain)))
 
 
 def test_ppo_2020_has_the_studys_settings():
@@ -161,9 +177,8 @@ def test_adam_and_clipping_match_torchs_for_each_seed():
     alone = [weights[1].detach().clone().requires_grad_() for weights in learner.adam.parameters]
     optimiser = torch.optim.Adam(alone, lr=0.01)
     for scale in (1, 0.001, 5):
-        learner.adam.step(
-            scale * sum((w**3).sum(1) for w in learner.adam.parameters) * torch.tensor([99, 1]), 0.01
-        )
+        cubes = sum((w**3).sum(1, keepdim=True) for w in learner.adam.parameters)
+        learner.adam.step(scale * cubes.expand(2, 3) * torch.tensor([[99], [1]]), 0.01)
         optimiser.zero_grad()
         (scale * sum((w**3).sum() for w in alone)).backward()
         torch.nn.utils.clip_grad_norm_(alone, 0.5)

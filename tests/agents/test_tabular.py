@@ -35,7 +35,7 @@ def test_a_tiny_range_uses_every_level():
 
 def test_tilings_share_fewer_cells_with_distance():
     grid = grid_of(0, 8, 8, tilings=8)
-    cells = [{cell(grid, tiling, np.array([x])) for tiling in range(8)} for x in (3.01, 3.26, 3.51, 4.02)]
+    cells = [{cell(grid, tiling, np.array([x]), 1) for tiling in range(8)} for x in (3.01, 3.26, 3.51, 4.02)]
     assert [len(cells[0] & other) for other in cells] == [8, 6, 4, 0]
 
 
@@ -71,7 +71,7 @@ def test_the_compiled_loop_is_plain_q_learning():
     table, batch = {}, Batch(env.problem(), [0], 1)
 
     def row(observation):
-        key = cell(learner.grid, 0, observation)
+        key = cell(learner.grid, 0, observation, 3)
         if key not in table:
             fresh(observation[None], None)
             table[key] = fresh.table.values[fresh.table.keys == key][0].copy()

@@ -12,7 +12,8 @@ from rewardlab.experiments.files import read_arrays
 posix = pytest.mark.skipif(os.name != "posix", reason="sends signals")
 LONG = "env=pendulum agent=q_tiles seeds=1 steps=15000000 episodes=5 checkpoint_seconds=0"
 TINY = "env=pendulum seeds=2 steps=1000 episodes=2"
-FAULTY = "env=gym env.id=tests.probes:ProbeFaulty-v0 agent=q_learning seeds=1 steps=20 episodes=1 hydra/launcher=joblib"
+FAULTY = "env=gym env.id=tests.probes:ProbeFaulty-v0 agent=q_learning seeds=1 steps=20 episodes=1"
+FAULTY += " hydra/launcher=joblib"
 
 
 @posix

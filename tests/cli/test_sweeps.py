@@ -62,9 +62,7 @@ def test_failed_trials_do_not_end_a_search(cli):
 
 
 def test_a_search_prunes_checks_on_unseen_seeds_and_prints_a_true_command(cli):
-    ran = cli(
-        f"{SEARCH} agent.gamma=tag(log,interval(0.5,1)) agent.actions=3,[-2,2] trials=16 hydra/launcher=joblib"
-    )
+    ran = cli(f"{SEARCH} agent.gamma=tag(log,interval(0.5,1)) agent.actions=3,[-2,2] trials=16")
     results, study = load_results(ran.folder), study_of(ran.folder)
     assert study.direction.name == "MAXIMIZE"
     assert [row["state"] for row in ran.rows("trials.csv")] == [trial.state.name for trial in study.trials]

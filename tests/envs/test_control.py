@@ -34,7 +34,7 @@ def test_v0_advances_the_angle_with_the_unclipped_speed():
     angles = {}
     for version in ("v0", "v1"):
         env, _, state = twins(Pendulum(version=version), "Pendulum-v1", 0)
-        state[:] = 1, 8, np.sin(1)
+        state[:] = 1, 8, np.cos(1), np.sin(1)
         assert env.step([2.0])[0][2] == 8
         angles[version] = state[0]
     assert angles == pytest.approx({"v1": 1 + 8 * 0.05, "v0": 1 + (8 + (15 * np.sin(1) + 6) * 0.05) * 0.05})

@@ -11,7 +11,7 @@ EMPTY = 0
 
 @compiled
 def slot_of(keys: np.ndarray, key: int) -> int:
-    """Where `key` is, or the empty slot where it belongs. The length is a power of 2, and some slot is empty."""
+    """Where `key` is, or the empty slot where it belongs. The length is a power of 2, never filled."""
     last = len(keys) - 1
     slot = (key >> 32) & last
     while keys[slot] != key and keys[slot] != EMPTY:

@@ -29,15 +29,10 @@ def audit_jobs(jobs: lab.Jobs, options: Options) -> None:
             cell |= {key: value for key, value in swept.items() if key not in cell}
             fields = {key: _spaced(value) for key, value in asdict(result).items()}
             rows.append(cell | fields | {"verdict": result.verdict()})
-            shown = {
-                key: value
-                for key, value in cell.items()
-                if key != "agent" and key.removeprefix("env.") not in cell.keys() - {key}
-            }
-            print(harmless(" ".join(f"{key}={value}" for key, value in shown.items())))
-            print(
-                f"  best return {result.best_return:.10g} ({result.discounted_return:.10g} at γ {result.gamma:g})"
-            )
+            shown = [key for key in cell if key != "agent" and key not in {f"env.{name}" for name in cell}]
+            print(harmless(" ".join(f"{key}={cell[key]}" for key in shown)))
+            discounted = f"{result.discounted_return:.10g} at γ {result.gamma:g}"
+            print(f"  best return {result.best_return:.10g} ({discounted})")
             print(f"  along {_spaced(result.path)}\n  {result.verdict()}", flush=True)
         write_csv(options.out / "audit.csv", rows)
     print(f"The table is {options.out / 'audit.csv'}")

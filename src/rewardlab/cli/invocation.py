@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
+from itertools import pairwise
 from pathlib import Path
 
 from rewardlab.config import GROUPS, for_hydra, key_of
@@ -51,9 +52,7 @@ class Invocation:
         """Hydra would silently take the packaged file and not the user's."""
         words = [word for argument in self.arguments for word in argument.split("=", 1)]
         packaged = resources.files("rewardlab.conf")
-        for folder in (
-            Path(word) for flag, word in zip(words, words[1:], strict=False) if flag in _FOLDER_FLAGS
-        ):
+        for folder in (Path(word) for flag, word in pairwise(words) if flag in _FOLDER_FLAGS):
             for file in (file for group in GROUPS for file in folder.glob(f"{group}/*.yaml")):
                 twin = packaged / file.parent.name / file.name
                 if twin.is_file() and twin.read_bytes() != file.read_bytes():

@@ -1,5 +1,7 @@
 """The entry point."""
 
+import atexit
+import gc
 import os
 import sys
 from pathlib import Path
@@ -17,6 +19,8 @@ _WHITELIST = ("rewardlab.*", "hydra_plugins.*", "optuna.*", "logging.*")
 
 @explained()
 def main() -> None:
+    gc.set_threshold(100_000)  # collecting among libraries as they load takes a fifth of a short run
+    atexit.register(gc.freeze)  # and so would a last collection
     sys.path.append(str(Path.cwd()))  # for the user's own environments and agents
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then leaves errors to us
     invocation = Invocation.current()

@@ -20,8 +20,10 @@ from rewardlab.experiments.job import Job
 from rewardlab.experiments.notes import note
 from rewardlab.experiments.tuning import Tuning
 
-_SEARCH_ONLY = ("trials", "hydra/sweeper/") + tuple(
-    f"hydra.sweeper.{key}" for key in ("sampler", "pruner", "warmup_steps", "check_best", "check_seeds")
+_SEARCH_ONLY = (
+    "trials",
+    "hydra/sweeper/",
+    *(f"hydra.sweeper.{key}" for key in ("sampler", "pruner", "warmup_steps", "check_best", "check_seeds")),
 )
 
 

@@ -15,6 +15,7 @@ from rewardlab.errors import InputError
 from rewardlab.experiments.notes import note
 from rewardlab.experiments.options import Options
 from rewardlab.experiments.records import Results
+from rewardlab.experiments.tracking import Wandb
 
 _DESIGN = ("env", "agent", "bonus", "state_range", "experiment")
 _USED = {
@@ -77,7 +78,7 @@ def options_of(command: Command, hydra: Any, workers: int | None = None) -> Opti
     return Options(
         out=out,
         launcher=_launcher(hydra, workers),
-        wandb=command.wandb,
+        wandb=Wandb(**command.wandb),
         checkpoint_seconds=command.checkpoint_seconds,
         command=invocation.command(adding=[] if command.out else [f"out={out}"]),
         experiment=hydra.runtime.choices.get("experiment"),

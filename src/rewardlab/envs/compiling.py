@@ -13,7 +13,7 @@ from numba.extending import overload_method, register_jitable
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Compiled code never allocates: without reference counts, a step costs a third as much.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": True}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": True, "fastmath": {"contract"}}
 
 
 def _cache_folder() -> str:
@@ -36,7 +36,7 @@ def compiled(function: Function, **options: Any) -> Function:
     """Compile on first call, and keep the machine code on disk."""
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS, **options)(function))
+        return cast(Function, numba.njit(cache=True, nogil=True, **(_OPTIONS | options))(function))
     finally:
         numba.config.CACHE_DIR = theirs
 
@@ -51,9 +51,16 @@ def inlined(function: Function) -> Function:
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
-def loop_for(loop: Function, dynamics: object) -> Function:
+@inlined
+def clamp(x: float, low: float, high: float) -> float:
+    """Two instructions, where `min` and `max` take a dozen."""
+    x = low if x < low else x
+    return high if x > high else x
+
+
+def loop_for(loop: Any, dynamics: object) -> Callable[..., Any]:
     """A `compiled` loop as machine code for compiled dynamics, and as Python for the others."""
-    return loop if isinstance(dynamics, tuple) else cast(Any, loop).py_func
+    return loop if isinstance(dynamics, tuple) else loop.py_func
 
 
 def _method(self: Any, name: str) -> Any:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 
-from rewardlab.envs.compiling import inlined
+from rewardlab.envs.compiling import clamp, inlined
 from rewardlab.envs.problem import (
     RUNNING,
     TERMINATED,
@@ -26,30 +26,52 @@ TRACK_END, FALLEN = 2.4, 12 * 2 * math.pi / 360
 
 
 @inlined
-def _place_pendulum(state: np.ndarray, angle: float, speed: float, observation: np.ndarray) -> None:
-    sine = math.sin(angle)
-    state[0], state[1], state[2] = angle, speed, sine
-    observation[0], observation[1], observation[2] = math.cos(angle), sine, speed
+def _small_turn(x: float) -> tuple[float, float]:
+    """The cosine and sine of an angle within ±0.45, by their series, to about 1e-14.
+
+    Each step waits for these, and the library's versions take three times as long.
+    """
+    x2 = x * x
+    x4 = x2 * x2
+    cosine = (1 - x2 * (1 / 2)) + x4 * (1 / 24 - x2 * (1 / 720))
+    cosine += x4 * x4 * (1 / 40320 - x2 * (1 / 3628800) + x4 * (1 / 479001600))
+    sine = (
+        (1 - x2 * (1 / 6)) + x4 * (1 / 120 - x2 * (1 / 5040)) + x4 * x4 * (1 / 362880 - x2 * (1 / 39916800))
+    )
+    return cosine, x * sine
+
+
+@inlined
+def _place(
+    state: np.ndarray, angle: float, speed: float, cosine: float, sine: float, observation: np.ndarray
+) -> None:
+    state[0], state[1], state[2], state[3] = angle, speed, cosine, sine
+    observation[0], observation[1], observation[2] = cosine, sine, speed
 
 
 class PendulumDynamics(NamedTuple):
-    """The state is the angle from upright (within ±π), its speed, and the angle's sine."""
+    """The state is the angle from upright (within ±π), its speed, and the angle's cosine and sine."""
 
     version: int
 
     def reset(self, state: np.ndarray, key: int, observation: np.ndarray) -> None:
-        _place_pendulum(state, math.pi * (2 * uniform(key, 0) - 1), 2 * uniform(key, 1) - 1, observation)
+        angle, speed = math.pi * (2 * uniform(key, 0) - 1), 2 * uniform(key, 1) - 1
+        _place(state, angle, speed, math.cos(angle), math.sin(angle), observation)
 
     def step(self, state: np.ndarray, action: np.ndarray, observation: np.ndarray) -> Outcome:
-        angle, speed, sine = state[0], state[1], state[2]
-        torque = min(max(action[0], -MAX_TORQUE), MAX_TORQUE)
+        angle, speed, cosine, sine = state[0], state[1], state[2], state[3]
+        torque = clamp(action[0], -MAX_TORQUE, MAX_TORQUE)
         cost = angle**2 + 0.1 * speed**2 + 0.001 * torque**2
-        free_speed = speed + (15 * sine + 3 * torque) * 0.05
-        speed = min(max(free_speed, -MAX_SPEED), MAX_SPEED)
-        angle += (free_speed if self.version == 0 else speed) * 0.05
+        free_speed = (speed + 0.75 * sine) + 0.15 * torque  # gravity 10, mass and length 1, a tick of 0.05
+        speed = clamp(free_speed, -MAX_SPEED, MAX_SPEED)
+        turn = (free_speed if self.version == 0 else speed) * 0.05
+        angle += turn
         if abs(angle) > math.pi:
             angle -= math.copysign(2 * math.pi, angle)
-        _place_pendulum(state, angle, speed, observation)
+        along, across = _small_turn(turn)
+        _place(
+            state, angle, speed, cosine * along - sine * across, sine * along + cosine * across, observation
+        )
         return -cost, 0.0, 0.0, RUNNING
 
 
@@ -104,7 +126,7 @@ def pendulum(version: int, episode_steps: int) -> ControlProblem:
             Dimension("speed", -MAX_SPEED, MAX_SPEED),
         ),
         actions=Ranges((-MAX_TORQUE,), (MAX_TORQUE,)),
-        state_size=3,
+        state_size=4,
         episode_steps=episode_steps,
         gymnasium_id="Pendulum-v1",
     )

@@ -135,7 +135,8 @@ def load_results(folder: Path | str) -> Results:
     results.records = [record for number in numbers if (record := load_record(folder, number))]
     if (folder / "search.json").exists():
         search = read_json(folder / "search.json")
-        results.search = Search(**search | {"trials": [Trial(**trial) for trial in search["trials"]]})
+        trials = [Trial(**trial) for trial in search.pop("trials")]
+        results.search = Search(**search, trials=trials)
     return results
 
 

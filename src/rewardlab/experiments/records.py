@@ -74,7 +74,8 @@ class JobRecord:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "JobRecord":
-        return cls(**fields | {"seeds": [SeedResult(**seed) for seed in fields["seeds"]]})
+        seeds = [SeedResult(**seed) for seed in fields.pop("seeds")]
+        return cls(**fields, seeds=seeds)
 
 
 @dataclass
@@ -99,7 +100,7 @@ class Search:
     """The parameters searched on a log scale."""
     trials: list[Trial]
     checked: dict[str, int | None] = field(default_factory=dict)
-    """From the number of each check's job, as text, to the trial that it repeats; None is the untuned config."""
+    """From each check's job number, as text, to the trial that it repeats; None is the untuned config."""
     winner: int | None = None
     """The number of the check that scored best on the unseen seeds, which may be the untuned one."""
     command: str | None = None

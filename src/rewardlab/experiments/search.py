@@ -71,7 +71,7 @@ class SearchRun:
         earlier = self.study.get_trials(deepcopy=False)
         if not earlier and load_record(self.folder, 0):
             raise InputError(
-                f"{self.folder} has trials that its study lacks. Restore the study, or choose another out=."
+                f"{self.folder} has trials that its study lacks. Restore it, or choose another out=."
             )
         unfinished = {trial.number: trial._trial_id for trial in earlier if not trial.state.is_finished()}
         self.driver.context.advanced(

@@ -31,7 +31,8 @@ def show_episodes(
     with closing(Batch(problem, [seed], 1, Purpose.EVALUATION, render=True)) as batch:
         state, last = batch.copies.states[0], batch.copies.last_episode[0]
         for number in range(1, episodes + 1):
-            lines, ended = [], RUNNING
+            lines: list[str] = []
+            ended = RUNNING
             while ended == RUNNING:
                 if (
                     len(frames) < MAX_FRAMES

@@ -1,5 +1,6 @@
 """Workers: places that run a function and keep their memory between calls."""
 
+import gc
 import os
 import pickle
 import queue
@@ -99,6 +100,7 @@ class _Subprocess(Worker):
 
 def serve() -> None:
     """A subprocess's life. It ends as soon as its driver does, even in the middle of a call."""
+    gc.set_threshold(100_000)  # collecting among libraries as they load would take a fifth of the start
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     source, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what an environment prints must not mix with the answers

@@ -59,7 +59,8 @@ def test_random_instances_are_new_and_uniform(size, capacity):
     assert len({instance.values for instance in instances}) == 100
     assert instances[0].capacity == capacity
     values, weights = (np.ravel([getattr(i, name) for i in instances]) for name in ("values", "weights"))
-    assert pytest.approx(
-        np.array([[0, 0.25, 1]] * 2), abs=0.03
-    ) == np.quantile([values, weights], [0, 0.25, 1], axis=1).T
+    assert (
+        pytest.approx(np.array([[0, 0.25, 1]] * 2), abs=0.03)
+        == np.quantile([values, weights], [0, 0.25, 1], axis=1).T
+    )
     assert abs(np.corrcoef(values, weights)[0, 1]) < 0.05

@@ -17,7 +17,7 @@ FORBIDDEN = -1e9
 
 
 class Categorical:
-    """An independent choice in each dimension. Its shape is log-probabilities [seeds, width, options, samples]."""
+    """A choice in each dimension. Its shape is log-probabilities [seeds, width, options, samples]."""
 
     def __init__(self, sizes: tuple[int, ...], levels_of: Ranges | None = None) -> None:
         self.width, self.options, self.levels_of = len(sizes), max(sizes), levels_of
@@ -78,7 +78,7 @@ class Gaussian:
         return -(0.5 * distance * distance + log_std).sum(1) - 0.5 * math.log(2 * math.pi) * self.width
 
     def entropy(self, shape: Tensor) -> Tensor:
-        """Spread beyond the bounds is clipped away, so it earns nothing: a bonus would inflate it without end."""
+        """Spread beyond the bounds is clipped away, so it earns nothing: a bonus would only inflate it."""
         log_std = shape[:, self.width :].clamp(max=0)
         return log_std.sum(1) + 0.5 * math.log(2 * math.pi * math.e) * self.width
 

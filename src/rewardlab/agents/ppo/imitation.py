@@ -83,7 +83,7 @@ class Imitation(Extension):
         if replan:
             paths[...] = -1
             for position, start in enumerate(fingerprints(batch.observations[:, 0]).tolist()):
-                path = best_path(self._memory(position), start, self.problem.episode_steps, self.agent.gamma)
+                path = best_path(self._memory(position), start, self.problem.episode_steps)
                 paths[position, : len(path)] = path
         length = max(int((paths >= 0).sum(1).max()), 1)
         slots = np.arange(len(paths))[:, None], paths[:, :length]

@@ -26,6 +26,9 @@ class PPOLearner(Learner):
     def __init__(self, agent: PPO, problem: Problem, seeds: Sequence[int], steps: int) -> None:
         super().__init__()
         torch.set_num_threads(1)  # cores are better spent on other seeds, and sums keep their order
+        # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise each
+        # minibatch's activations would be fetched from the operating system, page by page.
+        np.empty(30_000_000, np.uint8)
         self.agent, self.seeds, self.budget = agent, seeds, steps
         self.batch = Batch(problem, seeds, agent.copies)
         self.tally = self.batch.tally
@@ -105,7 +108,7 @@ class PPOLearner(Learner):
                 loss, kl = ppo_loss(agent, self.model, minibatch, self.beta, entropy)
                 for extension in self.extensions:
                     if (extra := extension.loss()) is not None:
-                        loss = loss + extra
+                        loss = loss + extra[:, None]
                 self.adam.step(loss, lr)
                 if kl is not None:
                     divergences.append(kl.detach())
@@ -114,7 +117,7 @@ class PPOLearner(Learner):
             self.beta *= torch.where(
                 kl > 2 * agent.kl_target, 1.5, torch.where(kl < agent.kl_target / 2, 0.5, 1)
             )
-        health = loss.detach() + sum(weights.detach().sum(1) for weights in self.adam.parameters)
+        health = loss.detach().sum(1) + sum(weights.detach().sum(1) for weights in self.adam.parameters)
         self._fail_unless_finite(
             health.cpu().numpy(), "the loss became NaN or infinite; try a lower agent.lr"
         )

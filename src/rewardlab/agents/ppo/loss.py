@@ -1,4 +1,4 @@
-"""PPO's loss."""
+"""PPO's loss. On small networks each torch operation counts, so both clips take their cheapest form."""
 
 import torch
 from torch import Tensor
@@ -11,23 +11,27 @@ from rewardlab.agents.ppo.settings import PPO
 def ppo_loss(
     agent: PPO, model: Model, minibatch: Minibatch, beta: Tensor, entropy: float
 ) -> tuple[Tensor, Tensor | None]:
-    """Each seed's loss, and each sample's KL(old‖new) if that is penalised. `beta` is [seeds, 1]."""
+    """Each sample's loss, and its KL(old‖new) if that is penalised: [seeds, samples]. `beta` is [seeds, 1]."""
     head, (inputs, columns, old) = model.head, minibatch
-    distinct = model.shape(inputs)
-    shape = take(distinct, columns)
-    ratio = (head.log_prob(shape, old.actions) - old.log_probs).exp()
-    gain = torch.minimum(ratio * old.advantages, ratio.clamp(1 - agent.clip, 1 + agent.clip) * old.advantages)
+    distinct_values, distinct_shapes = model.value(inputs), model.shape(inputs)
+    values, shapes = take(distinct_values, columns), take(distinct_shapes, columns)
 
-    values = take(model.value(inputs), columns)
-    error = (values - old.returns).square()
+    # min(r·A, clip(r, 1 ± ε)·A) is r·A, capped at A + ε·|A|.
+    ratio = (head.log_prob(shapes, old.actions) - old.log_probs).exp()
+    gain = (ratio * old.advantages).clamp(max=old.advantages.add(old.advantages.abs(), alpha=agent.clip))
+
+    # max((V − R)², (clip(V, V_old ± c) − R)²). Where the second is larger, V is clipped and has no gradient.
     if agent.vf_clip_param is not None:
-        held = old.values + (values - old.values).clamp(-agent.vf_clip_param, agent.vf_clip_param)
-        error = torch.maximum(error, (held - old.returns).square())
+        with torch.no_grad():
+            held = values.clamp(old.values - agent.vf_clip_param, old.values + agent.vf_clip_param)
+            worse = (held - old.returns).abs_() > (values - old.returns).abs_()
+        values = torch.where(worse, held, values)
+    error = torch.nn.functional.mse_loss(values, old.returns, reduction="none")
 
-    loss, kl = agent.vf_coeff * error - gain, None
+    loss, kl = (-gain).add(error, alpha=agent.vf_coeff), None
     if agent.kl_coeff:
-        kl = head.kl(old.shapes, shape)
+        kl = head.kl(old.shapes, shapes)
         loss = loss + beta * kl
     if entropy:
-        loss = loss - entropy * take(head.entropy(distinct), columns)
-    return loss.mean(1), kl
+        loss = loss.sub(take(head.entropy(distinct_shapes), columns), alpha=entropy)
+    return loss, kl

@@ -78,7 +78,6 @@ def _search(
     memory: Memory,
     start: int,
     horizon: int,
-    gamma: float,
     may_stop: bool,
     trail: np.ndarray,
     earned: np.ndarray,
@@ -91,11 +90,11 @@ def _search(
     trail[0, 0], earned[0] = start, 0.0
     first, size, best, most = 0, 1, 0, -np.inf
     for depth in range(horizon):
-        last, discount = size, gamma**depth
+        last = size
         for entry in range(first, last):
             step = memory.first_step[trail[entry, 0]] - 1 if trail[entry, 0] != _END else -1
             while step >= 0:
-                target, total = memory.targets[step], earned[entry] + discount * memory.rewards[step]
+                target, total = memory.targets[step], earned[entry] + memory.rewards[step]
                 place = entry_of[target]  # _END has the last place
                 if place < last:
                     if size == len(trail):
@@ -109,22 +108,24 @@ def _search(
                         entry,
                         total,
                     )
-                    if total > most and (may_stop or target == _END or depth == horizon - 1):
+                    if total > most + 1e-11 * abs(total) and (
+                        may_stop or target == _END or depth == horizon - 1
+                    ):
                         best, most = place, total
                 step = memory.next_step[step] - 1
         first = last
     return best
 
 
-def best_path(memory: Memory, start_key: int, horizon: int, gamma: float) -> list[int]:
-    """The slots of the steps of the best known episode; none if no whole episode is known."""
+def best_path(memory: Memory, start_key: int, horizon: int) -> list[int]:
+    """The slots of the steps of the episode with the highest known return, the shortest among equals."""
     start = slot_of(memory.state_keys, start_key)
     if memory.state_keys[start] == EMPTY:
         return []
     # Where no reward is negative, the beginning of an episode is worth at least what it has earned.
     may_stop = bool(memory.rewards.min() >= 0)
     trail, entry_of = np.empty((_TRAIL, 3), np.int32), np.zeros(len(memory.state_keys) + 1, np.int32)
-    entry, path = _search(memory, start, horizon, gamma, may_stop, trail, np.empty(_TRAIL), entry_of), []
+    entry, path = _search(memory, start, horizon, may_stop, trail, np.empty(_TRAIL), entry_of), []
     while entry:
         path.append(int(trail[entry, 1]))
         entry = trail[entry, 2]

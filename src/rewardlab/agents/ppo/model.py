@@ -62,7 +62,7 @@ class Model:
 
 
 class ItemModel(Model):
-    """Scores each item from its own features with shared weights, so one policy serves any number of items."""
+    """Scores each item from its own features with shared weights, so one policy serves any size."""
 
     def _sizes(self) -> tuple[int, int, int]:
         features = self.encoder.size // self.items

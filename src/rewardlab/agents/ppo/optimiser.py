@@ -8,7 +8,7 @@ from torch.optim.adam import adam
 
 
 class Adam:
-    """torch's fused Adam, called as a function: making a `torch.optim.Adam` imports the compiler, for 1.5 s."""
+    """torch's fused Adam as a function: making a `torch.optim.Adam` imports the compiler, for 1.5 s."""
 
     def __init__(self, parameters: Mapping[str, Tensor], max_norm: float | None) -> None:
         self.names, self.parameters, self.max_norm = list(parameters), list(parameters.values()), max_norm
@@ -17,8 +17,10 @@ class Adam:
         self.counts = [parameter.new_zeros(()) for parameter in self.parameters]
 
     def step(self, losses: Tensor, lr: float) -> None:
-        """Descend [seeds] losses. No seed's loss depends on another's weights, so their sum serves all."""
-        gradients = list(torch.autograd.grad(losses.sum(), self.parameters))
+        """Descend each seed's mean of [seeds, samples]. No seed's loss depends on another's weights."""
+        gradients = list(
+            torch.autograd.grad(losses, self.parameters, torch.full_like(losses, 1 / losses.shape[1]))
+        )
         with torch.no_grad():
             if self.max_norm:
                 norms = torch.cat(gradients, 1).norm(dim=1, keepdim=True)

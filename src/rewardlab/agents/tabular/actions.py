@@ -36,7 +36,7 @@ def action_table(
 def _combinations(sizes: Sequence[int]) -> np.ndarray:
     if math.prod(sizes) > MAX_ACTIONS:
         raise InputError(
-            f"agent.actions: the table would have {math.prod(sizes):,} actions, and at most {MAX_ACTIONS:,} are "
-            "allowed. Give fewer levels or a list, or use agent=ppo."
+            f"agent.actions: the table would have {math.prod(sizes):,} actions, and at most "
+            f"{MAX_ACTIONS:,} are allowed. Give fewer levels or a list, or use agent=ppo."
         )
     return np.array(list(itertools.product(*map(range, sizes))), float)

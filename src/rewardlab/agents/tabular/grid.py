@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rewardlab.envs.compiling import compiled
+from rewardlab.envs.compiling import clamp, compiled
 from rewardlab.envs.problem import Dimension, is_bound
 from rewardlab.envs.streams import draw
 from rewardlab.errors import InputError
@@ -27,15 +27,15 @@ class Grid(NamedTuple):
 def level(grid: Grid, tiling: int, dimension: int, x: float) -> int:
     """The study's rule: clamp, then round((x − low) / width), ties to even."""
     low = grid.low[dimension]
-    x = min(max(x, low), grid.high[dimension])
+    x = clamp(x, low, grid.high[dimension])
     return int(np.rint((x - low) / grid.width[dimension] + grid.shift[tiling, dimension]))
 
 
 @compiled
-def cell(grid: Grid, tiling: int, observation: np.ndarray) -> int:
+def cell(grid: Grid, tiling: int, observation: np.ndarray, dimensions: int) -> int:
     """The key of the observation's cell in one tiling."""
-    key = (tiling + 1) * grid.salt[len(observation)]
-    for dimension in range(len(observation)):
+    key = (tiling + 1) * grid.salt[dimensions]
+    for dimension in range(dimensions):
         key += level(grid, tiling, dimension, observation[dimension]) * grid.salt[dimension]
     return key | 1
 

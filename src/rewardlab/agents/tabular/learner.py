@@ -1,12 +1,13 @@
 """Q-learning as a learner and as a policy."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from rewardlab.agents.base import Arrays, Learner
 from rewardlab.agents.tabular.actions import action_table
-from rewardlab.agents.tabular.grid import make_grid
+from rewardlab.agents.tabular.grid import Grid, make_grid
 from rewardlab.agents.tabular.rule import NOT_FINITE, Rule, act, learn
 from rewardlab.agents.tabular.settings import QLearning
 from rewardlab.agents.tabular.table import Table, contents, make_table, with_room
@@ -18,7 +19,16 @@ from rewardlab.envs.streams import Purpose, keys
 
 def _table(agent: QLearning, arrays: Mapping[str, np.ndarray]) -> Table:
     initial = agent.initial if isinstance(agent.initial, tuple) else (agent.initial, agent.initial)
-    return make_table(arrays["keys"], arrays["values"], arrays["stream"], initial, room=16)
+    room = 10_000 // arrays["values"].shape[1]  # in a sparse table, the first slot tried is the right one
+    return make_table(arrays["keys"], arrays["values"], arrays["stream"], initial, room)
+
+
+def _sizes(problem: Problem, grid: Grid, actions: np.ndarray, unrolled: bool) -> dict[str, Any]:
+    """The last fields of a `Rule`. Unrolling costs a compilation for each shape, so it is kept for small ones."""
+    lengths = {"dimensions": len(problem.observations), "tilings": len(grid.shift), "actions": len(actions)}
+    unrolled &= problem.compiled and max(lengths.values()) <= 16
+    sizes = {name: (0,) * length if unrolled else np.zeros(length) for name, length in lengths.items()}
+    return sizes | {"masked": problem.items > 0}
 
 
 class QLearner(Learner):
@@ -39,17 +49,16 @@ class QLearner(Learner):
             gamma=agent.gamma,
             per_step=1 / steps,
             stream=int(keys(seed, Purpose.EXPLORATION, 1)[0]),
-            masked=problem.items > 0,
+            **_sizes(problem, self.grid, self.actions, unrolled=True),
         )
 
     def train(self, until: int) -> None:
         batch, (rows, reached) = self.batch, np.zeros((2, len(self.grid.shift)), np.int64)
         while self.steps < until:
             self.table = with_room(self.table, 3 * len(rows))
-            step = loop_for(learn, batch.dynamics)(
-                *(batch.dynamics, batch.copies, batch.tally),
-                *(self.table, self.grid, self.rule, self.actions, rows, reached, self.steps, until),
-            )
+            world = batch.dynamics, batch.copies, batch.tally
+            agent = self.table, self.grid, self.rule, self.actions, rows, reached
+            step = loop_for(learn, batch.dynamics)(*world, *agent, self.steps, until)
             if step == NOT_FINITE:
                 self.failures[0] = "the environment gave a reward or observation that is NaN or infinite"
                 return
@@ -78,7 +87,16 @@ class QPolicy:
         if arrays["values"].shape[1:] != self.actions.shape[:1]:
             raise ValueError(f"its table has {arrays['values'].shape[1]} actions, not {len(self.actions)}")
         self.table = _table(agent, arrays)
-        self.rule = Rule(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, self.table.stream, masked=problem.items > 0)
+        self.rule = Rule(
+            0.0,
+            0.0,
+            0.0,
+            0.0,
+            0.0,
+            0.0,
+            self.table.stream,
+            **_sizes(problem, self.grid, self.actions, unrolled=False),
+        )
         self.rows = np.zeros(len(self.grid.shift), np.int64)
 
     def __call__(self, observations: np.ndarray, random: np.random.Generator | None) -> np.ndarray:

@@ -4,6 +4,7 @@ A state is a row in each tiling, and its Q is their mean. With one tiling this i
 """
 
 import math
+from collections.abc import Sized
 from typing import NamedTuple
 
 import numpy as np
@@ -30,21 +31,25 @@ class Rule(NamedTuple):
     stream: int
     masked: bool
     """Whether the observation starts with a 1 for each action that is allowed."""
+    dimensions: Sized
+    tilings: Sized
+    actions: Sized
+    """Only the lengths of these three count. A tuple's is known at compile time, so loops unroll."""
 
 
 @compiled
-def _value(table: Table, rows: np.ndarray, action: int) -> float:
+def _value(table: Table, rule: Rule, rows: np.ndarray, action: int) -> float:
     """The sum over the tilings."""
-    total = table.values[rows[0], action]
-    for tiling in range(1, len(rows)):
+    total = table.values[np.uint64(rows[0]), action]
+    for tiling in range(1, len(rule.tilings)):
         total += table.values[rows[tiling], action]
     return total
 
 
 @compiled
-def _locate(table: Table, grid: Grid, observation: np.ndarray, rows: np.ndarray) -> None:
-    for tiling in range(len(rows)):
-        rows[tiling] = row_of(table, cell(grid, tiling, observation))
+def _locate(table: Table, grid: Grid, rule: Rule, observation: np.ndarray, rows: np.ndarray) -> None:
+    for tiling in range(len(rule.tilings)):
+        rows[tiling] = row_of(table, cell(grid, tiling, observation, len(rule.dimensions)))
 
 
 @compiled
@@ -52,16 +57,18 @@ def _choose(table: Table, rule: Rule, rows: np.ndarray, observation: np.ndarray,
     """The best allowed action, or with probability ε any. Ties break at random."""
     explore = uniform(rule.stream, 2 * step) < between(rule.epsilon, rule.epsilon_end, step * rule.per_step)
     best, choice, ties = -math.inf, 0, 0
-    for action in range(table.values.shape[1]):
+    for action in range(len(rule.actions)):
         if not rule.masked or observation[action]:
-            value = 0.0 if explore else _value(table, rows, action)
+            value = 0.0 if explore else _value(table, rule, rows, action)
             ties = 1 if value > best else ties + (value == best)
             choice = action if value > best else choice
-            best = max(best, value)
+            best = value if value > best else best
     if ties > 1:
         skip = int(uniform(rule.stream, 2 * step + 1) * ties)
-        for action in range(table.values.shape[1]):
-            if (not rule.masked or observation[action]) and (explore or _value(table, rows, action) == best):
+        for action in range(len(rule.actions)):
+            if (not rule.masked or observation[action]) and (
+                explore or _value(table, rule, rows, action) == best
+            ):
                 if skip == 0:
                     return action
                 skip -= 1
@@ -83,19 +90,20 @@ def _update(
 ) -> bool:
     """Learn from one step, and move `rows` on to the state reached. False if the step was not finite."""
     probe = reward
-    for x in observation:
-        probe += x
+    for dimension in range(len(rule.dimensions)):
+        probe += observation[dimension]
     if not math.isfinite(probe):
         return False
-    _locate(table, grid, observation, reached)
+    _locate(table, grid, rule, observation, reached)
     future = -math.inf
-    for option in range(table.values.shape[1]):
+    for option in range(len(rule.actions)):
         if not rule.masked or observation[option]:
-            future = max(future, _value(table, reached, option))
+            value = _value(table, rule, reached, option)
+            future = value if value > future else future
     future = 0.0 if terminated else rule.gamma * future
-    error = reward + (future - _value(table, rows, action)) * (1 / len(rows))
+    error = reward + (future - _value(table, rule, rows, action)) * (1 / len(rule.tilings))
     change = between(rule.alpha, rule.alpha_end, step * rule.per_step) * error
-    for tiling in range(len(rows)):
+    for tiling in range(len(rule.tilings)):
         table.values[rows[tiling], action] += change
         rows[tiling] = reached[tiling]
     return True
@@ -117,9 +125,9 @@ def learn(
 ) -> int:
     """Take steps `start` to `stop`, or until the table is full. Returns the next step, or NOT_FINITE."""
     observation = copies.observations[0]
-    _locate(table, grid, observation, rows)
+    _locate(table, grid, rule, observation, rows)
     for step in range(start, stop):
-        if not has_room(table, 2 * len(rows)):
+        if not has_room(table, 2 * len(rule.tilings)):
             return step
         action = _choose(table, rule, rows, observation, step)
         reward, _, ended = move(dynamics, copies, tally, 0, actions[action])
@@ -129,7 +137,7 @@ def learn(
             return NOT_FINITE
         if ended != RUNNING:
             restart(dynamics, copies, 0)
-            _locate(table, grid, observation, rows)
+            _locate(table, grid, rule, observation, rows)
     return stop
 
 
@@ -139,5 +147,5 @@ def act(
 ) -> None:
     """Choose for each observation. A state's ties always break the same way."""
     for i in range(len(observations)):
-        _locate(table, grid, observations[i], rows)
+        _locate(table, grid, rule, observations[i], rows)
         out[i] = _choose(table, rule, rows, observations[i], table.keys[rows[0]] >> 2)

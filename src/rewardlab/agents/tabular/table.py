@@ -61,7 +61,7 @@ def make_table(
     slots = 1 << (2 * (len(keys) + room)).bit_length()
     if slots * 8 * (values.shape[1] + 1) > psutil.virtual_memory().available / 2:
         raise MemoryError(
-            f"the table has outgrown the memory at {len(keys):,} cells; lower agent.split_num or agent.actions"
+            f"the table outgrew the memory at {len(keys):,} cells; lower agent.split_num or agent.actions"
         )
     empty = np.zeros(slots, np.int64), np.zeros((slots, values.shape[1])), np.zeros(1, np.int64)
     table = Table(*empty, int(stream[0]), float(initial[0]), float(initial[1]))

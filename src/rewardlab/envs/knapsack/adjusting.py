@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rewardlab.envs.compiling import inlined
+from rewardlab.envs.compiling import clamp, inlined
 from rewardlab.envs.knapsack.rewards import Rewards, earn
 from rewardlab.envs.problem import INFEASIBLE, RUNNING, Outcome
 
@@ -51,7 +51,7 @@ class Adjusting(NamedTuple):
 
 @inlined
 def moved(knapsack: Adjusting, item: int, count: float, change: float) -> float:
-    return min(max(count + change, knapsack.low[item]), knapsack.high[item])
+    return clamp(count + change, knapsack.low[item], knapsack.high[item])
 
 
 @inlined

@@ -77,8 +77,9 @@ class Knapsack(Env):
             lowest, reach = min(rule.above for rule in self.bonus.rules), self._value_ceiling()
             if lowest >= reach:
                 raise InputError(
-                    f"bonus={self.bonus.name} can have no effect: it starts above {lowest:g}, and no packing is worth "
-                    f"more than {reach:g}. Use bonus=0, bonus=small for the small instance, or your own bonus.rules."
+                    f"bonus={self.bonus.name} can have no effect: it starts above {lowest:g}, and no packing "
+                    f"is worth more than {reach:g}. Use bonus=0, bonus=small for the small instance, or your "
+                    "own bonus.rules."
                 )
         if not self.episode_steps and self.most_picks() > MAX_EPISODE_STEPS:
             raise InputError(

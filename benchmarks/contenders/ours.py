@@ -1,0 +1,34 @@
+"""rewardlab's presets, as a worker runs them."""
+
+import time
+
+from benchmarks.work import Stopwatch, assignment
+from rewardlab import configure
+from rewardlab.experiments.training import Training
+
+KNAPSACK = "env=knapsack state_range=c bonus=2"
+ENVS = {
+    "CartPole-v1": "env=cartpole",
+    "Acrobot-v1": "env=gym env.id=Acrobot-v1",
+    "Pendulum-v1": "env=pendulum",
+}
+
+work, seeds = assignment()
+line = ENVS.get(work.env) or f"{KNAPSACK} agent={'ppo' if work.normalise else 'ppo_2020'}"
+job = configure(*line.split(), f"steps={work.steps}", f"episodes={work.episodes}")
+if job.agent.name != "q_learning":
+    shared = {"hidden": work.hidden, "copies": work.copies, "batch_steps": work.batch, "epochs": work.epochs}
+    assert job.agent == job.agent.replace(**shared, minibatch=work.minibatch, lr=work.lr, clip=work.clip)
+problem, watch, returns, size = job.checked_problem(), Stopwatch(), [], job.agent.group_size()
+
+job.agent.learner(problem, [0], 1)  # imports what the agent needs
+began = time.time()
+Training(job.changed({"steps": 1}), problem, [0], None).advance(1, 1e9)  # loads the compiled code
+loading = time.time() - began
+
+for start in range(0, len(seeds), size):
+    with watch:
+        training = Training(job, problem, seeds[start : start + size], None)
+        training.advance(work.steps, 1e9)
+    returns += [result.metrics["return_with_bonus"] for result, _ in training.outcomes("finished")]
+watch.report(work.steps * len(seeds), returns, loading)

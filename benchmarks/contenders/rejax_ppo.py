@@ -1,0 +1,88 @@
+"""Rejax, with the seeds vectorised in one compiled program."""
+
+import time
+
+import jax
+import jax.numpy as jnp
+import rejax
+from flax import struct
+from gymnax.environments import environment, spaces
+from rejax.evaluate import evaluate
+
+from benchmarks.work import (
+    BONUSES,
+    BURST,
+    CAPACITY,
+    EPISODE_STEPS,
+    MOST,
+    VALUES,
+    WEIGHTS,
+    Stopwatch,
+    assignment,
+)
+
+
+@struct.dataclass
+class State(environment.EnvState):
+    counts: jax.Array
+
+
+class Knapsack(environment.Environment):
+    default_params = environment.EnvParams(max_steps_in_episode=EPISODE_STEPS)
+    num_actions = 2 * len(VALUES) + 1
+
+    def reset_env(self, key, params):
+        counts = jnp.zeros(len(VALUES))
+        return counts, State(0, counts)
+
+    def step_env(self, key, state, action, params):
+        change = (jnp.arange(len(VALUES)) == action // 2) * (2 * (action % 2) - 1)
+        counts = jnp.clip(state.counts + change, 0, MOST)
+        value = jnp.where(counts @ jnp.array(WEIGHTS) <= CAPACITY, counts @ jnp.array(VALUES), BURST)
+        reward = value + sum(add * (value > above) for above, add in BONUSES)
+        return counts, State(state.time + 1, counts), reward, state.time + 1 == EPISODE_STEPS, {}
+
+    def action_space(self, params=None):
+        return spaces.Discrete(self.num_actions)
+
+    def observation_space(self, params=None):
+        return spaces.Box(0, MOST, (len(VALUES),))
+
+
+(work, seeds), watch = assignment(), Stopwatch()
+# Rejax needs minibatches that divide the batch: the study's become 32 of 125, in place of 31 of 128.
+minibatches = next(n for n in range(work.batch // work.minibatch, work.batch) if work.batch % n == 0)
+algorithm = rejax.PPO.create(
+    env=Knapsack() if work.env == "knapsack" else work.env,
+    total_timesteps=work.steps,
+    eval_freq=work.steps,
+    skip_initial_evaluation=True,
+    num_envs=work.copies,
+    num_steps=work.batch // work.copies,
+    num_epochs=work.epochs,
+    num_minibatches=minibatches,
+    learning_rate=work.lr,
+    gae_lambda=work.gae_lambda,
+    clip_eps=work.clip,
+    ent_coef=work.entropy,
+    normalize_observations=work.normalise,
+    normalize_rewards=work.normalise,
+    agent_kwargs={"activation": "tanh", "hidden_layer_sizes": work.hidden},
+)
+algorithm = algorithm.replace(eval_callback=lambda *_: ())
+keys = jnp.stack([jax.random.PRNGKey(seed) for seed in seeds])
+began = time.time()
+train = jax.jit(jax.vmap(algorithm.train)).lower(keys).compile()
+compiling = time.time() - began
+with watch:
+    states, _ = jax.block_until_ready(train(keys))
+
+
+def score(state, key):
+    limit = algorithm.env_params.max_steps_in_episode
+    return evaluate(
+        algorithm.make_act(state), key, algorithm.env, algorithm.env_params, work.episodes, limit
+    )[1].mean()
+
+
+watch.report(work.steps * len(seeds), jax.jit(jax.vmap(score))(states, keys).tolist(), compiling)

@@ -1,0 +1,79 @@
+"""The work that every contender does, and how each reports on it. The peers import this too."""
+
+import json
+import sys
+import time
+from dataclasses import dataclass, replace
+
+# The study's knapsack, with state range c and bonus 2.
+VALUES, WEIGHTS, CAPACITY = (120, 130, 80, 100, 250, 185), (10, 12, 7, 9, 21, 16), 65
+BONUSES = ((750, 100), (760, 200), (765, 400))
+MOST, EPISODE_STEPS, BURST = 3, 10, -100
+
+
+@dataclass(frozen=True)
+class Work:
+    env: str
+    steps: int
+    seeds: int
+    hidden: tuple[int, ...] = (64, 64)
+    copies: int = 50
+    batch: int = 2000
+    minibatch: int = 500
+    epochs: int = 4
+    lr: float = 3e-3
+    gae_lambda: float = 0.98
+    clip: float = 0.2
+    entropy: float = 0.01
+    normalise: bool = True
+    """Observations and rewards, where the contender can."""
+    episodes: int = 200
+    """For the return reached."""
+
+
+_CARTPOLE = Work("CartPole-v1", 100_000, 16)
+WORKS = {
+    "study": Work(
+        "knapsack",
+        200_000,
+        8,
+        hidden=(256, 256),
+        copies=400,
+        batch=4000,
+        minibatch=128,
+        epochs=30,
+        lr=5e-5,
+        gae_lambda=1,
+        clip=0.3,
+        entropy=0,
+        normalise=False,
+    ),
+    "cartpole": _CARTPOLE,
+    "knapsack": replace(_CARTPOLE, env="knapsack"),
+    "solve": replace(_CARTPOLE, seeds=10),
+    "acrobot": Work("Acrobot-v1", 60_000, 8, copies=20, minibatch=250, gae_lambda=0.95, episodes=16),
+    "q_learning": Work("Pendulum-v1", 1_000_000, 2),
+}
+
+
+def assignment() -> tuple[Work, list[int]]:
+    """From the command line: the work's name, then this process's seeds."""
+    return WORKS[sys.argv[1]], list(map(int, sys.argv[2:]))
+
+
+class Stopwatch:
+    """Adds up the time inside `with`: the training, without start-up, compilation or evaluation."""
+
+    def __init__(self) -> None:
+        self.seconds, self.first = 0.0, 0.0
+
+    def __enter__(self) -> None:
+        self.began = time.time()
+        self.first = self.first or self.began
+
+    def __exit__(self, *_: object) -> None:
+        self.seconds += time.time() - self.began
+
+    def report(self, steps: int, returns: list[float], compiling: float = 0.0) -> None:
+        fields = {"steps": steps, "seconds": self.seconds, "first": self.first, "compiling": compiling}
+        print(json.dumps(fields | {"returns": [float(x) for x in returns]}), flush=True)
