@@ -39,6 +39,8 @@ def _explain(error: BaseException) -> str:
             f"{error.override.lstrip('+')} cannot be read. Write key=value, key=[a,b] or, with -m, key=a,b."
         )
     text = str(error) or str(error.__context__)
+    if text.startswith("Error merging override") and error.__cause__:
+        return f"{text.replace('++', '')}: {str(error.__cause__).splitlines()[0]}"
     if text.startswith("Ambiguous value") or "requires --multirun" in text:
         override = text.splitlines()[0].split("'", 1)[1].rsplit("'", 1)[0].lstrip("+").replace("'", "")
         return f"{override} is a sweep, so it needs -m. For a list, write key=[a,b]."

@@ -10,7 +10,7 @@ from rewardlab.envs.problem import Dimension, is_bound
 from rewardlab.envs.streams import draw
 from rewardlab.errors import InputError
 
-Bounds = Mapping[str, tuple[float, float]] | Sequence[tuple[float, float] | None]
+Bounds = Mapping[str, tuple[float, float]] | Sequence[tuple[float, float] | None] | None
 
 
 class Grid(NamedTuple):
@@ -45,6 +45,7 @@ def make_grid(
 ) -> Grid:
     """Whole-number dimensions keep every value apart, unless they are given bounds."""
     names = [dimension.name for dimension in dimensions]
+    bounds = bounds or {}
     splits = [split_num] * len(names) if isinstance(split_num, int) else split_num
     for key, given in (("split_num", splits), ("bounds", bounds)):
         if not isinstance(given, Mapping) and len(given) != len(names):

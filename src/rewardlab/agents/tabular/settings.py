@@ -13,6 +13,7 @@ from rewardlab.settings import Share
 if TYPE_CHECKING:
     from rewardlab.envs.problem import Problem
 
+Interval = tuple[float, float]
 Splits = Annotated[int, Field(ge=1, le=10**6)]
 
 
@@ -24,13 +25,11 @@ class QLearning(Agent):
     epsilon: Share = 0.1
     epsilon_end: Share | None = None
     gamma: Share = 0.99
-    initial: float | tuple[float, float] = (-1, 1)
+    initial: float | Interval = (-1, 1)
     """A state's values start at this number, or uniform between these two."""
     split_num: Splits | tuple[Splits, ...] = 8
     """Into how many parts each real dimension is cut (one more level than that), for all or for each."""
-    bounds: dict[str, tuple[float, float]] | tuple[tuple[float, float] | None, ...] = Field(
-        default_factory=dict
-    )
+    bounds: dict[str, Interval] | tuple[Interval | None, ...] | None = None
     """[low, high] in place of the observation space's, by dimension name or as a list."""
     tilings: Annotated[int, Field(ge=1, le=256)] = 1
     """Shifted grids whose values are averaged."""
