@@ -138,3 +138,11 @@ def test_a_ray_cluster_of_two_nodes_gives_the_same_results(cli, start):
     assert ran.rows() == local
     assert "actors ran on 2 nodes" in ran.out
     assert len(list(ran.folder.glob("jobs/*/seed-*.safetensors"))) == 4
+
+
+def test_under_a_stock_sweeper_a_failed_job_leaves_the_rest(cli):
+    ran = cli(f"{FAULTY} env.kwargs.fault=raise,none hydra/sweeper=basic", code=1)
+    assert [(row["env.kwargs.fault"], row["status"]) for row in ran.rows()] == [
+        ("raise", "failed"),
+        ("none", "finished"),
+    ]

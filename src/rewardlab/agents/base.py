@@ -18,6 +18,11 @@ Policy = Callable[[np.ndarray, np.random.Generator | None], np.ndarray]
 """From [episodes, observations] to [episodes, action width]. Without a generator it acts greedily."""
 
 
+def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
+    """The arrays whose names start with the prefix, without it."""
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
 class Learner(ABC):
     """A group of seeds in training."""
 

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 from pathlib import Path
@@ -21,6 +22,8 @@ _WHITELIST = ("rewardlab.*", "hydra_plugins.*", "optuna.*", "logging.*")
 def main() -> None:
     gc.set_threshold(100_000)  # collecting among libraries as they load takes a fifth of a short run
     atexit.register(gc.freeze)  # and so would a last collection
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows has no γ, nor an item's name
     sys.path.append(str(Path.cwd()))  # for the user's own environments and agents
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then leaves errors to us
     invocation = Invocation.current()

@@ -47,3 +47,5 @@ def gather(invocation: Invocation) -> None:
     if rows:
         write_csv(out / "results.csv", rows)
         print(f"Results are in {out / 'results.csv'}")
+    if any(row["status"] == "failed" for row in rows):
+        raise SystemExit(1)

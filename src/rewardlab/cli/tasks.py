@@ -1,5 +1,6 @@
 """The four tasks, from typed settings to what is printed."""
 
+import math
 from collections.abc import Collection
 from typing import Any
 
@@ -148,7 +149,8 @@ def _stock_job(command: Command, values: dict[str, Any], given: list[str], hydra
         job_of(values, given), out=hydra.runtime.output_dir, wandb=command.wandb, launcher=this_process
     )
     (record,) = results.records
-    if record.status != "finished":
-        note(f"Job {hydra.job.num} is {record.status}. See {hydra.runtime.output_dir}")
-        raise SystemExit(1)
+    if record.status == "partial":
+        raise KeyboardInterrupt
+    if record.status == "failed":
+        return math.nan  # Optuna takes this for a failed trial, and goes on
     return value_of(record, "return_mean")

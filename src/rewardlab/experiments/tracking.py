@@ -14,6 +14,7 @@ from pydantic import Field
 from rewardlab.errors import InputError
 from rewardlab.experiments import wandb_runs, wandb_writer
 from rewardlab.experiments.records import JobRecord, Results
+from rewardlab.experiments.workers import DEAF_TO_CTRL_C
 from rewardlab.settings import Settings
 
 PATIENCE = 30.0
@@ -111,9 +112,7 @@ class Tracker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                # Ctrl-C must not reach it: the partial jobs are still to be logged.
-                start_new_session=True,
-                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+                **DEAF_TO_CTRL_C,
             )
         assert self._writer.stdin
         self._writer.stdin.write(f"{line}\n".encode())

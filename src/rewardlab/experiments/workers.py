@@ -14,12 +14,16 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import cloudpickle
-import joblib
 import threadpoolctl
 
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+DEAF_TO_CTRL_C: dict[str, Any] = {
+    "start_new_session": True,
+    "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+}
+"""For `subprocess.Popen`, on POSIX and on Windows: Ctrl-C is the driver's to handle."""
 
 
 class CallFailed(Exception):
@@ -73,7 +77,7 @@ class _Subprocess(Worker):
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(path or "." for path in sys.path)},
-            start_new_session=True,  # Ctrl-C is the driver's to handle
+            **DEAF_TO_CTRL_C,
         )
 
     def _exchange(self, request: bytes) -> bytes:
@@ -125,6 +129,8 @@ def local_processes(count: int = -1) -> Launcher:
 
     @contextmanager
     def launch(most: int) -> Iterator[list[Worker]]:
+        import joblib  # its count respects containers' and schedulers' limits
+
         wanted = count if count > 0 else max(joblib.cpu_count() + 1 + count, 1)
         workers = [_Subprocess() for _ in range(min(most, wanted))]
         try:

@@ -1,5 +1,7 @@
 """The other two seams of PPO, a reward transform and an auxiliary loss, and the plainest transform."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from torch import Tensor
 
@@ -10,7 +12,14 @@ from rewardlab.envs.problem import RUNNING
 
 class Extension:
     arrays: Arrays
-    """All its state, changed in place, so that a checkpoint can hold it."""
+    """What a checkpoint holds of it, changed in place."""
+
+    def state(self) -> Arrays:
+        return self.arrays
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        for name, array in self.arrays.items():
+            array[...] = state[name]
 
     def rewards(self, rollout: Rollout, rewards: np.ndarray, progress: float) -> np.ndarray:
         """Called once an iteration, with what the extensions before it made of the rewards."""

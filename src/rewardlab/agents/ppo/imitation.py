@@ -1,14 +1,15 @@
 """Self-imitation late in a run, so that the best behaviour found is not forgotten."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from rewardlab.agents.base import Arrays
 from rewardlab.agents.hashing import EMPTY, fingerprints
 from rewardlab.agents.ppo.extensions import Extension
-from rewardlab.agents.ppo.memory import Memory, best_path, empty_memories, remember
+from rewardlab.agents.ppo.memory import Memory, best_path, empty_memories, packed, remember, unpack
 from rewardlab.agents.ppo.model import Model
 from rewardlab.agents.ppo.rollout import Rollout
 from rewardlab.agents.ppo.settings import PPO
@@ -29,13 +30,20 @@ class Imitation(Extension):
     def __init__(self, agent: PPO, problem: Problem, model: Model, seeds: Sequence[int], steps: int) -> None:
         self.agent, self.problem, self.model, self.seeds = agent, problem, model, seeds
         self.memories = empty_memories(len(seeds), steps, problem.actions.width)
-        self.arrays = self.memories._asdict() | {
+        self.arrays = {
             "ages": np.zeros((len(seeds), agent.copies)),
             "plan": np.full(1, -1),
             "paths": np.full((len(seeds), problem.episode_steps), -1),
         }
         self.shown: tuple[np.ndarray, Tensor, Tensor] | None = None
         self.inputs: Tensor | None = None
+
+    def state(self) -> Arrays:
+        return self.arrays | packed(self.memories)
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        super().restore(state)
+        unpack(state, self.memories)
 
     def _memory(self, position: int) -> Memory:
         return Memory._make(array[position] for array in self.memories)

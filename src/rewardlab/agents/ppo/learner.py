@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import torch
 
-from rewardlab.agents.base import Arrays, Learner
+from rewardlab.agents.base import Arrays, Learner, under
 from rewardlab.agents.ppo.extensions import Extension, RewardScale
 from rewardlab.agents.ppo.imitation import Imitation
 from rewardlab.agents.ppo.loss import ppo_loss
@@ -130,26 +130,24 @@ class PPOLearner(Learner):
     def policy_arrays(self, position: int) -> Arrays:
         return self.model.policy_arrays(position)
 
-    def _arrays(self) -> Arrays:
-        own = {
-            f"{type(extension).__name__}.{name}": array
-            for extension in self.extensions
-            for name, array in extension.arrays.items()
-        }
-        return own | self.model.encoder.moments
-
     def _tensors(self) -> dict[str, torch.Tensor]:
         return self.adam.tensors() | {"beta": self.beta}
 
     def state(self) -> Arrays:
         tensors = {name: tensor.numpy(force=True) for name, tensor in self._tensors().items()}
-        return tensors | self._arrays() | self.batch.state()
+        for extension in self.extensions:
+            tensors |= {
+                f"{type(extension).__name__}.{name}": array for name, array in extension.state().items()
+            }
+        return tensors | self.model.encoder.moments | self.batch.state()
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         for name, tensor in self._tensors().items():
             tensor.detach().copy_(torch.tensor(state[name]).view_as(tensor))
-        for name, array in self._arrays().items():
+        for name, array in self.model.encoder.moments.items():
             array[...] = state[name]
+        for extension in self.extensions:
+            extension.restore(under(f"{type(extension).__name__}.", state))
         self.batch.restore(state)
 
     def close(self) -> None:

@@ -1,5 +1,6 @@
 """The distinct feasible steps that one seed has taken, and the best episode they can be spliced into."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,9 @@ class Memory(NamedTuple):
     """How many states and how many steps."""
 
 
+_BY_STATE, _BY_STEP = Memory._fields[:2], Memory._fields[2:-1]
+
+
 def empty_memories(seeds: int, steps: int, action_width: int) -> Memory:
     """Each array has a leading axis of seeds."""
     size = (seeds, 2 << (min(steps, MAX_STEPS) - 1).bit_length())
@@ -38,6 +42,25 @@ def empty_memories(seeds: int, steps: int, action_width: int) -> Memory:
     return Memory._make(
         [*tables, np.zeros((*size, action_width), np.float32), np.zeros((seeds, 2), np.int64)]
     )
+
+
+def packed(memories: Memory) -> dict[str, np.ndarray]:
+    """Only the slots in use, which are few."""
+    states, steps = np.flatnonzero(memories.state_keys), np.flatnonzero(memories.step_keys)
+    slots = {name: states if name in _BY_STATE else steps for name in _BY_STATE + _BY_STEP}
+    arrays = {name: _flat(memories, name)[used] for name, used in slots.items()}
+    return arrays | {"states": states, "steps": steps, "used": memories.used}
+
+
+def unpack(arrays: Mapping[str, np.ndarray], empty: Memory) -> None:
+    for name in _BY_STATE + _BY_STEP:
+        _flat(empty, name)[arrays["states" if name in _BY_STATE else "steps"]] = arrays[name]
+    empty.used[...] = arrays["used"]
+
+
+def _flat(memories: Memory, name: str) -> np.ndarray:
+    array = getattr(memories, name)
+    return array.reshape(-1, *array.shape[2:])
 
 
 @compiled

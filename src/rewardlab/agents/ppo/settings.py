@@ -105,7 +105,8 @@ class PPO(Agent):
         sizes = (inputs // rows, *self.hidden)
         weights = 2 * sum(a * b for a, b in zip(sizes, self.hidden, strict=False))
         activations = (self.batch_steps + 4 * self.minibatch * rows) * sum(self.hidden)
-        return 4 * (5 * weights + activations + 5 * self.batch_steps * inputs)
+        remembered = 2**19 * (32 + 4 * problem.actions.width) if self.imitation else 0
+        return 4 * (5 * weights + activations + 5 * self.batch_steps * inputs) + remembered
 
     def learner(self, problem: "Problem", seeds: Sequence[int], steps: int) -> Learner:
         from rewardlab.agents.ppo.learner import PPOLearner

@@ -16,7 +16,7 @@ from ray.rllib.env.single_agent_episode import SingleAgentEpisode
 from ray.rllib.utils.metrics import NUM_ENV_STEPS_SAMPLED_LIFETIME
 from scipy.signal import lfilter
 
-from rewardlab.agents.base import Arrays, Learner
+from rewardlab.agents.base import Arrays, Learner, under
 from rewardlab.agents.encoding import Encoder
 from rewardlab.agents.rllib.configuration import contained, ppo_config
 from rewardlab.agents.rllib.environment import EncodedEnv
@@ -127,7 +127,7 @@ class RLlibLearner(Learner):
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         optimiser = self.learner.get_optimizer()
         saved = optimiser.state_dict()
-        for key, moment in _under("adam.", state).items():
+        for key, moment in under("adam.", state).items():
             parameter, name = key.split(".")
             saved["state"].setdefault(int(parameter), {})[name] = torch.tensor(
                 moment.item() if name == "step" else moment
@@ -139,12 +139,8 @@ class RLlibLearner(Learner):
             self.learner.after_gradient_based_update(timesteps=timesteps)
         fill(self._views(), state)
         for index, env in enumerate(self.envs):
-            env.batch.restore(_under(f"env.{index}.", state))
+            env.batch.restore(under(f"env.{index}.", state))
         self._send_weights()
 
     def close(self) -> None:
         self.runner.stop()
-
-
-def _under(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
-    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
