@@ -56,3 +56,30 @@ def test_every_seed_is_in_one_group(seeds):
 
 def test_every_public_name_loads():
     assert all(callable(getattr(rl, name)) for name in rl.__all__)
+
+
+def test_a_changed_preset_loses_its_name():
+    job = rl.configure("bonus=2", "state_range=a").changed({"env.bonus.rules": [], "env.state_range.high": 2})
+    assert (job.labels()["bonus"], job.labels()["state_range"]) == ("custom", "custom")
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        lambda: rl.sweep(JOB, {"agent": [rl.QLearning(epsilon=1), rl.QLearning(epsilon=0)]}),
+        lambda: rl.sweep(JOB, {"agent.alpha": 0.1}),
+        lambda: rl.tune(JOB, {"agent.alpha": (0, 1)}),
+        lambda: rl.Tuning(pruner=dict),
+        lambda: rl.configure("env=nope"),
+        lambda: rl.configure("out=x"),
+    ],
+)
+def test_slips_are_input_errors(slip):
+    with pytest.raises(rl.InputError):
+        slip()
+
+
+def test_a_table_is_refused_on_other_observations(tmp_path):
+    rl.run(JOB, out=tmp_path, **QUIET)
+    with pytest.raises(rl.InputError, match="other observations"):
+        rl.load_policy(tmp_path).policy(JOB.changed({"env": rl.Gym(id="MountainCarContinuous-v0")}))

@@ -5,17 +5,16 @@ defaults:
   - override /agent: q_learning
 
 trials: 100
-seeds: 3
+seeds: 5
 steps: 100000
 episodes: 50
 env:
   version: v0
-agent:
-  epsilon: 0.001
 
 hydra:
   sweeper:
     params:
+      agent.epsilon: "0.001"
       agent.split_num: int(interval(10,20))
       agent.alpha: interval(0,1)
       agent.gamma: interval(0,1)

@@ -1,16 +1,17 @@
 """From Hydra's overrides and composed config to typed settings."""
 
 import json
-import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import hydra
+import yaml
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from pydantic import Field
 
@@ -21,11 +22,8 @@ from rewardlab.envs.knapsack.settings import Knapsack, RandomKnapsack, mode_of
 from rewardlab.envs.settings import CartPole, Gym, Pendulum
 from rewardlab.errors import InputError
 from rewardlab.experiments.job import Job
+from rewardlab.overrides import GROUPS, JOB_KEYS, KEYS, for_hydra, key_of, refuse_unknown
 from rewardlab.settings import Settings
-
-GROUPS = ("env", "agent", "bonus", "state_range", "experiment")
-_TEXTS = ("out", "checkpoint", "env.file", "hydra.sweeper.storage")
-_ALIASES = {"hydra.run.dir": "out", "hydra.sweep.dir": "out", "hydra.sweeper.n_trials": "trials"}
 
 
 def _when_picking(if_picking: Any, otherwise: Any, *, _root_: DictConfig) -> Any:
@@ -76,58 +74,19 @@ class Command(Settings):
     env_axes: dict[str, str]
 
 
-_KEYS = (*GROUPS, "seeds", "seed", "steps", "episodes", "greedy", "device", *Command.model_fields)
-
-
-def quoted(text: str) -> str:
-    return QuotedString(text, Quote.single).with_quotes()
-
-
-def key_of(override: str) -> str:
-    return override.partition("=")[0].lstrip("+~")
-
-
-def for_hydra(override: str) -> str:
-    """An override as people type it, in the form that Hydra's grammar needs."""
-    key, equals, value = override.partition("=")
-    if not equals or key.startswith("~"):
-        return override
-    key = _ALIASES.get(key, key)
-    name = key_of(key)
-    if name in GROUPS:
-        # Hydra takes `bonus=2` for a number, and a group's option must be text.
-        parsed = OverridesParser.create().parse_override(f"{name}={value}")
-        if parsed.is_interval_sweep():
-            raise InputError(f"{name} is a config group, so it takes a list of options and not an interval.")
-        options = list(parsed.sweep_iterator()) if parsed.is_sweep_override() else [parsed.value()]
-        return f"{name}=" + ",".join(
-            "null" if option is None else quoted(str(plain(option))) for option in options
-        )
-    if name.split(".")[0] not in (*_KEYS, "hydra") and "/" not in name and key == name:
-        raise InputError(f"{name} is not an option. The options are: {', '.join(_KEYS)}.")
-    if value[:1] not in "'\"" and value != "null":
-        if name == "env.file" and not Path(value).exists():
-            value = ",".join(map(quoted, value.split(",")))
-        elif name in _TEXTS or not (value.isascii() or re.search(r"[,\[{(]", value)):
-            value = quoted(value)
-    # With ++, an unknown key gets as far as the typed settings, which know what is allowed.
-    checked_by_hydra = key != name or (name.startswith(("hydra.", "hydra/")) and ".ray." not in name)
-    return f"{key}={value}" if checked_by_hydra else f"++{key}={value}"
-
-
-def plain(value: Any) -> Any:
-    """A parsed override's value, without Hydra's wrappers."""
-    if isinstance(value, QuotedString):
-        return value.text
-    if isinstance(value, list):
-        return [plain(item) for item in value]
-    return {key: plain(item) for key, item in value.items()} if isinstance(value, dict) else value
-
-
 def resolved(config: DictConfig) -> dict[str, Any]:
     keys = [str(key) for key in config if key != "hydra"]
-    if unknown := [key for key in keys if key not in _KEYS]:
-        raise InputError(f"{unknown[0]} is not an option. The options are: {', '.join(_KEYS)}.")
+    for key in keys:
+        refuse_unknown(key)
+    for group in GROUPS:
+        if config.get(group) is not None and not OmegaConf.is_dict(config[group]):
+            raise InputError(
+                f"{group} is a config group. In YAML, choose under defaults: `- override /{group}: ...`."
+            )
+    if config.get("experiment"):
+        raise InputError("The experiment's file has no effect without the first line `# @package _global_`.")
+    if missing := [key for key in KEYS if key not in (*keys, "bonus", "state_range", "experiment")]:
+        raise InputError(f"{missing[0]} cannot be removed.")
     values = {key: config[key] for key in keys}
     return {
         k: OmegaConf.to_container(v, resolve=True) if OmegaConf.is_config(v) else v for k, v in values.items()
@@ -138,8 +97,21 @@ def command_of(values: Mapping[str, Any]) -> Command:
     return Command(**{key: values[key] for key in Command.model_fields})
 
 
-def job_of(values: Mapping[str, Any], given: Collection[str]) -> Job:
-    """`given` holds the keys that the user set."""
+@cache
+def _packaged(group: str) -> dict[str, dict[str, Any]]:
+    files = (resources.files("rewardlab.conf") / group).iterdir()
+    return {option["name"]: option for option in (yaml.safe_load(file.read_bytes()) for file in files)}
+
+
+def _option(group: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    """A bonus or state range. A packaged option's name stays only while its values do."""
+    option = {key: value for key, value in values.items() if key != "vf_clip_param"}
+    packaged = _packaged(group).get(str(option.get("name")), option)
+    changed = any(value != packaged.get(key) for key, value in option.items() if key != "name")
+    return option | {"name": "custom"} if changed else option
+
+
+def job_of(values: Mapping[str, Any]) -> Job:
     env, agent = dict(values["env"]), dict(values["agent"])
     for group in ("bonus", "state_range"):
         if values.get(group) is None:
@@ -148,9 +120,7 @@ def job_of(values: Mapping[str, Any], given: Collection[str]) -> Job:
             raise InputError(
                 f"{group} has no effect on env={env['name']}. It is for env=knapsack and knapsack_small."
             )
-        env[group] = {key: value for key, value in values[group].items() if key != "vf_clip_param"}
-        if f"{group}.name" not in given and any(key.startswith(f"{group}.") for key in given):
-            env[group]["name"] = "custom"
+        env[group] = _option(group, values[group])
     if "id" in env and env["id"] is None:
         raise InputError("env=gym needs env.id, as in env.id=Acrobot-v1 or env.id=my_module:MyEnv-v0.")
     if values["device"] not in ("cpu", "cuda"):
@@ -181,6 +151,11 @@ def refuse_idle(given: Iterable[str], jobs: Sequence[Job]) -> None:
 
 def configure(*overrides: str) -> Job:
     """The job that these overrides give on the command line, with the presets that the YAML files hold."""
-    with hydra.initialize_config_module("rewardlab.conf"):
-        config = hydra.compose("config", [for_hydra(override) for override in overrides])
-    return job_of(resolved(config), [key_of(override) for override in overrides])
+    for key in map(key_of, overrides):
+        if key.split(".")[0] not in JOB_KEYS:
+            raise InputError(f"{key} is not part of a job. A job's keys are: {', '.join(JOB_KEYS)}.")
+    try:
+        with hydra.initialize_config_module("rewardlab.conf"):
+            return job_of(resolved(hydra.compose("config", [for_hydra(override) for override in overrides])))
+    except HydraException as error:
+        raise InputError(str(error)) from None

@@ -2,10 +2,12 @@
 
 import itertools
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from rewardlab.errors import InputError
 from rewardlab.experiments.folder import claim, load_results, locked, write_tables
@@ -15,7 +17,7 @@ from rewardlab.experiments.options import Options
 from rewardlab.experiments.records import Results
 from rewardlab.experiments.tracking import Tracker
 from rewardlab.experiments.tuning import Tuning
-from rewardlab.settings import Settings
+from rewardlab.settings import Settings, as_plain
 
 if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution
@@ -35,6 +37,11 @@ def run(job: Job, **options: Any) -> Results:
 
 def sweep(job: Job, axes: Mapping[str, Sequence[Any]], **options: Any) -> Results:
     """Every combination of the axes, such as {"agent.lr": [1e-3, 1e-2], "env.reward": [...]}."""
+    for key, values in axes.items():
+        if isinstance(values, str) or not isinstance(values, Collection):
+            raise InputError(f"The axis {key} needs a list of values, not {values!r}.")
+        if len({repr(label(value)) for value in values}) < len({repr(value) for value in values}):
+            raise InputError(f"Values of the axis {key} share a label. Give each its own, with name=.")
     jobs = [({key: label(value) for key, value in point.items()}, job.changed(point)) for point in grid(axes)]
     return run_grid(jobs, Tuning(), Options(**options))
 
@@ -48,9 +55,10 @@ def tune(
 
 def report(out: Path | str) -> Results:
     """Write a folder's tables, plots and report again, from its records."""
-    load_results(out)
-    with locked(Path(out)):
-        return _publish(Path(out), html=True)
+    folder = Path(out).expanduser()
+    load_results(folder)
+    with locked(folder):
+        return _publish(folder, html=True)
 
 
 def grid(axes: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
@@ -66,9 +74,15 @@ def grid(axes: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
 
 def label(value: Any) -> Any:
     """A swept value as it stands in results."""
+    if isinstance(value, np.generic):
+        return value.item()
     if isinstance(value, Settings):
         return getattr(value, "name", str(value))
-    return value if isinstance(value, str | int | float | None) else json.dumps(value, default=str).strip('"')
+    return (
+        value
+        if isinstance(value, str | int | float | None)
+        else json.dumps(value, default=as_plain).strip('"')
+    )
 
 
 def run_grid(jobs: Jobs, tuning: Tuning | None, options: Options) -> Results:
@@ -76,6 +90,11 @@ def run_grid(jobs: Jobs, tuning: Tuning | None, options: Options) -> Results:
     from rewardlab.experiments.cells import Cell
 
     cells = [Cell(number, swept, job, job.checked_problem()) for number, (swept, job) in enumerate(jobs)]
+    if tuning:
+        from rewardlab.experiments.space import check_objective
+
+        for job in {job.env.name: job for _, job in jobs}.values():
+            check_objective(job, tuning.objective)
     axes = {key: list(dict.fromkeys(swept[key] for swept, _ in jobs)) for key in jobs[0][0]}
     plan = {"kind": "grid" if tuning else "run", "sweep": axes, **plan_of([job for _, job in jobs])}
     tasks = sum(len(job.seed_groups()) for _, job in jobs)
@@ -100,20 +119,16 @@ def run_search(
     describe: "Describe | None" = None,
 ) -> Results:
     from rewardlab.experiments.search import SearchRun
-    from rewardlab.experiments.space import check_space
+    from rewardlab.experiments.space import check_objective, check_space
     from rewardlab.experiments.study import open_study
 
     _refuse_seed(space)
     untuned = make_job({})
     check_space(make_job, space)
+    check_objective(untuned, tuning.objective)
     searched = {key: repr(distribution) for key, distribution in space.items()}
     plan = {"kind": "search", "sweep": searched, "trials": tuning.n_trials, **plan_of([untuned])}
-    plan["hydra.sweeper"] = tuning.model_dump(
-        exclude={"sampler", "pruner", "custom_search_space", "storage"}
-    ) | {
-        "sampler": getattr(getattr(tuning.sampler, "func", tuning.sampler), "__name__", None),
-        "pruner": type(tuning.pruner).__name__,
-    }
+    plan["hydra.sweeper"] = tuning.plan()
 
     def train(header: Results, driver: "Driver") -> None:
         SearchRun(open_study(options.out, header, tuning), driver, make_job, space, tuning).run(describe)
@@ -128,7 +143,8 @@ def plan_of(jobs: Sequence[Job]) -> dict[str, Any]:
     return {
         "config": jobs[0].to_config(),
         "jobs": {str(number): job.to_config() for number, job in enumerate(jobs) if number},
-        "instance data": list(dict.fromkeys(job.env.fingerprint() for job in jobs)),
+        "environment's data or code": list(dict.fromkeys(job.env.fingerprint() for job in jobs)),
+        "agent's code": list(dict.fromkeys(job.agent.fingerprint() for job in jobs)),
     }
 
 
@@ -158,6 +174,12 @@ def _conduct(
     ):
         for text in dict.fromkeys(text for job in jobs for text in job.env.notes()):
             note(text)
+        if any(key.startswith("env.kwargs") for key in header.axes) and not getattr(
+            jobs[0].env, "eval_kwargs", 0
+        ):
+            note("Each job is scored on its own env.kwargs. To score all on one reward, set env.eval_kwargs.")
+        if earlier := len(list(folder.glob("jobs/*/record.json"))):
+            note(f"Resuming {folder}, with {earlier} job(s) on disk. What is finished is not trained again.")
         with (options.launcher or local_processes())(most_workers) as workers:
             train(header, Driver(folder, workers, options.checkpoint_seconds, tracker.log_job))
         results = _publish(folder, html=False)

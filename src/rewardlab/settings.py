@@ -1,8 +1,12 @@
 """The base of every typed setting. Imports nothing heavy, so that bad input is refused at once."""
 
+import hashlib
 import importlib
+import inspect
 import json
+import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -13,6 +17,21 @@ Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
+
+
+def as_plain(value: Any) -> Any:
+    """For JSON. From Python, an environment's arguments may be arrays, functions or any other objects."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return getattr(value, "__qualname__", None) or re.sub(r" at 0x\w+", "", str(value))
+
+
+def source_digest(code: Any) -> str:
+    """Of the module that defines a class or function; empty where it has no source, as in a notebook."""
+    try:
+        return hashlib.sha256(Path(inspect.getfile(code)).read_bytes()).hexdigest()[:16]
+    except (OSError, TypeError):
+        return ""
 
 
 class Settings(BaseModel):
@@ -70,10 +89,13 @@ class Component(Settings):
     name: str
     """The label in results."""
 
+    def fingerprint(self) -> str:
+        """Changes with the user's data or code that these settings only point to."""
+        return "" if type(self).__module__.startswith("rewardlab.") else source_digest(type(self))
+
     def to_config(self) -> dict[str, Any]:
         kind = type(self)
-        # From Python, an environment's arguments may be arrays or any other objects.
-        text = json.dumps(self.model_dump(), default=lambda x: x.tolist() if hasattr(x, "tolist") else str(x))
+        text = json.dumps(self.model_dump(), default=as_plain)
         return {"_target_": f"{kind.__module__}.{kind.__qualname__}", **json.loads(text)}
 
     @classmethod

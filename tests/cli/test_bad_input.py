@@ -40,6 +40,15 @@ import pytest
         ("task=audit env=pendulum", ["task=audit", "knapsack"]),
         ("task=audit seeds=3", ["seeds", "task=audit"]),
         ("checkpoint=x", ["checkpoint", "task=train"]),
+        ("~seeds", ["seeds", "removed"]),
+        ("out=", ["out=", "empty"]),
+        ("task=audit agent.lr=0.5", ["agent.lr", "agent.gamma"]),
+        ("hydra/launcher=joblib hydra.launcher.backend=threading", ["hydra.launcher.backend", "n_jobs"]),
+        ("bonus=1,2 hydra.sweeper.objective=nope -m", ["objective=nope", "value_mode"]),
+        (
+            "env=gym env.id=tests.probes:ProbeFaulty-v0 env.eval_kwargs.fault=raise",
+            ["env.eval_kwargs", "broke"],
+        ),
         ("wandb.mode=nope", ["wandb.mode", "offline"]),
         ("agent.hidden=[1,", ["agent.hidden=[1,", "key=value"]),
     ],
@@ -60,3 +69,19 @@ def test_a_users_file_that_hydra_would_ignore_is_refused(cli, tmp_path):
     (tmp_path / "mine/agent").mkdir(parents=True)
     (tmp_path / "mine/agent/ppo.yaml").write_text("lr: 1")
     assert "Rename it" in cli("agent=ppo --config-dir mine", code=2).err
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("seeds: 1", "@package _global_"),
+        ("# @package _global_\nseeds: [1", "line"),
+        ("# @package _global_\nbonus: 2", "override /bonus"),
+        ("# @package _global_\ndefaults:\n  - override /bonus: 2", "in quotes"),
+        ("# @package _global_\nhydra: {sweep: {dir: x}}", "Set out"),
+    ],
+)
+def test_slips_in_an_experiment_file(cli, tmp_path, text, words):
+    (tmp_path / "mine/experiment").mkdir(parents=True)
+    (tmp_path / "mine/experiment/mine.yaml").write_text(text)
+    assert words in cli("experiment=mine --config-dir mine", code=2).err

@@ -116,3 +116,16 @@ def test_a_full_disk_loses_nothing(cli, monkeypatch, writes):
         ran = cli(TINY, code=1)
     assert "No space left" in ran.err and not list(ran.folder.rglob("*.part"))
     assert cli(TINY).rows() == cli(TINY, "unbroken").rows()
+
+
+def test_an_edited_environment_does_not_pass_for_the_old_one(cli, tmp_path):
+    module = tmp_path / "edited.py"
+    module.write_text(
+        "import gymnasium\nfrom tests.probes import Constant\n"
+        "class Mine(Constant): pass\ngymnasium.register('Edited-v0', Mine)\n"
+    )
+    line = "env=gym env.id=edited:Edited agent=random seeds=1 steps=5"
+    cli(line)
+    assert "not trained again" in cli(line).err
+    module.write_text(module.read_text() + "Mine.reward = 100\n")
+    assert "data or code has changed" in cli(line, code=2).err

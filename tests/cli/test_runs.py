@@ -87,7 +87,7 @@ def test_a_users_file_at_an_awkward_path(cli, tmp_path):
     assert "[red]pear" in ran.out and "decimal" in ran.err and "Nothing to sweep" in ran.err
     file.write_text(file.read_text(encoding="utf-8").replace("3,5", "9"), encoding="utf-8")
     again = cli(f"{shlex.quote(f'env.file={file}')} env.capacity=1 {TINY} -m", "結果 a,b", code=2)
-    assert "instance data" in again.err
+    assert "data or code has changed" in again.err
 
 
 def test_a_label_cannot_become_a_formula(cli):

@@ -32,7 +32,9 @@ def test_an_axis_fixed_on_the_command_line_leaves_the_other_cells(cli):
 
 def test_an_experiments_agent_can_be_replaced(cli):
     ran = cli("experiment=pendulum agent=ppo seeds=1 steps=100 episodes=1 -m")
-    assert [row["agent"] for row in ran.rows()] == ["ppo"] and "Not sweeping agent.epsilon" in ran.err
+    assert [row["agent"] for row in ran.rows()] == [
+        "ppo"
+    ] and "Leaving out the experiment's agent.epsilon" in ran.err
 
 
 def test_failed_cells_are_logged_and_the_rest_run(cli):
@@ -146,3 +148,43 @@ def test_under_a_stock_sweeper_a_failed_job_leaves_the_rest(cli):
         ("raise", "failed"),
         ("none", "finished"),
     ]
+
+
+def test_a_stock_sweeper_leaves_another_runs_folder_alone(cli):
+    before = cli(f"{PENDULUM} agent.alpha=0.1,0.2").rows()
+    assert cli(f"{PENDULUM} agent.gamma=0.1,0.2 hydra/sweeper=basic", code=2).rows() == before
+
+
+def test_seeds_that_fail_side_by_side_share_a_log(cli):
+    ran = cli(f"{FAULTY} seeds=12 env.kwargs.fault=raise,none hydra/launcher=joblib", code=1)
+    log = (ran.folder / "jobs/0/error.log").read_text()
+    assert log.count("seed ") >= 12 and log.count("Traceback") == 1
+
+
+def test_returns_on_different_scales_are_not_pruned(cli):
+    line = "env=gym env.id=tests.probes:ProbeConstant-v0 env.kwargs.reward=interval(0,9)"
+    line += " env.eval_kwargs.reward=1"
+    ran = cli(f"{line} agent=random seeds=1 steps=20 episodes=1 trials=12 hydra.sweeper.check_seeds=1 -m")
+    assert {row["state"] for row in ran.rows("trials.csv")} == {
+        "COMPLETE"
+    } and "No trial is pruned" in ran.err
+
+
+def test_an_experiment_in_the_stock_sweepers_words_and_its_resume(cli, tmp_path):
+    (tmp_path / "mine/experiment").mkdir(parents=True)
+    sweeper = "{n_trials: 3, check_seeds: 1, params: {agent.alpha: 'interval(0,1)'}}"
+    (tmp_path / "mine/experiment/mine.yaml").write_text(f"# @package _global_\nhydra: {{sweeper: {sweeper}}}")
+    line = f"{PENDULUM} experiment=mine --config-dir mine"
+    assert len(cli(line).rows("trials.csv")) == 3
+    assert (
+        "pruner.n_startup_trials is 5, not 1"
+        in cli(f"{line} hydra.sweeper.pruner.n_startup_trials=1", code=2).err
+    )
+
+
+def test_a_group_can_be_swept_by_a_pattern(cli):
+    assert {row["agent"] for row in cli(f"{PENDULUM} agent=glob(q_*)").rows()} == {
+        "q_learning",
+        "q_published",
+        "q_tiles",
+    }

@@ -1,1 +1,1 @@
-"""The command line: everything that knows about Hydra, apart from `rewardlab.config`."""
+"""The command line: the entry point, the sweeper plugin and the tasks."""

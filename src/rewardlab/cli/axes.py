@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig
 
-from rewardlab.config import GROUPS, for_hydra, key_of, plain
 from rewardlab.experiments.notes import note
 from rewardlab.lab import MAX_CELLS
+from rewardlab.overrides import GROUPS, for_hydra, key_of, plain
 
 
 @dataclass
@@ -27,7 +28,9 @@ class Axes:
         return any(override.is_interval_sweep() for override in self.swept.values())
 
 
-def read_axes(arguments: Sequence[str], params: Mapping[str, Any], config: DictConfig) -> Axes:
+def read_axes(
+    arguments: Sequence[str], params: Mapping[str, Any], config: DictConfig, loader: ConfigLoader
+) -> Axes:
     """An override on the command line replaces the experiment's axis of the same key."""
     texts = {key_of(text): text for text in [for_hydra(f"{key}={value}") for key, value in params.items()]}
     given = {key_of(argument): argument for argument in arguments}
@@ -39,9 +42,9 @@ def read_axes(arguments: Sequence[str], params: Mapping[str, Any], config: DictC
         ):
             del texts[key]
         elif key.startswith("agent.") and "agent" in given and key.split(".")[1] not in config.agent:
-            note(f"Not sweeping {key}: agent={config.agent.name} has no such option.")
+            note(f"Leaving out the experiment's {key}: agent={config.agent.name} has no such option.")
             del texts[key]
-    axes = _parse(texts | given)
+    axes = _parse(texts | given, loader)
     if axes.swept or params:
         return axes
 
@@ -56,10 +59,12 @@ def read_axes(arguments: Sequence[str], params: Mapping[str, Any], config: DictC
     note(
         f"No axes given, so sweeping the environment's own: {shown}" if own else "Nothing to sweep: one cell."
     )
-    return _parse({key: for_hydra(f"{key}={text}") for key, text in own.items()} | given)
+    return _parse({key: for_hydra(f"{key}={text}") for key, text in own.items()} | given, loader)
 
 
-def _parse(texts: Mapping[str, str]) -> Axes:
-    parsed = dict(zip(texts, OverridesParser.create().parse_overrides(list(texts.values())), strict=True))
+def _parse(texts: Mapping[str, str], loader: ConfigLoader) -> Axes:
+    parsed = dict(
+        zip(texts, OverridesParser.create(loader).parse_overrides(list(texts.values())), strict=True)
+    )
     swept = {key: override for key, override in parsed.items() if override.is_sweep_override()}
     return Axes(swept, [text for key, text in texts.items() if key not in swept])

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
+import yaml
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf.errors import OmegaConfBaseException
 
@@ -18,8 +19,12 @@ def explained() -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         _fail("Interrupted.", 130)
-    except (InputError, HydraException, OmegaConfBaseException) as error:
+    except (InputError, HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         _fail(f"Error: {_explain(error)}", 2)
+    except ValueError as error:
+        if "Unsupported item value in defaults" not in str(error):
+            raise
+        _fail(f'Error: {error} In a defaults list, put a number in quotes: `- override /bonus: "2"`.', 2)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         _fail(
@@ -35,9 +40,8 @@ def _explain(error: BaseException) -> str:
         group, _, option = error.missing_cfg_file.rpartition("/")
         return f"{group}={option} is not an option. The options are: {', '.join(error.options)}."
     if isinstance(error, OverrideParseException):
-        return (
-            f"{error.override.lstrip('+')} cannot be read. Write key=value, key=[a,b] or, with -m, key=a,b."
-        )
+        advice = "Write key=value, key=[a,b] or, with -m, key=a,b. Put quotes around text in a list."
+        return f"{error.override.lstrip('+')} cannot be read. {advice}"
     text = str(error) or str(error.__context__)
     if text.startswith("Error merging override") and error.__cause__:
         return f"{text.replace('++', '')}: {str(error.__cause__).splitlines()[0]}"

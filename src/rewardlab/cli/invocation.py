@@ -9,10 +9,10 @@ from importlib import resources
 from itertools import pairwise
 from pathlib import Path
 
-from rewardlab.config import GROUPS, for_hydra, key_of
 from rewardlab.errors import InputError
 from rewardlab.experiments.folder import new_folder
 from rewardlab.experiments.notes import hide_passwords
+from rewardlab.overrides import GROUPS, for_hydra, key_of
 
 _FOLDER_FLAGS = ("--config-dir", "-cd")
 

@@ -14,11 +14,11 @@ from rewardlab import lab
 from rewardlab.cli.axes import read_axes
 from rewardlab.cli.invocation import Invocation
 from rewardlab.cli.tasks import conclude, options_of, refuse_unused, run_jobs
-from rewardlab.config import GROUPS, Command, command_of, job_of, key_of, quoted, refuse_idle, resolved
+from rewardlab.config import Command, command_of, job_of, refuse_idle, resolved
 from rewardlab.errors import InputError
 from rewardlab.experiments.job import Job
-from rewardlab.experiments.notes import note
 from rewardlab.experiments.tuning import Tuning
+from rewardlab.overrides import GROUPS, key_of, quoted
 
 _SEARCH_ONLY = (
     "trials",
@@ -34,8 +34,8 @@ class Multirun:
         if self.command.task in ("play", "report"):
             raise InputError(f"-m has no effect with task={self.command.task}. It is for train and audit.")
         self.typed = [key_of(argument) for argument in arguments]
-        refuse_unused(self.command.task, self.typed)
-        self.axes = read_axes(arguments, self.sweeper.params or {}, config)
+        refuse_unused(self.command, self.typed)
+        self.axes = read_axes(arguments, self.sweeper.params or {}, config, loader)
         self.options = options_of(self.command, config.hydra, self.sweeper.n_jobs)
         self._composed = cache(self._compose)
         for key in self.axes.swept:
@@ -62,12 +62,6 @@ class Multirun:
             ({key: lab.label(value) for key, value in point.items()}, self._job(point)) for point in points
         ]
         refuse_idle(self.typed, [job for _, job in jobs])
-        if any(key.startswith("env.kwargs.") for key in self.axes.swept) and not self.config.env.get(
-            "eval_kwargs"
-        ):
-            note(
-                "Each cell is scored on its own env.kwargs. To score all on one reward, set env.eval_kwargs."
-            )
         run_jobs(self.command, jobs, self._tuning(), self.options, self.sweeper.max_failure_rate)
 
     def _search(self) -> None:
@@ -116,7 +110,7 @@ class Multirun:
                 "hydra/sweeper/sampler=grid cannot search an interval. Lists alone make a full grid."
             )
         settings = {
-            "n_trials": self.command.trials,
+            "n_trials": self.command.trials if "trials" in self.typed else sweeper.n_trials,
             "sampler": instantiate(sweeper.sampler, _partial_=True),
             "sampler_seed": sweeper.sampler.get("seed") or 0,
             "pruner": instantiate(sweeper.pruner),
@@ -152,7 +146,7 @@ class Multirun:
         for key, value in point.items():
             if key not in GROUPS:
                 OmegaConf.update(config, key, value, force_add=True)
-        return job_of(resolved(config), [*self.typed, *point])
+        return job_of(resolved(config))
 
 
 def _as_override(value: Any) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from rewardlab import lab
-from rewardlab.config import Command, job_of
+from rewardlab.config import Command, job_of, refuse_idle
 from rewardlab.envs.knapsack.settings import Knapsack, RandomKnapsack
 from rewardlab.errors import InputError
 from rewardlab.experiments.folder import claim, save_record, write_tables
@@ -22,6 +22,7 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
         )
     saved = load_policy(command.checkpoint, values["seed"] if "seed" in given else None)
     job = _job(saved, values, given)
+    refuse_idle(given, [job])
 
     from rewardlab.experiments import scoring, showing
     from rewardlab.reports.console import print_results
@@ -65,10 +66,14 @@ def _job(saved: SavedPolicy, values: dict[str, Any], given: Collection[str]) -> 
     elif own_items and env["_target_"].endswith(RandomKnapsack.__name__):
         env = Knapsack(action_mode="pick").to_config() | changes
     else:
+        if "kwargs" in changes:  # or the saved values for evaluation would win over these
+            env["eval_kwargs"] = {
+                k: v for k, v in env.get("eval_kwargs", {}).items() if k not in changes["kwargs"]
+            }
         for key, value in changes.items():
             changes[key] = {**env[key], **value} if isinstance(env.get(key), dict) else value
         env |= (dict.fromkeys(("file", "items", "capacity", "max_count")) if own_items else {}) | changes
     own = {key: values[key] for key in ("episodes", "greedy") if key in given}
     seeds = {"seeds": 1, "seed": values["seed"] if "seed" in given else saved.seed}
     agent = saved.config["agent"] | ({"device": "cpu"} if "device" in saved.config["agent"] else {})
-    return job_of(values | saved.config | own | seeds | {"env": env, "agent": agent}, given)
+    return job_of(values | saved.config | own | seeds | {"env": env, "agent": agent})

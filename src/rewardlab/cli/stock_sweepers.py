@@ -1,15 +1,15 @@
 """Under Hydra's own sweepers, each job is a run in a numbered folder, and returns its mean return."""
 
-from functools import reduce
+import shlex
 from pathlib import Path
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from rewardlab.cli.invocation import Invocation
-from rewardlab.config import GROUPS, plain, quoted
+from rewardlab.errors import InputError
 from rewardlab.experiments.files import write_csv
-from rewardlab.experiments.folder import load_results
-from rewardlab.lab import label
+from rewardlab.experiments.folder import MANIFEST, load_results
+from rewardlab.overrides import GROUPS, plain, quoted
 
 
 def _choice(invocation: Invocation) -> str | None:
@@ -17,8 +17,20 @@ def _choice(invocation: Invocation) -> str | None:
     return choice if choice not in ("", "rewardlab") else None
 
 
+def _out(invocation: Invocation) -> Path:
+    given = invocation.overrides().get("out")
+    return (
+        Path(plain(OverridesParser.create().parse_override(given).value()))
+        if given
+        else invocation.default_out
+    )
+
+
 def extra_overrides(invocation: Invocation) -> list[str]:
     choice, given, extra = _choice(invocation), invocation.overrides(), []
+    out = _out(invocation) if choice else None
+    if out and ((out / MANIFEST).exists() or ((out / "results.csv").exists() and not (out / "0").exists())):
+        raise InputError(f"{out} holds other results, which would be overwritten. Choose another out=.")
     if choice and "out" not in given:
         extra.append(f"out={quoted(str(invocation.default_out))}")
     if choice == "optuna":
@@ -31,18 +43,18 @@ def gather(invocation: Invocation) -> None:
     """Join the jobs' results into one results.csv."""
     if not _choice(invocation):
         return
-    parsed = {
-        key: OverridesParser.create().parse_override(text) for key, text in invocation.overrides().items()
-    }
-    out = Path(plain(parsed["out"].value())) if "out" in parsed else invocation.default_out
-    swept = [key for key, override in parsed.items() if override.is_sweep_override() and key not in GROUPS]
+    out = _out(invocation)
+    numbers = sorted(int(path.parent.name) for path in out.glob("[0-9]*/results.csv"))
+    runs = [load_results(out / str(number)) for number in numbers]
+    settings = [
+        dict(word.split("=", 1) for word in shlex.split(run.command)[1:-1] if "=" in word) for run in runs
+    ]
+    keys = dict.fromkeys(key for setting in settings for key in setting if key not in GROUPS)
+    swept = [key for key in keys if len({setting.get(key) for setting in settings}) > 1]
     rows = []
-    for number in sorted(int(path.parent.name) for path in out.glob("[0-9]*/results.csv")):
-        (record,) = load_results(out / str(number)).records
-        record.number = number
-        for key in swept:
-            start = record.config["env"] if key.startswith(("bonus.", "state_range.")) else record.config
-            record.swept[key] = label(reduce(lambda node, name: node[name], key.split("."), start))
+    for number, run, setting in zip(numbers, runs, settings, strict=True):
+        (record,) = run.records
+        record.number, record.swept = number, {key: setting.get(key, "").strip("'") for key in swept}
         rows += record.rows()
     if rows:
         write_csv(out / "results.csv", rows)

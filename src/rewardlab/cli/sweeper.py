@@ -7,7 +7,7 @@ from hydra.core.config_store import ConfigStore
 from hydra.types import HydraContext, TaskFunction
 from hydra_plugins.hydra_optuna_sweeper.config import OptunaSweeperConf
 from hydra_plugins.hydra_optuna_sweeper.optuna_sweeper import OptunaSweeper
-from omegaconf import DictConfig
+from omegaconf import SI, DictConfig
 
 
 @dataclass
@@ -17,6 +17,7 @@ class SweeperConf(OptunaSweeperConf):
     _target_: str = "rewardlab.cli.sweeper.Sweeper"
     defaults: list[Any] = field(default_factory=lambda: ["_self_", {"sampler": "tpe"}, {"pruner": "median"}])
     direction: Any = None
+    n_trials: int = SI("${trials}")
     n_jobs: int | None = None  # type: ignore[assignment]
     pruner: Any = None
     objective: str | None = None

@@ -1,6 +1,7 @@
 """The four tasks, from typed settings to what is printed."""
 
 import math
+import shlex
 from collections.abc import Collection
 from typing import Any
 
@@ -11,20 +12,17 @@ from omegaconf import DictConfig, OmegaConf
 from rewardlab import lab
 from rewardlab.cli.failures import explained
 from rewardlab.cli.invocation import Invocation
-from rewardlab.config import Command, command_of, job_of, key_of, refuse_idle, resolved
+from rewardlab.config import Command, command_of, job_of, refuse_idle, resolved
 from rewardlab.errors import InputError
 from rewardlab.experiments.notes import note
 from rewardlab.experiments.options import Options
 from rewardlab.experiments.records import Results
 from rewardlab.experiments.tracking import Wandb
+from rewardlab.overrides import JOB_KEYS, key_of
 
-_DESIGN = ("env", "agent", "bonus", "state_range", "experiment")
 _USED = {
-    "train": (
-        *_DESIGN,
-        *("seeds", "seed", "steps", "episodes", "greedy", "device", "trials", "checkpoint_seconds"),
-    ),
-    "audit": (*_DESIGN, "env_axes"),
+    "train": (*JOB_KEYS, "trials", "checkpoint_seconds"),
+    "audit": ("env", "bonus", "state_range", "experiment", "agent.gamma", "agent.config.gamma"),
     "play": ("checkpoint", "env", "bonus", "state_range", "seed", "episodes", "greedy", "show", "window"),
     "report": (),
 }
@@ -36,9 +34,9 @@ def run_one(config: DictConfig) -> float | None:
     hydra: Any = HydraConfig.get()
     values, given = resolved(config), [key_of(override) for override in hydra.overrides.task]
     command, stock = command_of(values), hydra.mode == RunMode.MULTIRUN
-    refuse_unused(command.task, given)
+    refuse_unused(command, given)
     if stock:
-        return _stock_job(command, values, given, hydra)
+        return _stock_job(command, values, hydra)
     for key in Invocation.current().overrides():
         if key == "trials" or key.startswith(("hydra.sweeper", "hydra/sweeper")):
             raise InputError(f"{key} has no effect without -m and something to sweep.")
@@ -49,7 +47,7 @@ def run_one(config: DictConfig) -> float | None:
 
         play(command, values, given, options_of(command, hydra))
     else:
-        job = job_of(values, given)
+        job = job_of(values)
         refuse_idle(given, [job])
         if hydra.sweeper.get("params"):
             note(f"This is one cell of experiment={hydra.runtime.choices.experiment}. Add -m for all of it.")
@@ -66,15 +64,26 @@ def run_jobs(command: Command, jobs: lab.Jobs, tuning: Any, options: Options, to
         conclude(lab.run_grid(jobs, tuning, options), options, tolerated)
 
 
-def refuse_unused(task: str, given: Collection[str]) -> None:
-    used = ("task", "out", "wandb", *_USED[task])
+def refuse_unused(command: Command, given: Collection[str]) -> None:
+    used = ("out", *_USED[command.task])
     for key in given:
-        if key.split(".")[0] not in (*used, "env_axes"):
-            raise InputError(f"{key} has no effect with task={task}, which takes: {', '.join(used[1:])}.")
+        if not f"{key}.".startswith(
+            tuple(f"{name}." for name in (*used, "task", "wandb", "env_axes"))
+        ) and not (command.task == "audit" and key == "agent"):
+            raise InputError(f"{key} has no effect with task={command.task}, which takes: {', '.join(used)}.")
+    if command.task != "train" and command.wandb.get("mode") == "online":
+        raise InputError(
+            f"wandb.mode=online has no effect with task={command.task}: only training is logged."
+        )
+    if command.window and not command.show:
+        raise InputError("window=true has no effect with show=0.")
 
 
 def options_of(command: Command, hydra: Any, workers: int | None = None) -> Options:
     invocation = Invocation.current()
+    for key, default in (("run", "."), ("sweep", "${out}")):
+        if OmegaConf.to_container(hydra[key])["dir"] != default:  # type: ignore[index, call-overload]
+            raise InputError(f"hydra.{key}.dir has no effect in a YAML file. Set out in its place.")
     out = command.out or invocation.default_out
     return Options(
         out=out,
@@ -100,6 +109,9 @@ def _launcher(hydra: Any, workers: int | None) -> Any:
         raise InputError(
             f"hydra/launcher={choice} needs hydra/sweeper=basic or optuna. Otherwise: joblib, ray, basic."
         )
+    for key in Invocation.current().overrides():
+        if key.startswith("hydra.launcher.") and key != "hydra.launcher.n_jobs":
+            raise InputError(f"{key} has no effect: of the joblib launcher's options, only n_jobs is used.")
     if (count := hydra.launcher.n_jobs if workers is None else workers) == 0:
         raise InputError("n_jobs=0 is not allowed: it should be a number of workers, or -1 for all cores.")
     return local_processes(count)
@@ -139,15 +151,16 @@ def _report(command: Command) -> None:
     print(f"The report is {out / 'report.html'}")
 
 
-def _stock_job(command: Command, values: dict[str, Any], given: list[str], hydra: Any) -> float:
+def _stock_job(command: Command, values: dict[str, Any], hydra: Any) -> float:
     from rewardlab.experiments.study import value_of
     from rewardlab.experiments.workers import this_process
 
     if command.task != "train":
         raise InputError(f"task={command.task} does not run under a stock sweeper.")
-    results = lab.run(
-        job_of(values, given), out=hydra.runtime.output_dir, wandb=command.wandb, launcher=this_process
-    )
+    folder = hydra.runtime.output_dir
+    overrides = [text.lstrip("+") for text in hydra.overrides.task if key_of(text) not in ("out", "trials")]
+    line = shlex.join(["rewardlab", *overrides, f"out={folder}"])
+    results = lab.run(job_of(values), out=folder, wandb=command.wandb, launcher=this_process, command=line)
     (record,) = results.records
     if record.status == "partial":
         raise KeyboardInterrupt

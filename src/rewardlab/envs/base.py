@@ -32,10 +32,6 @@ class Env(Component):
         """Whether a policy is scored on its likeliest actions, and not on sampled ones."""
         return True
 
-    def fingerprint(self) -> str:
-        """Changes if data that the settings only point to changes."""
-        return ""
-
     def idle_options(self) -> dict[str, str]:
         """The config keys that have no effect, given the others, each with the reason."""
         return {}

@@ -8,7 +8,13 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
+from gymnasium.envs.registration import (
+    EnvSpec,
+    find_highest_version,
+    get_env_id,
+    load_env_creator,
+    parse_env_id,
+)
 
 from rewardlab.envs import spaces
 from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED, Outcome, Problem
@@ -88,19 +94,33 @@ def _make(spec: EnvSpec, kwargs: Mapping[str, Any]) -> gymnasium.Env:
     return gymnasium.make(spec, max_episode_steps=-1, disable_env_checker=True, **kwargs)
 
 
-def gym_problem(
-    env_id: str, kwargs: Mapping[str, Any], eval_kwargs: Mapping[str, Any], episode_steps: int | None
-) -> GymProblem:
+def _spec(env_id: str) -> EnvSpec:
+    """As `gymnasium.make` finds it: after importing the module, and without a version the latest."""
     module, _, name = env_id.rpartition(":")
     try:
         if module:
             importlib.import_module(module)
-        spec = gymnasium.spec(name)
-    except (ImportError, gymnasium.error.Error) as error:
+        namespace, bare, version = parse_env_id(name)
+        return gymnasium.spec(
+            get_env_id(namespace, bare, find_highest_version(namespace, bare) if version is None else version)
+        )
+    except Exception as error:  # the user's module may raise anything
         raise InputError(f"env.id={env_id}: {error}") from None
+
+
+def creator_of(env_id: str) -> Any:
+    """The class or function that makes the environment."""
+    entry_point = _spec(env_id).entry_point
+    return load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
+
+
+def gym_problem(
+    env_id: str, kwargs: Mapping[str, Any], eval_kwargs: Mapping[str, Any], episode_steps: int | None
+) -> GymProblem:
+    spec = _spec(env_id)
     training = _probe(spec, kwargs, "env.kwargs")
     if eval_kwargs:
-        scoring = _probe(spec, {**kwargs, **eval_kwargs}, "env.eval_kwargs")
+        scoring = _probe(spec, {**kwargs, **eval_kwargs}, "env.eval_kwargs", step=True)
         if (scoring.observation_space, scoring.action_space) != (
             training.observation_space,
             training.action_space,
@@ -120,11 +140,17 @@ def gym_problem(
     )
 
 
-def _probe(spec: EnvSpec, kwargs: Mapping[str, Any], key: str) -> gymnasium.Env:
-    """Make the environment once, for its spaces and to refuse bad arguments before any training."""
+def _probe(spec: EnvSpec, kwargs: Mapping[str, Any], key: str, step: bool = False) -> gymnasium.Env:
+    """Make the environment once, for its spaces and to refuse bad arguments before any training.
+
+    One for evaluation takes a step too, since it would otherwise first run after all the training.
+    """
     try:
         env = _make(spec, kwargs)
+        if step:
+            env.reset(seed=0)
+            env.step(env.action_space.sample())
     except Exception as error:
-        raise InputError(f"env.id={spec.id} cannot be made with {key}={dict(kwargs)}: {error}") from None
+        raise InputError(f"env.id={spec.id} fails with {key}={dict(kwargs)}: {error}") from None
     env.close()
     return env

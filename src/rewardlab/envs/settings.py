@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field
 
 from rewardlab.envs.base import Env
-from rewardlab.settings import Count
+from rewardlab.settings import Count, source_digest
 
 if TYPE_CHECKING:
     from rewardlab.envs.problem import Problem
@@ -53,6 +53,11 @@ class Gym(Env):
         from rewardlab.envs.from_gymnasium import gym_problem
 
         return gym_problem(self.id, self.kwargs, self.eval_kwargs, self.episode_steps)
+
+    def fingerprint(self) -> str:
+        from rewardlab.envs.from_gymnasium import creator_of
+
+        return source_digest(creator_of(self.id))
 
     def labels(self) -> dict[str, str]:
         return {"env": self.name, "env_id": self.id}

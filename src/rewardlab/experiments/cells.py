@@ -64,6 +64,7 @@ class CellRun:
         """The groups that have yet to come back from a worker."""
         self.started = False
         self._lock = threading.Lock()
+        self._log: list[str] = []
         self._shown: dict[int, int] = {}
         context.advanced(cell.job.budget * (cell.job.seeds - sum(map(len, self.waiting))))
 
@@ -76,21 +77,19 @@ class CellRun:
         """Train some waiting groups in step with each other. Returns the record if they were the last."""
         if not groups and self.old and self.old.status in ("finished", "pruned"):
             return self.old
-        self.started, began = True, time.monotonic()
+        self.started, began, trace = True, time.monotonic(), ""
         try:
             try:
                 results = self._attempt(worker, groups, judge)
             except WorkerDied:
                 results = self._attempt(worker, groups, judge)
         except (CallFailed, WorkerDied) as failure:
-            results = [
-                SeedResult(seed, "failed", error=failure.args[0]) for group in groups for seed in group
-            ]
-            write_atomically(self.path / "error.log", failure.args[-1])
-        else:
-            if errors := [f"seed {result.seed}: {result.error}\n" for result in results if result.error]:
-                write_atomically(self.path / "error.log", "".join(errors))
+            error, trace = failure.args[0], "".join(failure.args[1:])
+            results = [SeedResult(seed, "failed", error=error) for group in groups for seed in group]
         with self._lock:
+            if errors := [f"seed {result.seed}: {result.error}\n" for result in results if result.error]:
+                self._log = list(dict.fromkeys([*self._log, *errors, trace]))
+                write_atomically(self.path / "error.log", "".join(self._log))
             self.seconds += time.monotonic() - began
             self.results |= {result.seed: result for result in results}
             self.waiting = [group for group in self.waiting if group not in groups]

@@ -55,6 +55,8 @@ def new_folder() -> Path:
 @contextmanager
 def claim(folder: Path, plan: Mapping[str, Any], **header: Any) -> Iterator[Results]:
     """Hold the folder for one plan. Yields its header, which is the old one if the plan is resumed."""
+    if folder.is_file():
+        raise InputError(f"out={folder} is a file, and must be a folder.")
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder):
         plan = json.loads(json.dumps(plan))
@@ -101,6 +103,8 @@ def _difference(old: Any, new: Any, key: str = "") -> str | None:
     if isinstance(old, dict) and isinstance(new, dict):
         found = (_difference(old.get(name), new.get(name), f"{key}.{name}") for name in {**old, **new})
         return next(filter(None, found), None)
+    if isinstance(old, list) and key.endswith("code"):
+        return f"the {key.lstrip('.')} has changed since"
     return f"its {key.removeprefix('.config').lstrip('.')} is {old}, not {new}"
 
 
@@ -127,7 +131,7 @@ def load_record(folder: Path, number: int) -> JobRecord | None:
 
 def load_results(folder: Path | str) -> Results:
     """Everything in a run's or sweep's folder."""
-    folder = Path(folder)
+    folder = Path(folder).expanduser()
     if not (folder / MANIFEST).exists():
         raise InputError(f"out={folder} is not the folder of a run or sweep: it has no {MANIFEST}.")
     results = Results(**read_json(folder / MANIFEST)["header"])

@@ -38,23 +38,22 @@ class SearchRun:
         space: Mapping[str, BaseDistribution],
         tuning: Tuning,
     ) -> None:
-        self.study, self.driver, self.make_job, self.space, self.tuning = (
-            study,
-            driver,
-            make_job,
-            space,
-            tuning,
-        )
+        self.study, self.driver, self.tuning = study, driver, tuning
+        self.make_job, self.space = make_job, space
         self.folder, self.untuned = driver.context.folder, make_job({})
+        # Bonuses are left out of the reported returns, and a state range does not change their scale.
+        harmless = ("env.bonus", "env.state_range")
+        self.rescaling = [key for key in space if key.split(".")[0] == "env" and not key.startswith(harmless)]
         self._lock = threading.Lock()  # SQLite takes one writer at a time
 
     def run(self, describe: Describe | None) -> None:
         """Finish the study, and keep search.json up with it."""
         tuning, untuned = self.tuning, self.untuned
-        if (tuning.warmup_steps or 0) > untuned.budget * (RUNGS - 1) / RUNGS:
+        if self.rescaling:
+            note(f"No trial is pruned: training returns across {self.rescaling[0]} cannot be compared.")
+        elif (warmup := tuning.warmup_steps or 0) > untuned.budget * (RUNGS - 1) / RUNGS:
             note(
-                f"hydra.sweeper.warmup_steps={tuning.warmup_steps} leaves nothing of a trial's {untuned.budget} "
-                "steps, so no trial can be pruned."
+                f"hydra.sweeper.warmup_steps={warmup} outlasts a trial's reports, so no trial can be pruned."
             )
         log_scaled = [key for key, distribution in self.space.items() if getattr(distribution, "log", False)]
         search = Search(tuning.objective, tuning.direction, tuning.n_trials, log_scaled, trials=[])
@@ -64,7 +63,9 @@ class SearchRun:
                 self._check(search, describe)
         finally:
             trials = self.study.get_trials(deepcopy=False)
-            search.trials = [Trial(t.number, t.state.name, t.value, t.params) for t in trials]
+            for trial in trials:  # Optuna gives a pruned trial its last training return as a value
+                value = trial.value if trial.state == TrialState.COMPLETE else None
+                search.trials.append(Trial(trial.number, trial.state.name, value, trial.params))
             write_json(self.folder / "search.json", asdict(search))
 
     def _tasks(self) -> Iterator[Task]:
@@ -104,15 +105,9 @@ class SearchRun:
             trained = run.train(worker, run.waiting, partial(self._judge, trial, job, reported))
             assert trained is not None
             record = trained
-        objective = self.tuning.objective
-        if record.status == "finished" and not record.metric(objective):
-            options = ", ".join(record.seeds[0].metrics)
-            raise InputError(
-                f"hydra.sweeper.objective={objective} is not a result here. The options are: {options}."
-            )
         with self._lock:
             if record.status == "finished":
-                self.study.tell(trial, value_of(record, objective))
+                self.study.tell(trial, value_of(record, self.tuning.objective))
             elif record.status != "partial":
                 self.study.tell(
                     trial, state=TrialState.PRUNED if record.status == "pruned" else TrialState.FAIL
@@ -139,7 +134,7 @@ class SearchRun:
         reported.add(step)
         with self._lock:
             trial.report(sign * sum(returns) / len(returns), step)
-            return step >= warmup and trial.should_prune()
+            return step >= warmup and not self.rescaling and trial.should_prune()
 
     def _check(self, search: Search, describe: Describe | None) -> None:
         tuning, sign = self.tuning, 1 if self.tuning.direction == "maximize" else -1

@@ -1,11 +1,14 @@
-"""Refusing a search space before any trial trains."""
+"""Refusing a sweep's space or objective before anything trains."""
 
 from collections.abc import Mapping
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
+from rewardlab.agents.random_search import RandomSearch
 from rewardlab.errors import InputError
+from rewardlab.experiments.job import Job
 from rewardlab.experiments.search import MakeJob
+from rewardlab.experiments.training import Training
 
 
 def check_space(make_job: MakeJob, space: Mapping[str, BaseDistribution]) -> None:
@@ -16,7 +19,8 @@ def check_space(make_job: MakeJob, space: Mapping[str, BaseDistribution]) -> Non
             for choice in distribution.choices:
                 make_job({key: choice}).checked_problem()
             continue
-        assert isinstance(distribution, FloatDistribution | IntDistribution)
+        if not isinstance(distribution, FloatDistribution | IntDistribution):
+            raise InputError(f"{key} needs an Optuna distribution, such as FloatDistribution(0, 1).")
         low, high = distribution.low, distribution.high
         for end in (low, high):
             make_job({key: end}).checked_problem()
@@ -27,3 +31,19 @@ def check_space(make_job: MakeJob, space: Mapping[str, BaseDistribution]) -> Non
                 raise InputError(
                     f"{key} takes whole numbers. Write {key}=int(interval({low:g},{high:g}))."
                 ) from None
+
+
+def check_objective(job: Job, objective: str) -> None:
+    """One episode of a random policy shows which results the environment has."""
+    if objective == "return_mean":
+        return
+    job = job.replace(agent=RandomSearch(), steps=1, episodes=1)
+    training = Training(job, job.checked_problem(), [0], None)
+    training.advance(1, seconds=1)
+    ((result, _),) = training.outcomes("finished")
+    training.learner.close()
+    if objective not in result.metrics:
+        options = ", ".join(result.metrics)
+        raise InputError(
+            f"hydra.sweeper.objective={objective} is not a result here. The options are: {options}."
+        )

@@ -1,5 +1,6 @@
 """The Optuna study of a sweep. Only the driver talks to it, so no worker needs its storage."""
 
+import copy
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,7 +23,7 @@ def open_study(folder: Path, results: Results, tuning: Tuning) -> optuna.Study:
             storage=tuning.storage or local.render_as_string(),
             study_name=tuning.study_name or f"rewardlab-{results.id}",
             direction=tuning.direction,
-            pruner=tuning.pruner,
+            pruner=copy.deepcopy(tuning.pruner),
             load_if_exists=True,
         )
     except Exception as error:
@@ -60,5 +61,5 @@ def add_grid(
             user_attrs={"job": record.number},
         )
         for record in records
-        if record.status == "finished" and record.metric(objective) and record.number not in known
+        if record.status == "finished" and record.number not in known
     )

@@ -1,10 +1,11 @@
 """The settings of a search."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from rewardlab.errors import InputError
 from rewardlab.settings import Settings
 
 
@@ -32,3 +33,25 @@ class Tuning(Settings):
     storage: str | None = Field(default=None, repr=False)
     """An Optuna storage URL; by default SQLite in the sweep's folder."""
     study_name: str | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.pruner is not None and (isinstance(self.pruner, type) or not hasattr(self.pruner, "prune")):
+            raise InputError("pruner must be an Optuna pruner, such as optuna.pruners.MedianPruner().")
+        return self
+
+    def plan(self) -> dict[str, Any]:
+        """What decides a search's results, as plain values."""
+        sampler = getattr(self.sampler, "func", self.sampler)
+        parts = {
+            "sampler": {"name": getattr(sampler, "__name__", None), **getattr(self.sampler, "keywords", {})},
+            "pruner": {"name": type(self.pruner).__name__, **getattr(self.pruner, "__dict__", {})},
+        }
+        return self.model_dump(exclude={*parts, "custom_search_space", "storage"}) | {
+            part: {
+                key.lstrip("_"): value
+                for key, value in fields.items()
+                if isinstance(value, str | int | float)
+            }
+            for part, fields in parts.items()
+        }

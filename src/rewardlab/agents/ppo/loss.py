@@ -11,7 +11,7 @@ from rewardlab.agents.ppo.settings import PPO
 def ppo_loss(
     agent: PPO, model: Model, minibatch: Minibatch, beta: Tensor, entropy: float
 ) -> tuple[Tensor, Tensor | None]:
-    """Each sample's loss, and its KL(old‖new) if that is penalised: [seeds, samples]. `beta` is [seeds, 1]."""
+    """Each sample's loss, and its KL(old‖new) if penalised: [seeds, samples]. `beta` is [seeds, 1]."""
     head, (inputs, columns, old) = model.head, minibatch
     distinct_values, distinct_shapes = model.value(inputs), model.shape(inputs)
     values, shapes = take(distinct_values, columns), take(distinct_shapes, columns)

@@ -23,8 +23,12 @@ def _table(agent: QLearning, arrays: Mapping[str, np.ndarray]) -> Table:
     return make_table(arrays["keys"], arrays["values"], arrays["stream"], initial, room)
 
 
+def _layout(grid: Grid) -> np.ndarray:
+    return np.array([grid.low, grid.width])
+
+
 def _sizes(problem: Problem, grid: Grid, actions: np.ndarray, unrolled: bool) -> dict[str, Any]:
-    """The last fields of a `Rule`. Unrolling costs a compilation for each shape, so it is kept for small ones."""
+    """The last fields of a `Rule`. Unrolling compiles anew for each shape, so only small ones get it."""
     lengths = {"dimensions": len(problem.observations), "tilings": len(grid.shift), "actions": len(actions)}
     unrolled &= problem.compiled and max(lengths.values()) <= 16
     sizes = {name: (0,) * length if unrolled else np.zeros(length) for name, length in lengths.items()}
@@ -65,7 +69,7 @@ class QLearner(Learner):
             self.steps = step
 
     def policy_arrays(self, position: int) -> Arrays:
-        return contents(self.table)
+        return contents(self.table) | {"grid": _layout(self.grid)}
 
     def state(self) -> Arrays:
         return contents(self.table) | self.batch.state()
@@ -84,8 +88,10 @@ class QPolicy:
     def __init__(self, agent: QLearning, problem: Problem, arrays: Mapping[str, np.ndarray]) -> None:
         self.grid = make_grid(problem.observations, agent.split_num, agent.bounds, agent.tilings)
         self.actions = action_table(problem.actions, agent.actions)
-        if arrays["values"].shape[1:] != self.actions.shape[:1]:
-            raise ValueError(f"its table has {arrays['values'].shape[1]} actions, not {len(self.actions)}")
+        if arrays["values"].shape[1] != len(self.actions) or not np.array_equal(
+            arrays["grid"], _layout(self.grid)
+        ):
+            raise ValueError("its table is for other observations or actions")
         self.table = _table(agent, arrays)
         self.rule = Rule(
             0.0,

@@ -31,7 +31,13 @@ class Rule(Settings):
     add: float
 
 
-class Bonus(Settings):
+class _Preset(Settings):
+    def replace(self, **changes: Any) -> Self:
+        """Changed values no longer go by the old name."""
+        return super().replace(**{"name": "custom", **changes})
+
+
+class Bonus(_Preset):
     """A step earns every rule whose threshold its value strictly exceeds."""
 
     section: ClassVar[str] = "bonus."
@@ -39,7 +45,7 @@ class Bonus(Settings):
     name: str = Field(default_factory=lambda fields: "custom" if fields.get("rules") else "0")
 
 
-class StateRange(Settings):
+class StateRange(_Preset):
     """The counts are clamped to these bounds after each action."""
 
     section: ClassVar[str] = "state_range."
