@@ -47,7 +47,10 @@ PEERS = {
     "cartpole": [*REJAX, SB3],
     "knapsack": [*REJAX, SB3],
     "solve": [*REJAX, SB3],
-    "acrobot": [SB3],
+    "acrobot": [
+        SB3,
+        Contender("The environment alone", module(sys.executable, "bare_env"), vectorised=False),
+    ],
     "q_learning": [Contender("Python loop", module(sys.executable, "python_loop"))],
 }
 

@@ -36,7 +36,7 @@ WORKS = {
     "study": Work(
         "knapsack",
         200_000,
-        8,
+        6,
         hidden=(256, 256),
         copies=400,
         batch=4000,
