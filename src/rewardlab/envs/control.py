@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import gymnasium
 import numpy as np
 
 from rewardlab.envs.compiling import clamp, inlined
@@ -108,6 +107,8 @@ class ControlProblem(CompiledProblem):
 
     @cached_property
     def _painter(self) -> Any:
+        import gymnasium
+
         painter = gymnasium.make(self.gymnasium_id, render_mode="rgb_array").unwrapped
         painter.reset(seed=0)
         return painter

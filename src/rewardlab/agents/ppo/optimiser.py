@@ -18,9 +18,7 @@ class Adam:
 
     def step(self, losses: Tensor, lr: float) -> None:
         """Descend each seed's mean of [seeds, samples]. No seed's loss depends on another's weights."""
-        gradients = list(
-            torch.autograd.grad(losses, self.parameters, torch.full_like(losses, 1 / losses.shape[1]))
-        )
+        gradients = list(torch.autograd.grad(losses.sum() / losses.shape[1], self.parameters))
         with torch.no_grad():
             if self.max_norm:
                 norms = torch.cat(gradients, 1).norm(dim=1, keepdim=True)
