@@ -31,7 +31,7 @@ class Work:
     """For the return reached."""
 
 
-_CARTPOLE = Work("CartPole-v1", 100_000, 16)
+_CARTPOLE = Work("CartPole-v1", 100_000, 16, gae_lambda=1)
 WORKS = {
     "study": Work(
         "knapsack",
@@ -49,7 +49,7 @@ WORKS = {
         normalise=False,
     ),
     "cartpole": _CARTPOLE,
-    "knapsack": replace(_CARTPOLE, env="knapsack"),
+    "knapsack": Work("knapsack", 100_000, 16),
     "solve": replace(_CARTPOLE, seeds=10),
     "acrobot": Work("Acrobot-v1", 60_000, 8, copies=20, minibatch=250, gae_lambda=0.95, episodes=16),
     "q_learning": Work("Pendulum-v1", 1_000_000, 2),

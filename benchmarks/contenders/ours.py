@@ -18,6 +18,7 @@ line = ENVS.get(work.env) or f"{KNAPSACK} agent={'ppo' if work.normalise else 'p
 job = configure(*line.split(), f"steps={work.steps}", f"episodes={work.episodes}")
 if job.agent.name != "q_learning":
     shared = {"hidden": work.hidden, "copies": work.copies, "batch_steps": work.batch, "epochs": work.epochs}
+    shared |= {"gae_lambda": work.gae_lambda, "entropy": work.entropy}
     assert job.agent == job.agent.replace(**shared, minibatch=work.minibatch, lr=work.lr, clip=work.clip)
 problem, watch, returns, size = job.checked_problem(), Stopwatch(), [], job.agent.group_size()
 
