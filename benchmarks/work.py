@@ -25,13 +25,14 @@ class Work:
     gae_lambda: float = 0.98
     clip: float = 0.2
     entropy: float = 0.01
-    normalise: bool = True
-    """Observations and rewards, where the contender can."""
+    normalise_observations: bool = True
+    tuned: bool = True
+    """Scale rewards and let the learning rate fade, where the contender can; the study does neither."""
     episodes: int = 200
     """For the return reached."""
 
 
-_CARTPOLE = Work("CartPole-v1", 100_000, 16, gae_lambda=1)
+_CARTPOLE = Work("CartPole-v1", 100_000, 16, normalise_observations=False)
 WORKS = {
     "study": Work(
         "knapsack",
@@ -46,7 +47,8 @@ WORKS = {
         gae_lambda=1,
         clip=0.3,
         entropy=0,
-        normalise=False,
+        normalise_observations=False,
+        tuned=False,
     ),
     "cartpole": _CARTPOLE,
     "knapsack": Work("knapsack", 100_000, 16),

@@ -14,7 +14,7 @@ ENVS = {
 }
 
 work, seeds = assignment()
-line = ENVS.get(work.env) or f"{KNAPSACK} agent={'ppo' if work.normalise else 'ppo_2020'}"
+line = ENVS.get(work.env) or f"{KNAPSACK} agent={'ppo' if work.tuned else 'ppo_2020'}"
 job = configure(*line.split(), f"steps={work.steps}", f"episodes={work.episodes}")
 if job.agent.name != "q_learning":
     shared = {"hidden": work.hidden, "copies": work.copies, "batch_steps": work.batch, "epochs": work.epochs}

@@ -65,8 +65,8 @@ algorithm = rejax.PPO.create(
     gae_lambda=work.gae_lambda,
     clip_eps=work.clip,
     ent_coef=work.entropy,
-    normalize_observations=work.normalise,
-    normalize_rewards=work.normalise,
+    normalize_observations=work.normalise_observations,
+    normalize_rewards=work.tuned,
     agent_kwargs={"activation": "tanh", "hidden_layer_sizes": work.hidden},
 )
 algorithm = algorithm.replace(eval_callback=lambda *_: ())

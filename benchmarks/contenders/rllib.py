@@ -28,7 +28,7 @@ for seed in seeds:
         lambda_=work.gae_lambda,
         clip_param=work.clip,
         entropy_coeff=work.entropy,
-        use_kl_loss=not work.normalise,
+        use_kl_loss=not work.tuned,
         vf_clip_param=math.inf,
     )
     algorithm = config.build_algo()

@@ -18,13 +18,13 @@ torch.distributions.Distribution.set_default_validate_args(False)
 for seed in seeds:
     env = VecNormalize(
         DummyVecEnv([partial(make, work.env)] * work.copies),
-        norm_obs=work.normalise,
-        norm_reward=work.normalise,
+        norm_obs=work.normalise_observations,
+        norm_reward=work.tuned,
     )
     model = PPO(
         "MlpPolicy",
-        env if work.normalise else env.venv,
-        learning_rate=(lambda left: left * work.lr) if work.normalise else work.lr,
+        env if work.tuned else env.venv,
+        learning_rate=(lambda left: left * work.lr) if work.tuned else work.lr,
         n_steps=work.batch // work.copies,
         batch_size=work.minibatch,
         n_epochs=work.epochs,

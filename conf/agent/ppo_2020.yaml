@@ -21,6 +21,6 @@ kl_target: 0.01
 vf_coeff: 1
 vf_clip_param: ${oc.select:bonus.vf_clip_param,10}
 max_grad_norm: null
-normalise_observations: false
+normalising_share: 0
 scale_rewards: false
 stack: 4 # more of these networks no longer fit in the processor's cache

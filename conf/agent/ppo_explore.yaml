@@ -8,3 +8,4 @@ novelty: ${when_picking:0,2} # when picking, nearly every state is feasible and 
 imitation: 3
 entropy: ${when_picking:0.05,0.1}
 action_levels: 3
+normalising_share: 1 # new states turn up until late

@@ -81,7 +81,7 @@ def test_ppo_2020_has_the_studys_settings():
         },
         **{"gamma": 0.99, "gae_lambda": 1, "clip": 0.3, "entropy": 0, "kl_coeff": 0.2, "kl_target": 0.01},
         **{"vf_coeff": 1, "vf_clip_param": 1500, "max_grad_norm": None, "action_levels": None},
-        **{"normalise_observations": False, "scale_rewards": False, "novelty": 0, "imitation": 0},
+        **{"normalising_share": 0, "scale_rewards": False, "novelty": 0, "imitation": 0},
     }
     assert {key: getattr(agent, key) for key in expected} == expected
     cells = [
@@ -226,6 +226,12 @@ def test_the_normaliser_keeps_each_seeds_own_moments():
         encoder.update(part)
     assert encoder(data).mean(2) == pytest.approx(0, abs=0.01)
     assert encoder(data).std(2) == pytest.approx(1, abs=0.01)
+
+
+def test_the_normaliser_settles():
+    learner = SMALL.learner(CartPole().problem(), [0], 2000)
+    learner.train(2000)
+    assert learner.model.encoder.moments["encoder.count"].item() == 1 + 600
 
 
 def test_it_balances_the_pole():

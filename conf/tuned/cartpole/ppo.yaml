@@ -1,3 +1,3 @@
 # @package _global_
 agent:
-  gae_lambda: 1 # with less, about one seed in thirty falls back late in the run
+  normalising_share: 0 # the observations are of a good size as they are

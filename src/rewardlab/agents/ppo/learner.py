@@ -68,7 +68,8 @@ class PPOLearner(Learner):
             rewards = extension.rewards(rollout, rewards, progress)
         seen = rollout.seen()
         self._optimise(seen, self._samples(rollout, rewards), generators, progress)
-        self.model.encoder.update(seen)
+        if progress < agent.normalising_share:
+            self.model.encoder.update(seen)
         self.steps += steps * agent.copies
 
     def _samples(self, rollout: Rollout, rewards: np.ndarray) -> Samples:

@@ -21,7 +21,7 @@ class Model:
     def __init__(self, agent: PPO, problem: Problem, seeds: Sequence[int]) -> None:
         self.device, self.items = agent.device, problem.items
         self.encoder = Encoder(
-            problem.observations, len(seeds), agent.normalise_observations and not self.items
+            problem.observations, len(seeds), agent.normalising_share > 0 and not self.items
         )
         self.head = make_head(problem.actions, agent.action_levels)
         generators = [generator(seed, Purpose.WEIGHTS) for seed in seeds]

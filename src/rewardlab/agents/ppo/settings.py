@@ -51,7 +51,9 @@ class PPO(Agent):
     vf_clip_param: Positive | None = None
     """How far an iteration may move a value, as in Ray 1.0."""
     max_grad_norm: Positive | None = None
-    normalise_observations: bool = True
+    normalising_share: Share = 0.25
+    """For this share of the run, the moments that normalise observations follow the data; 0 is no
+    normalising. Moments that never settle follow a drifting policy, and so push it further."""
     scale_rewards: bool = True
     action_levels: Annotated[int, Field(ge=2, le=1000)] | None = None
     """Choose real actions among this many evenly spaced levels, and not from a Gaussian."""
@@ -95,7 +97,7 @@ class PPO(Agent):
             "kl_target": not self.kl_coeff and "agent.kl_coeff is 0",
             "exploring_share": not (self.novelty or self.imitation)
             and "agent.novelty and agent.imitation are 0",
-            "normalise_observations": problem.items and "the items' features are scaled already",
+            "normalising_share": problem.items and "the items' features are scaled already",
         }
         return {f"agent.{key}": str(reason) for key, reason in reasons.items() if reason}
 
