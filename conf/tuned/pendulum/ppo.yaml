@@ -7,3 +7,4 @@ agent:
   gae_lambda: 0.85
   entropy: 0.03
   max_grad_norm: 0.5
+  action_levels: 7 # at this learning rate a Gaussian now and then collapses
