@@ -40,7 +40,9 @@ REJAX = [
 ]
 SB3 = Contender("Stable-Baselines3", module(PEERS_PYTHON, "sb3"), vectorised=False)
 RLLIB = Contender(
-    "RLlib", module(sys.executable, "rllib", sys.executable, "scripts/loopback_only.py"), vectorised=False
+    "RLlib, 10 iterations",
+    module(sys.executable, "rllib", sys.executable, "scripts/loopback_only.py"),
+    vectorised=False,
 )
 PEERS = {
     "study": [*REJAX, SB3, RLLIB],
