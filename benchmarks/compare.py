@@ -45,7 +45,7 @@ RLLIB = Contender(
     vectorised=False,
 )
 PEERS = {
-    "study": [*REJAX, SB3, RLLIB],
+    "study": [REJAX[1], SB3, RLLIB],
     "cartpole": [*REJAX, SB3],
     "knapsack": [*REJAX, SB3],
     "solve": [*REJAX, SB3],

@@ -10,16 +10,16 @@ from benchmarks.measuring import measure
 
 # Each command has its size as {n}. Later ones may use the folder of an earlier one, by its name.
 FEATURES = {
-    "run": ("env=cartpole seeds={n}", 10),
+    "run": ("env=cartpole seeds={n}", 8),
     "steps": ("env=cartpole seeds=4 steps={n}", 100_000),
-    "seeds": ("env=knapsack steps=10000 seeds={n}", 100),
+    "seeds": ("env=knapsack steps=2000 seeds={n}", 100),
     "tabular": ("env=pendulum agent=q_tiles steps={n}", 1_000_000),
-    "sweep": ("env=pendulum seeds=1 steps=1000 episodes=2 agent.split_num=range(1,{n}) -m", 101),
-    "tuning": ("experiment=pendulum_tuning trials={n} -m", 30),
+    "sweep": ("env=pendulum seeds=1 steps=1000 episodes=2 agent.split_num=range({n},0,-1) -m", 100),
+    "tuning": ("experiment=pendulum_tuning trials={n} -m", 20),
     "report": ("task=report out={root}/sweep-{scale}", 1),
     "audit": ("task=audit env.action_mode=single,all env.episode_steps={n} -m", 10),
     "play": ("task=play checkpoint={root}/run-1 show=1 episodes={n}", 200),
-    "python": ("env=gym env.id=MountainCar-v0 seeds=4 episodes=16 steps={n}", 20_000),
+    "python": ("env=gym env.id=MountainCar-v0 seeds=4 episodes=16 steps={n}", 10_000),
     "file": ("env.file={root}/{n}.txt seeds=2", 200),
 }
 
