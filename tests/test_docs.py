@@ -34,7 +34,7 @@ def shrunk(arguments):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if "src.main" in page.read_text("utf-8") or page.stem == "python"],
+    [page for page in PAGES if re.search("^```(sh|python)$", page.read_text("utf-8"), re.MULTILINE)],
     ids=lambda page: page.name,
 )
 def test_its_examples_run(page, cli, tmp_path, monkeypatch):

@@ -202,14 +202,15 @@ def tiny_options(draw):
     thresholds = st.integers(-4, max(value for value, _ in items) - 1)
     pairs = draw(st.lists(st.tuples(thresholds, st.integers(-20, 9)), max_size=1))
     pairs += draw(st.lists(st.tuples(st.integers(0, 20), st.integers(-20, 20)), max_size=2 * len(pairs)))
+    shaping = mode == "pick" and draw(st.booleans())  # which needs episodes that run to their end
     return {
         "items": [(value / unit, weight / unit) for value, weight in items],
         "capacity": draw(st.integers(4, 8)) / unit,
         "max_count": max_count,
         "action_mode": mode,
         "reward": draw(st.sampled_from(["value", "improvement"])),
-        "shaping": draw(st.booleans()),
-        "episode_steps": draw(st.sampled_from([4, 3, 2, 1])),
+        "shaping": shaping,
+        "episode_steps": None if shaping else draw(st.sampled_from([4, 3, 2, 1])),
         "burst": draw(st.sampled_from([-100, -3, 0, 4, 12])) / unit,
         "bonus": rules((above / unit, add / unit) for above, add in pairs),
         "state_range": draw(
