@@ -15,8 +15,8 @@ class Encoder:
 
     def __init__(self, dimensions: Sequence[Dimension], seeds: int, normalise: bool) -> None:
         self.numbers = [k for k, dimension in enumerate(dimensions) if dimension.kind != "category"]
-        self.categories = [(k, int(d.high) + 1) for k, d in enumerate(dimensions) if d.kind == "category"]
-        self.size = len(self.numbers) + sum(size for _, size in self.categories)
+        self.categories = [(k, d.inputs) for k, d in enumerate(dimensions) if d.kind == "category"]
+        self.size = sum(dimension.inputs for dimension in dimensions)
         self.moments: dict[str, np.ndarray] = {}
         if normalise:
             # Until there is data, the bounds stand in for it.

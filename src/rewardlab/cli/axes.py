@@ -12,7 +12,7 @@ from omegaconf import DictConfig
 
 from rewardlab.experiments.notes import note
 from rewardlab.lab import MAX_CELLS
-from rewardlab.overrides import GROUPS, for_hydra, key_of, plain
+from rewardlab.overrides import for_hydra, key_of, plain
 
 
 @dataclass
@@ -35,11 +35,7 @@ def read_axes(
     texts = {key_of(text): text for text in [for_hydra(f"{key}={value}") for key, value in params.items()]}
     given = {key_of(argument): argument for argument in arguments}
     for key in list(texts):
-        if (
-            key in GROUPS
-            and any(other.startswith(f"{key}.") for other in given)
-            and key in ("bonus", "state_range")
-        ):
+        if key in ("bonus", "state_range") and any(other.startswith(f"{key}.") for other in given):
             del texts[key]
         elif key.startswith("agent.") and "agent" in given and key.split(".")[1] not in config.agent:
             note(f"Leaving out the experiment's {key}: agent={config.agent.name} has no such option.")
@@ -49,11 +45,7 @@ def read_axes(
         return axes
 
     own = {key: text for key, text in config.env_axes.items() if config.get(key) is None}
-    if (
-        config.env.get("file")
-        or config.env.get("items")
-        or any(config.env.get(k) for k in ("capacity", "max_count"))
-    ):
+    if any(config.env.get(key) for key in ("file", "items", "capacity", "max_count")):
         own = {}
     shown = " × ".join(f"{key}={text}" for key, text in own.items())
     note(

@@ -14,6 +14,7 @@ from rewardlab.cli.failures import explained
 from rewardlab.cli.invocation import Invocation
 from rewardlab.config import Command, command_of, job_of, refuse_idle, resolved
 from rewardlab.errors import InputError
+from rewardlab.experiments.folder import job_folder
 from rewardlab.experiments.notes import note
 from rewardlab.experiments.options import Options
 from rewardlab.experiments.records import Results
@@ -125,7 +126,7 @@ def conclude(results: Results, options: Options, tolerated: float = 0) -> None:
     if failed and not any(
         seed.metrics or not seed.error for record in results.records for seed in record.seeds
     ):
-        log = options.out / "jobs" / str(failed[0].number) / "error.log"
+        log = job_folder(options.out, failed[0].number) / "error.log"
         note(f"Error: every seed failed: {failed[0].seeds[0].error}\nSee {log}")
         raise SystemExit(1)
     if results.records:

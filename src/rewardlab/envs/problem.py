@@ -37,6 +37,11 @@ class Dimension:
     usual: tuple[float, float] | None = None
     """The range worth telling apart, if narrower than the bounds."""
 
+    @property
+    def inputs(self) -> int:
+        """How many of a network's inputs it takes: a category is one-hot."""
+        return int(self.high) + 1 if self.kind == "category" else 1
+
 
 @dataclass(frozen=True)
 class Choices:

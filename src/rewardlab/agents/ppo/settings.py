@@ -102,7 +102,7 @@ class PPO(Agent):
         return {f"agent.{key}": str(reason) for key, reason in reasons.items() if reason}
 
     def bytes_per_seed(self, problem: "Problem") -> int:
-        inputs = sum(int(d.high) + 1 if d.kind == "category" else 1 for d in problem.observations)
+        inputs = sum(dimension.inputs for dimension in problem.observations)
         rows = problem.items or 1
         sizes = (inputs // rows, *self.hidden)
         weights = 2 * sum(a * b for a, b in zip(sizes, self.hidden, strict=False))

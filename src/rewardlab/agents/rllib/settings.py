@@ -130,7 +130,7 @@ class RLlibPPO(Agent):
         return {f"agent.config.{key}": str(reason) for key, reason in reasons.items() if reason}
 
     def bytes_per_seed(self, problem: "Problem") -> int:
-        inputs = sum(int(d.high) + 1 if d.kind == "category" else 1 for d in problem.observations)
+        inputs = sum(dimension.inputs for dimension in problem.observations)
         sizes = (inputs, *self.config.model.fcnet_hiddens, *self.config.model.head_fcnet_hiddens)
         weights = 2 * sum(a * b for a, b in pairwise(sizes))
         python_objects = 2000

@@ -27,11 +27,14 @@ class Instance:
         """A packing fits if its weight is at most this."""
         return self.capacity * (1 + TOLERANCE)
 
+    def allowed(self) -> np.ndarray:
+        """`max_counts` as floats of shape [items], with infinity for unbounded."""
+        return np.array([np.inf if count is None else count for count in self.max_counts], float)
+
     def most(self) -> np.ndarray:
         """The highest count of each item in any packing that fits, as floats of shape [items]."""
-        allowed = np.array([np.inf if count is None else count for count in self.max_counts])
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.fmin(allowed, np.floor(self.weight_limit / np.array(self.weights, dtype=float)))
+            return np.fmin(self.allowed(), np.floor(self.weight_limit / np.array(self.weights, dtype=float)))
 
 
 def tidy(value: float) -> float:
@@ -39,10 +42,14 @@ def tidy(value: float) -> float:
     return float(f"{value:.12g}")
 
 
+def numbered(items: int) -> tuple[str, ...]:
+    """Names for items that have none."""
+    return tuple(f"item {number}" for number in range(1, items + 1))
+
+
 def _unbounded(items: list[tuple[float, float]], capacity: float) -> Instance:
     values, weights = zip(*items, strict=True)
-    names = tuple(f"item {number}" for number in range(1, len(items) + 1))
-    return Instance(names, values, weights, capacity, (None,) * len(items))
+    return Instance(numbered(len(items)), values, weights, capacity, (None,) * len(items))
 
 
 # From the 2020 RLlib knapsack study (github.com/fits/try_samples, blog/20201019).

@@ -7,7 +7,7 @@ import numpy as np
 
 from rewardlab.envs.knapsack import picking
 from rewardlab.envs.knapsack.adjusting import Adjusting
-from rewardlab.envs.knapsack.instance import TOLERANCE, Instance
+from rewardlab.envs.knapsack.instance import TOLERANCE, Instance, numbered
 from rewardlab.envs.knapsack.rewards import Rewards
 from rewardlab.envs.knapsack.settings import Bonus, Knapsack, RandomKnapsack
 from rewardlab.envs.problem import TERMINATED, Choices, CompiledProblem, Dimension, Ranges
@@ -75,8 +75,7 @@ def knapsack_problem(env: Knapsack) -> KnapsackProblem:
 
 def random_problem(env: RandomKnapsack) -> KnapsackProblem:
     n = env.size
-    names = tuple(f"item {number}" for number in range(1, n + 1))
-    instance = Instance(names, (1.0,) * n, (1.0,) * n, env.chosen_capacity, (1,) * n)
+    instance = Instance(numbered(n), (1.0,) * n, (1.0,) * n, env.chosen_capacity, (1,) * n)
     return _picking(instance, np.ones(n), None, _rewards(True, Bonus(), 0.0), env.shaping, random=True)
 
 

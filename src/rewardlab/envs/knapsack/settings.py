@@ -148,7 +148,7 @@ class Knapsack(Env):
     def count_bounds(self) -> tuple[np.ndarray, np.ndarray]:
         """Each item's lowest and highest count: the tighter of the state range and the item's limit."""
         instance, limits = self.chosen_instance, self.chosen_range
-        allowed = np.array([np.inf if count is None else count for count in instance.max_counts])
+        allowed = instance.allowed()
         if limits is None:
             return np.zeros(len(allowed)), instance.most()
         return np.full(len(allowed), float(limits.low)), np.minimum(allowed, limits.high)
