@@ -1,0 +1,41 @@
+env:
+  _target_: rewardlab.envs.knapsack.settings.RandomKnapsack
+  name: knapsack_random
+  size: 6
+  capacity: null
+  shaping: true
+  multistart: false
+agent:
+  _target_: rewardlab.agents.ppo.settings.PPO
+  name: ppo
+  hidden:
+  - 8
+  batch_steps: 200
+  copies: 10
+  minibatch: 100
+  epochs: 2
+  lr: 0.01
+  lr_end: 0.0
+  gamma: 1.0
+  gae_lambda: 1.0
+  clip: 0.2
+  entropy: 0.01
+  entropy_end: 0.0
+  kl_coeff: 0.0
+  kl_target: 0.01
+  vf_coeff: 1.0
+  vf_clip_param: null
+  max_grad_norm: null
+  normalising_share: 0.25
+  scale_rewards: true
+  action_levels: null
+  novelty: 0.0
+  imitation: 0.0
+  exploring_share: 0.7
+  stack: 1
+  device: cpu
+seeds: 1
+seed: 0
+steps: 400
+episodes: 3
+greedy: null
