@@ -19,6 +19,7 @@ seed: 0 # the first seed
 steps: null # environment steps for each seed; null leaves this and the next two to the env
 episodes: null # evaluation episodes for each seed
 greedy: null # evaluate the likeliest actions, and not sampled ones
+score: null # `return` declares that cells with different env.kwargs can be compared
 device: cpu
 checkpoint_seconds: 15
 

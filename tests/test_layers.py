@@ -6,6 +6,7 @@ import rewardlab
 PACKAGE = Path(rewardlab.__file__).parent
 LAYERS = [
     {"errors"},
+    {"core"},
     {"settings"},
     {"envs"},
     {"agents", "exact"},

@@ -1,7 +1,7 @@
 """From Hydra's overrides and composed config to typed settings."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
 from importlib import resources
 from pathlib import Path
@@ -17,6 +17,7 @@ from pydantic import Field
 
 from rewardlab.agents.ppo.settings import FOR_PICKING, PPO
 from rewardlab.agents.tabular.settings import QLearning
+from rewardlab.core.secrets import variables_in
 from rewardlab.envs.base import Env
 from rewardlab.envs.knapsack.settings import Knapsack, RandomKnapsack, mode_of
 from rewardlab.envs.settings import CartPole, Gym, Pendulum
@@ -88,9 +89,11 @@ def resolved(config: DictConfig) -> dict[str, Any]:
     if missing := [key for key in KEYS if key not in (*keys, "bonus", "state_range", "experiment")]:
         raise InputError(f"{missing[0]} cannot be removed.")
     values = {key: config[key] for key in keys}
-    return {
+    values = {
         k: OmegaConf.to_container(v, resolve=True) if OmegaConf.is_config(v) else v for k, v in values.items()
     }
+    written = {part: OmegaConf.to_container(config[part]) for part in ("env", "agent")}
+    return values | {"variables": variables_in(written, values)}
 
 
 def command_of(values: Mapping[str, Any]) -> Command:
@@ -133,20 +136,6 @@ def job_of(values: Mapping[str, Any]) -> Job:
         agent["device"] = values["device"]
     own = {key: values[key] for key in Job.model_fields}
     return Job.from_config(own | {"env": env, "agent": agent})
-
-
-def refuse_idle(given: Iterable[str], jobs: Sequence[Job]) -> None:
-    """Refuse a key that has no effect in any of the jobs."""
-    idle = {key: "" for key in given if key.startswith(("env.", "agent.", "greedy"))}
-    for job in jobs:
-        if not idle:
-            return
-        reasons = job.env.idle_options() | job.agent.idle_options(job.env.problem())
-        if job.greedy:
-            reasons.pop("greedy", None)
-        idle = {key: reasons[key] for key in idle if key in reasons}
-    for key, reason in idle.items():
-        raise InputError(f"{key} has no effect here: {reason}.")
 
 
 def configure(*overrides: str) -> Job:

@@ -3,27 +3,43 @@
 import itertools
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rewardlab.core.plain import as_plain
+from rewardlab.core.secrets import hidden, is_secret
+from rewardlab.core.snapshots import files_frozen
 from rewardlab.errors import InputError
-from rewardlab.experiments.folder import claim, load_results, locked, write_tables
+from rewardlab.experiments.folder import (
+    MANIFEST,
+    claim,
+    finished_jobs,
+    job_numbers,
+    load_results,
+    locked,
+    write_tables,
+)
 from rewardlab.experiments.job import Job
+from rewardlab.experiments.migrations import changes_since_1
 from rewardlab.experiments.notes import note
 from rewardlab.experiments.options import Options
+from rewardlab.experiments.plans import Plan
+from rewardlab.experiments.problems import Problems, in_worker, refuse_idle
 from rewardlab.experiments.records import Results
 from rewardlab.experiments.tracking import Tracker
 from rewardlab.experiments.tuning import Tuning
-from rewardlab.settings import Settings, as_plain
+from rewardlab.settings import Settings
 
 if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution
 
+    from rewardlab.envs.problem import Problem
     from rewardlab.experiments.driver import Driver
     from rewardlab.experiments.search import Describe, MakeJob
+    from rewardlab.experiments.workers import Worker
 
 MAX_CELLS = 10_000
 Jobs = Sequence[tuple[dict[str, Any], Job]]
@@ -35,17 +51,17 @@ def run(job: Job, **options: Any) -> Results:
     return run_grid([({}, job)], None, Options(**options))
 
 
+@files_frozen()
 def sweep(job: Job, axes: Mapping[str, Sequence[Any]], **options: Any) -> Results:
     """Every combination of the axes, such as {"agent.lr": [1e-3, 1e-2], "env.reward": [...]}."""
     for key, values in axes.items():
         if isinstance(values, str) or not isinstance(values, Collection):
             raise InputError(f"The axis {key} needs a list of values, not {values!r}.")
-        if len({repr(label(value)) for value in values}) < len({repr(value) for value in values}):
-            raise InputError(f"Values of the axis {key} share a label. Give each its own, with name=.")
     jobs = [({key: label(value) for key, value in point.items()}, job.changed(point)) for point in grid(axes)]
     return run_grid(jobs, Tuning(), Options(**options))
 
 
+@files_frozen()
 def tune(
     job: Job, space: Mapping[str, "BaseDistribution"], tuning: Tuning | None = None, **options: Any
 ) -> Results:
@@ -63,6 +79,8 @@ def report(out: Path | str) -> Results:
 
 def grid(axes: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
     _refuse_seed(axes)
+    for key, values in axes.items():
+        check_axis(key, values)
     points = list(itertools.islice(itertools.product(*axes.values()), MAX_CELLS + 1))
     if not 0 < len(points) <= MAX_CELLS:
         raise InputError(
@@ -72,12 +90,21 @@ def grid(axes: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
     return list(distinct.values())
 
 
+def check_axis(key: str, values: Collection[Any]) -> None:
+    """Results name a cell by its values' labels, which must tell cells apart and give nothing away."""
+    if any(is_secret(key, value) for value in values):
+        raise InputError(f"{key} is named like a secret, which is never saved, so it cannot be swept.")
+    if len({repr(label(value)) for value in values}) < len({repr(value) for value in values}):
+        raise InputError(f"Values of the axis {key} share a label. Give each its own, with name=.")
+
+
 def label(value: Any) -> Any:
     """A swept value as it stands in results."""
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, Settings):
         return getattr(value, "name", str(value))
+    value = hidden(value)
     return (
         value
         if isinstance(value, str | int | float | None)
@@ -89,26 +116,33 @@ def run_grid(jobs: Jobs, tuning: Tuning | None, options: Options) -> Results:
     """Without `tuning`, a single run."""
     from rewardlab.experiments.cells import Cell
 
-    cells = [Cell(number, swept, job, job.checked_problem()) for number, (swept, job) in enumerate(jobs)]
-    if tuning:
-        from rewardlab.experiments.space import check_objective
-
-        for job in {job.env.name: job for _, job in jobs}.values():
-            check_objective(job, tuning.objective)
     axes = {key: list(dict.fromkeys(swept[key] for swept, _ in jobs)) for key in jobs[0][0]}
-    plan = {"kind": "grid" if tuning else "run", "sweep": axes, **plan_of([job for _, job in jobs])}
-    tasks = sum(len(job.seed_groups()) for _, job in jobs)
+    plan = Plan("grid" if tuning else "run", [job for _, job in jobs], {"sweep": axes})
+    with _workers(options, sum(len(job.seed_groups()) for _, job in jobs)) as workers:
+        problems, done = Problems(), finished_jobs(options.out)
+        cells = [
+            Cell(number, swept, job, None if number in done else problems.of(job, workers[0]))
+            for number, (swept, job) in enumerate(jobs)
+        ]
+        checked, ranking = [(cell.job, cell.problem) for cell in cells], {}
+        refuse_idle(options.given, checked)
+        if tuning:
+            from rewardlab.experiments.space import check_objective
+            from rewardlab.experiments.study import add_grid, open_study
 
-    def train(header: Results, driver: "Driver") -> None:
-        if tuning is None:
-            driver.run_cells(cells, "Training")
-            return
-        from rewardlab.experiments.study import add_grid, open_study
+            for job in {job.env.name: job for _, job in jobs}.values():
+                in_worker(workers[0], check_objective, job, tuning.objective)
+            chosen = "objective" in tuning.model_fields_set
+            ranking = {"objective": tuning.objective if chosen else None, "direction": tuning.direction}
 
-        study = open_study(options.out, header, tuning)
-        add_grid(study, driver.run_cells(cells, "Training"), axes, tuning.objective)
+        def train(header: Results, driver: "Driver") -> None:
+            if tuning is None:
+                driver.run_cells(cells, "Training")
+            else:
+                study = open_study(options.out, header, tuning)
+                add_grid(study, driver.run_cells(cells, "Training"), axes, tuning.objective)
 
-    return _conduct(train, options, plan, [job for _, job in jobs], len(jobs), tasks)
+        return _conduct(train, workers, options, plan, checked, planned=len(jobs), **ranking)
 
 
 def run_search(
@@ -138,50 +172,48 @@ def run_search(
     )
 
 
-def plan_of(jobs: Sequence[Job]) -> dict[str, Any]:
-    """All that decides the results, so that a folder is only ever resumed by the same experiment."""
-    return {
-        "config": jobs[0].to_config(),
-        "jobs": {str(number): job.to_config() for number, job in enumerate(jobs) if number},
-        "environment's data or code": list(dict.fromkeys(job.env.fingerprint() for job in jobs)),
-        "agent's code": list(dict.fromkeys(job.agent.fingerprint() for job in jobs)),
-    }
-
-
 def _refuse_seed(keys: Mapping[str, Any]) -> None:
     if "seed" in keys:
         raise InputError("seed cannot be swept: every cell trains the same seeds. Use seeds=N for N of them.")
 
 
-def _conduct(
-    train: Callable[[Results, "Driver"], None],
-    options: Options,
-    plan: dict[str, Any],
-    jobs: Sequence[Job],
-    planned: int,
-    most_workers: int,
-) -> Results:
-    """Hold the folder, the workers and W&B around `train`, and publish what it leaves on disk."""
-    from rewardlab.experiments.driver import Driver
+def _workers(options: Options, most: int) -> AbstractContextManager[list["Worker"]]:
     from rewardlab.experiments.workers import local_processes
 
     options.wandb.check()
-    folder = options.out
-    facts = {"kind": plan["kind"], "command": options.command, "experiment": options.experiment}
+    return (options.launcher or local_processes())(most)
+
+
+def _conduct(
+    train: Callable[[Results, "Driver"], None],
+    workers: list["Worker"],
+    options: Options,
+    plan: Plan,
+    checked: Sequence[tuple[Job, "Problem | None"]],
+    **facts: Any,
+) -> Results:
+    """Hold the folder and W&B around `train`, and publish what it leaves on disk."""
+    from rewardlab.experiments.driver import Driver
+
+    folder, to_train = options.out, [(job, problem) for job, problem in checked if problem]
+    facts |= {"command": options.command, "experiment": options.experiment, "axes": list(plan.facts["sweep"])}
+    if (folder / MANIFEST).exists() and (earlier := load_results(folder)).first_format == 1:
+        is_over = earlier.complete and (earlier.search or all(r.status != "failed" for r in earlier.records))
+        changes = (changes_since_1(job, problem, plan.kind == "search") for job, problem in to_train)
+        facts["changes"] = [] if is_over else [text for texts in changes for text in texts]
     with (
-        claim(folder, plan, **facts, axes=list(plan["sweep"]), planned=planned) as header,
+        claim(folder, plan, **facts) as header,
         closing(Tracker(options.wandb, folder, header, note)) as tracker,
     ):
-        for text in dict.fromkeys(text for job in jobs for text in job.env.notes()):
-            note(text)
-        if any(key.startswith("env.kwargs") for key in header.axes) and not getattr(
-            jobs[0].env, "eval_kwargs", 0
+        for text in dict.fromkeys(
+            text for job, problem in to_train for text in (*job.env.notes(), *problem.notes)
         ):
-            note("Each job is scored on its own env.kwargs. To score all on one reward, set env.eval_kwargs.")
-        if earlier := len(list(folder.glob("jobs/*/record.json"))):
-            note(f"Resuming {folder}, with {earlier} job(s) on disk. What is finished is not trained again.")
-        with (options.launcher or local_processes())(most_workers) as workers:
-            train(header, Driver(folder, workers, options.checkpoint_seconds, tracker.log_job))
+            note(text)
+        if begun := len(job_numbers(folder)):
+            note(f"Resuming {folder}, with {begun} job(s) on disk. What is finished is not trained again.")
+        if facts.get("changes"):
+            note(f"An earlier release began this folder. From here on, {'; '.join(header.changes)}.")
+        train(header, Driver(folder, workers, options.checkpoint_seconds, tracker.log_job))
         results = _publish(folder, html=False)
         for record in results.records:
             tracker.log_job(record)

@@ -10,7 +10,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from rewardlab.errors import InputError
 
 GROUPS = ("env", "agent", "bonus", "state_range", "experiment")
-JOB_KEYS = (*GROUPS, "seeds", "seed", "steps", "episodes", "greedy", "device")
+JOB_KEYS = (*GROUPS, "seeds", "seed", "steps", "episodes", "greedy", "score", "device")
 KEYS = (
     *JOB_KEYS,
     "task",

@@ -1,37 +1,21 @@
 """The base of every typed setting. Imports nothing heavy, so that bad input is refused at once."""
 
-import hashlib
 import importlib
-import inspect
 import json
-import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from rewardlab.core.digests import digest
+from rewardlab.core.plain import as_plain, tagged, untagged
+from rewardlab.core.secrets import hidden
 from rewardlab.errors import InputError
 
 Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
-
-
-def as_plain(value: Any) -> Any:
-    """For JSON. From Python, an environment's arguments may be arrays, functions or any other objects."""
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    return getattr(value, "__qualname__", None) or re.sub(r" at 0x\w+", "", str(value))
-
-
-def source_digest(code: Any) -> str:
-    """Of the module that defines a class or function; empty where it has no source, as in a notebook."""
-    try:
-        return hashlib.sha256(Path(inspect.getfile(code)).read_bytes()).hexdigest()[:16]
-    except (OSError, TypeError):
-        return ""
 
 
 class Settings(BaseModel):
@@ -82,6 +66,22 @@ class Settings(BaseModel):
     def replace(self, **changes: Any) -> Self:
         return type(self)(**({name: getattr(self, name) for name in type(self).model_fields} | changes))
 
+    def filled(self, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """Stored values of such settings, with the defaults of those that were added since."""
+        values = dict(stored)
+        for name, field in type(self).model_fields.items():
+            own = getattr(self, name)
+            if name not in values and not (field.is_required() or field.exclude):
+                default = field.get_default(call_default_factory=True, validated_data=values)
+                values[name] = _plain(default.model_dump() if isinstance(default, Settings) else default)
+            elif isinstance(own, Settings) and isinstance(values.get(name), dict):
+                values[name] = own.filled(values[name])
+        return values
+
+
+def _plain(value: Any) -> Any:
+    return json.loads(json.dumps(value, default=as_plain))
+
 
 class Component(Settings):
     """Settings that a YAML file selects by `_target_`: an environment or an agent."""
@@ -89,18 +89,46 @@ class Component(Settings):
     name: str
     """The label in results."""
 
-    def fingerprint(self) -> str:
-        """Changes with the user's data or code that these settings only point to."""
-        return "" if type(self).__module__.startswith("rewardlab.") else source_digest(type(self))
+    def sources(self) -> dict[str, Any]:
+        """The code and data that these settings only point to, each under the words for it."""
+        is_ours = type(self).__module__.startswith("rewardlab.")
+        return {} if is_ours else {f"the {self.section.rstrip('.')}'s code": type(self)}
 
-    def to_config(self) -> dict[str, Any]:
-        kind = type(self)
-        text = json.dumps(self.model_dump(), default=as_plain)
-        return {"_target_": f"{kind.__module__}.{kind.__qualname__}", **json.loads(text)}
+    def digests(self) -> dict[str, str]:
+        """Of all that the saved config does not hold in full."""
+        objects = {
+            f"{self.section}{name}.{key}": value
+            for name, values in self._free_form().items()
+            for key, value in values.items()
+            if '{"$' in json.dumps(tagged(value))
+        }
+        return {name: digest(hidden(value)) for name, value in (self.sources() | objects).items()}
+
+    def identity(self) -> Any:
+        """Equal for settings that are the same within one command."""
+        return type(self), digest(self.model_dump(exclude=set(self._free_form())) | self._free_form())
+
+    def _free_form(self) -> dict[str, dict[str, Any]]:
+        """The fields that may hold any object, and whose values no type restores."""
+        fields = type(self).model_fields
+        return {name: getattr(self, name) for name in fields if fields[name].annotation == dict[str, Any]}
+
+    def to_config(self, variables: Mapping[str, str] | None = None) -> dict[str, Any]:
+        """As JSON, without secrets."""
+        kind, free_form = type(self), self._free_form()
+        values = _plain(dict.fromkeys(kind.model_fields) | self.model_dump(exclude=set(free_form)))
+        if kind.__module__.startswith("rewardlab."):
+            values |= hidden(tagged(free_form), variables)
+        else:
+            values = hidden(values | tagged(free_form), variables)
+        return {"_target_": f"{kind.__module__}.{kind.__qualname__}", **values}
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
-        return cls.class_of(config)(**{key: value for key, value in config.items() if key != "_target_"})
+        values = {
+            key: untagged(value, cls.section + key) for key, value in config.items() if key != "_target_"
+        }
+        return cls.class_of(config)(**values)
 
     @classmethod
     def class_of(cls, config: Mapping[str, Any]) -> type[Self]:

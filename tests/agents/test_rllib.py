@@ -11,11 +11,11 @@ import platformdirs
 import pytest
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Tuple
+from rewardlab.envs.from_gymnasium import gym_problem
 
 from rewardlab.agents.base import Agent
 from rewardlab.agents.rllib.settings import Options, RLlibPPO
 from rewardlab.envs.batch import EPISODES, LENGTH, RETURN
-from rewardlab.envs.from_gymnasium import gym_problem
 from rewardlab.envs.knapsack.settings import Knapsack
 from rewardlab.envs.settings import CartPole
 from rewardlab.errors import InputError

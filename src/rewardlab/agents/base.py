@@ -14,8 +14,11 @@ if TYPE_CHECKING:
 
 Arrays = dict[str, np.ndarray]
 
-Policy = Callable[[np.ndarray, np.random.Generator | None], np.ndarray]
-"""From [episodes, observations] to [episodes, action width]. Without a generator it acts greedily."""
+Policy = Callable[..., np.ndarray]
+"""From [episodes, observations] and a NumPy generator to [episodes, action width]; None acts greedily.
+
+On a masked problem, that of an agent which `honours_masks` takes the [episodes, options] masks third.
+"""
 
 
 def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
@@ -58,6 +61,8 @@ class Agent(Component):
     """The description of an agent. Only `learner` and `policy` import what training needs."""
 
     section: ClassVar[str] = "agent."
+    honours_masks: ClassVar[bool] = False
+    """Whether it keeps to `Batch.masks`. If not, it is refused where that could flatter it."""
 
     @abstractmethod
     def learner(self, problem: "Problem", seeds: Sequence[int], steps: int) -> Learner:
@@ -68,6 +73,10 @@ class Agent(Component):
 
     def group_size(self) -> int:
         """The most seeds that one learner trains together."""
+        return 1
+
+    def copies_open(self) -> int:
+        """How many copies of the environment a seed has open at once."""
         return 1
 
     def discount(self) -> float:

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rewardlab.envs.problem import Dimension, is_bound
+from rewardlab.envs.problem import Dimension
 
 LIMIT = 10.0
 """Normalised inputs are clipped to this many standard deviations."""
+CLIPPED = 0.01
+"""The share of clipped samples above which a dimension has left its range."""
 
 
 class Encoder:
@@ -19,15 +21,13 @@ class Encoder:
         self.size = sum(dimension.inputs for dimension in dimensions)
         self.moments: dict[str, np.ndarray] = {}
         if normalise:
-            # Until there is data, the bounds stand in for it.
-            low, high = np.array([d.usual or (d.low, d.high) for d in dimensions], float)[self.numbers].T
-            known = is_bound(low) & is_bound(high) & (high > low)
-            low, high = np.where(known, low, -1), np.where(known, high, 1)
-            start = {"mean": (low + high) / 2, "variance": (high - low) ** 2 / 4, "count": np.ones(1)}
+            # The data alone sets the scale, never the bounds. Until there is some, every input is 0.
+            start = {"mean": np.zeros(len(self.numbers)), "variance": np.full(len(self.numbers), np.inf)}
+            start["count"] = np.zeros(1)
             self.moments = {f"encoder.{k}": np.tile(v[:, None], (seeds, 1, 1)) for k, v in start.items()}
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
-        """From [seeds, samples, observations] to float32 [seeds, inputs, samples]."""
+        """From [seeds, samples, observations and any further columns] to float32 [seeds, inputs, samples]."""
         numbers = self._numbers(observations)
         if self.moments:
             mean, variance, _ = self.moments.values()
@@ -37,15 +37,35 @@ class Encoder:
         one_hot = [observations[:, None, :, k] == np.arange(size)[:, None] for k, size in self.categories]
         return np.concatenate([numbers, *one_hot], axis=1, dtype=np.float32)
 
-    def update(self, observations: np.ndarray) -> None:
-        """Take [seeds, samples, observations] into the moments."""
-        if self.moments:
-            mean, variance, count = self.moments.values()
-            numbers = np.ascontiguousarray(self._numbers(observations), np.float64)
-            count += numbers.shape[2]
-            share, gap = numbers.shape[2] / count, numbers.mean(2, keepdims=True) - mean
-            variance[...] = (1 - share) * (variance + share * gap**2) + share * numbers.var(2, keepdims=True)
-            mean += share * gap
+    @property
+    def is_blank(self) -> bool:
+        """Whether the moments still wait for their first data."""
+        return bool(self.moments) and not self.moments["encoder.count"].any()
+
+    def update(self, observations: np.ndarray, settled: bool = False) -> None:
+        """Take [seeds, samples, observations] into the moments.
+
+        Settled moments move only in dimensions that have left their range, where clipping would blind a seed.
+        """
+        if not self.moments:
+            return
+        mean, variance, count = self.moments.values()
+        numbers = np.ascontiguousarray(self._numbers(observations), np.float64)
+        share = numbers.shape[2] / (count + numbers.shape[2])
+        if self.is_blank:
+            variance[...] = 0
+        elif settled:
+            share = share * (
+                (np.square(numbers - mean) > LIMIT**2 * variance).mean(2, keepdims=True) > CLIPPED
+            )
+        count += 0 if settled else numbers.shape[2]
+        gap = numbers.mean(2, keepdims=True) - mean
+        variance[...] = (1 - share) * (variance + share * gap**2) + share * numbers.var(2, keepdims=True)
+        mean += share * gap
+        # A constant is left at 0, and not blown up by the rounding error of its mean.
+        np.maximum(variance, np.square(1e-12 * mean) + 1e-300, out=variance)
 
     def _numbers(self, observations: np.ndarray) -> np.ndarray:
-        return (observations[..., self.numbers] if self.categories else observations).transpose(0, 2, 1)
+        return observations[..., self.numbers if self.categories else slice(len(self.numbers))].transpose(
+            0, 2, 1
+        )

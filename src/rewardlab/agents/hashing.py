@@ -29,11 +29,11 @@ def _fingerprint(rows: np.ndarray, width: int, out: np.ndarray) -> None:
 
 
 def fingerprints(rows: np.ndarray, width: int | None = None) -> np.ndarray:
-    """A key for each row of [..., numbers], from its first `width` numbers.
+    """A key for each row of [..., numbers], from the bits of its first `width` numbers.
 
     Two of a million different rows share a key about once in ten million runs.
     """
-    bits = np.ascontiguousarray(rows, np.float32).view(np.int32).reshape(-1, rows.shape[-1])
+    bits = np.ascontiguousarray(rows).reshape(-1, rows.shape[-1]).view(np.int32)
     out = np.empty(len(bits), np.int64)
-    _fingerprint(bits, rows.shape[-1] if width is None else width, out)
+    _fingerprint(bits, bits.shape[1] if width is None else width * rows.itemsize // 4, out)
     return out.reshape(rows.shape[:-1])

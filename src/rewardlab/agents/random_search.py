@@ -1,7 +1,7 @@
 """Uniform random actions: the floor that a learner has to beat at the same budget."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 class RandomSearch(Agent):
+    honours_masks: ClassVar[bool] = True
     name: str = "random"
 
     def learner(self, problem: "Problem", seeds: Sequence[int], steps: int) -> Learner:
@@ -19,19 +20,7 @@ class RandomSearch(Agent):
 
     def policy(self, problem: "Problem", arrays: Mapping[str, np.ndarray]) -> Policy:
         own = np.random.default_rng(arrays["seed"])  # it has no likeliest action to be greedy about
-        return lambda observations, random: _any_actions(problem, observations, random or own)
-
-
-def _any_actions(problem: "Problem", observations: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    from rewardlab.envs.problem import Choices
-
-    size = len(observations), problem.actions.width
-    if problem.items:
-        allowed = observations[:, : problem.items].cumsum(1)
-        return (allowed <= random.random(size) * allowed[:, -1:]).sum(1, keepdims=True)
-    if isinstance(problem.actions, Choices):
-        return random.integers(problem.actions.sizes, size=size)
-    return problem.actions.from_unit(random.uniform(-1, 1, size))
+        return lambda seen, random, masks=None: problem.actions.sample(random or own, len(seen), masks)
 
 
 class _Searcher(Learner):
@@ -41,7 +30,8 @@ class _Searcher(Learner):
         super().__init__()
         self.seed, self.budget = seed, steps
         # Few enough copies that little of the budget is left in unfinished episodes.
-        self.batch = Batch(problem, [seed], copies=min(max(steps // (50 * problem.episode_steps), 1), 100))
+        copies = 1 if problem.exclusive else min(max(steps // (50 * problem.episode_steps), 1), 100)
+        self.batch = Batch(problem, [seed], copies)
         self.tally = self.batch.tally
 
     def train(self, until: int) -> None:
@@ -51,7 +41,8 @@ class _Searcher(Learner):
         while self.steps < until:
             batch.active[0, self.budget - self.steps :] = False
             random = generator(self.seed, Purpose.EXPLORATION, self.steps)
-            batch.step(_any_actions(batch.problem, batch.observations[0], random))
+            masks = None if batch.masks is None else batch.masks[0]
+            batch.step(batch.problem.actions.sample(random, batch.active.size, masks))
             self.steps += int(batch.active.sum())
 
     def policy_arrays(self, position: int) -> Arrays:

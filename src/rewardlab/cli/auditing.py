@@ -10,19 +10,22 @@ from rewardlab.experiments.files import write_csv
 from rewardlab.experiments.folder import claim
 from rewardlab.experiments.notes import harmless, note
 from rewardlab.experiments.options import Options
+from rewardlab.experiments.plans import Plan
+from rewardlab.experiments.problems import refuse_idle
 
 
 def audit_jobs(jobs: lab.Jobs, options: Options) -> None:
     envs = [job.env for _, job in jobs if isinstance(job.env, Knapsack)]
     if len(envs) < len(jobs):
         raise InputError("task=audit needs one knapsack instance: env=knapsack or env=knapsack_small.")
+    refuse_idle(options.given, [(job, job.env.problem()) for _, job in jobs])
     for env in envs:
         refuse_if_too_large(env)
     for text in dict.fromkeys(text for env in envs for text in env.notes()):
         note(text)
-    plan = {"kind": "audit", **lab.plan_of([job for _, job in jobs])}
+    plan = Plan("audit", [job for _, job in jobs])
     facts = {"command": options.command, "experiment": options.experiment, "axes": list(jobs[0][0])}
-    with claim(options.out, plan, kind="audit", planned=len(jobs), **facts):
+    with claim(options.out, plan, planned=len(jobs), **facts):
         rows = []
         for env, (swept, job) in zip(envs, jobs, strict=True):
             result, cell = audit(env, job.agent.discount()), job.labels()

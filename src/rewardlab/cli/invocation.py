@@ -9,9 +9,9 @@ from importlib import resources
 from itertools import pairwise
 from pathlib import Path
 
+from rewardlab.core.secrets import hide_in_override
 from rewardlab.errors import InputError
 from rewardlab.experiments.folder import new_folder
-from rewardlab.experiments.notes import hide_passwords
 from rewardlab.overrides import GROUPS, for_hydra, key_of
 
 _FOLDER_FLAGS = ("--config-dir", "-cd")
@@ -45,7 +45,7 @@ class Invocation:
         dropped = tuple(f"{key}." for key in without)
         kept = [argument for argument in self.arguments if not f"{key_of(argument)}.".startswith(dropped)]
         return " ".join(
-            [self.program, *(shlex.quote(hide_passwords(argument)) for argument in [*kept, *adding])]
+            [self.program, *(shlex.quote(hide_in_override(argument)) for argument in [*kept, *adding])]
         )
 
     def _refuse_shadowed_files(self) -> None:

@@ -14,7 +14,7 @@ from rewardlab import lab
 from rewardlab.cli.axes import read_axes
 from rewardlab.cli.invocation import Invocation
 from rewardlab.cli.tasks import conclude, options_of, refuse_unused, run_jobs
-from rewardlab.config import Command, command_of, job_of, refuse_idle, resolved
+from rewardlab.config import Command, command_of, job_of, resolved
 from rewardlab.errors import InputError
 from rewardlab.experiments.job import Job
 from rewardlab.experiments.tuning import Tuning
@@ -61,7 +61,6 @@ class Multirun:
         jobs = [
             ({key: lab.label(value) for key, value in point.items()}, self._job(point)) for point in points
         ]
-        refuse_idle(self.typed, [job for _, job in jobs])
         run_jobs(self.command, jobs, self._tuning(), self.options, self.sweeper.max_failure_rate)
 
     def _search(self) -> None:
@@ -96,7 +95,6 @@ class Multirun:
             return Invocation.current().command(dropped, [*inherited, *below, *chosen])
 
         ends = [{key: value} for key, kind in space.items() for value in choices.get(key) or [kind.high]]
-        refuse_idle(self.typed, [self._job(point(params)) for params in [{}, *ends]])
         tuning = self._tuning(**self._search_settings())
         results = lab.run_search(
             lambda params: self._job(point(params)), space, tuning, self.options, describe

@@ -3,15 +3,17 @@
 from collections.abc import Collection
 from typing import Any
 
-from rewardlab import lab
-from rewardlab.config import Command, job_of, refuse_idle
+from rewardlab.config import Command, job_of
+from rewardlab.core.secrets import revealed, variables_in
 from rewardlab.envs.knapsack.settings import Knapsack, RandomKnapsack
 from rewardlab.errors import InputError
 from rewardlab.experiments.folder import claim, save_record, write_tables
 from rewardlab.experiments.job import Job
 from rewardlab.experiments.notes import harmless, note
 from rewardlab.experiments.options import Options
+from rewardlab.experiments.plans import Plan
 from rewardlab.experiments.policies import SavedPolicy, load_policy
+from rewardlab.experiments.problems import refuse_idle
 from rewardlab.experiments.records import JobRecord, SeedResult
 
 
@@ -22,18 +24,20 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
         )
     saved = load_policy(command.checkpoint, values["seed"] if "seed" in given else None)
     job = _job(saved, values, given)
-    refuse_idle(given, [job])
 
     from rewardlab.experiments import scoring, showing
     from rewardlab.reports.console import print_results
 
-    problem = job.checked_problem()
+    problem = job.env.problem()
+    refuse_idle(given, [(job, problem)])
     policy = saved.policy(job, problem)
-    plan = {"kind": "play", "checkpoint": str(saved.path.absolute()), **lab.plan_of([job])}
-    with claim(
-        options.out, plan, kind="play", command=options.command, experiment=None, axes=[], planned=1
-    ) as results:
-        for text in [f"Playing {saved.path}, trained for {saved.steps:,} steps.", *job.env.notes()]:
+    plan = Plan("play", [job], {"checkpoint": str(saved.path.absolute())})
+    with claim(options.out, plan, command=options.command, experiment=None, axes=[], planned=1) as results:
+        for text in [
+            f"Playing {saved.path}, trained for {saved.steps:,} steps.",
+            *job.env.notes(),
+            *problem.notes,
+        ]:
             note(text)
         frames: list[Any] = []
         for line in showing.show_episodes(
@@ -59,7 +63,9 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
 def _job(saved: SavedPolicy, values: dict[str, Any], given: Collection[str]) -> Job:
     """The job as it was trained, with the user's overrides."""
     env = dict(saved.config["env"])
-    changes = {key.split(".")[1]: values["env"][key.split(".")[1]] for key in given if key.startswith("env.")}
+    changes = {
+        key.split(".")[1]: values["env"].get(key.split(".")[1]) for key in given if key.startswith("env.")
+    }
     own_items = bool(changes.keys() & {"file", "items"})
     if "env" in given:
         env = values["env"]
@@ -67,13 +73,27 @@ def _job(saved: SavedPolicy, values: dict[str, Any], given: Collection[str]) -> 
         env = Knapsack(action_mode="pick").to_config() | changes
     else:
         if "kwargs" in changes:  # or the saved values for evaluation would win over these
-            env["eval_kwargs"] = {
-                k: v for k, v in env.get("eval_kwargs", {}).items() if k not in changes["kwargs"]
-            }
+            kept = {} if "env.kwargs" in given else env.get("eval_kwargs", {})
+            env["eval_kwargs"] = {k: v for k, v in kept.items() if k not in changes["kwargs"]}
+        if "episode_steps" in changes and "eval_episode_steps" in env:
+            env["eval_episode_steps"] = None
         for key, value in changes.items():
-            changes[key] = {**env[key], **value} if isinstance(env.get(key), dict) else value
+            if isinstance(env.get(key), dict) and f"env.{key}" not in given:  # else it is replaced whole
+                changes[key] = _merged(env[key], value)
         env |= (dict.fromkeys(("file", "items", "capacity", "max_count")) if own_items else {}) | changes
     own = {key: values[key] for key in ("episodes", "greedy") if key in given}
     seeds = {"seeds": 1, "seed": values["seed"] if "seed" in given else saved.seed}
     agent = saved.config["agent"] | ({"device": "cpu"} if "device" in saved.config["agent"] else {})
-    return job_of(values | saved.config | own | seeds | {"env": env, "agent": agent})
+    parts = {"env": env, "agent": agent}
+    config = revealed(parts)
+    if variables := variables_in(parts, config):
+        note(f"As in training, the environment is given {', '.join(variables.values())}.")
+    return job_of(
+        values | saved.config | own | seeds | config | {"variables": values["variables"] | variables}
+    )
+
+
+def _merged(saved: Any, given: Any) -> Any:
+    if isinstance(saved, dict) and isinstance(given, dict) and not any(key.startswith("$") for key in saved):
+        return saved | {key: _merged(saved.get(key), value) for key, value in given.items()}
+    return given

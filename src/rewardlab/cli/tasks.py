@@ -12,7 +12,8 @@ from omegaconf import DictConfig, OmegaConf
 from rewardlab import lab
 from rewardlab.cli.failures import explained
 from rewardlab.cli.invocation import Invocation
-from rewardlab.config import Command, command_of, job_of, refuse_idle, resolved
+from rewardlab.config import Command, command_of, job_of, resolved
+from rewardlab.core.secrets import hide_in_override
 from rewardlab.errors import InputError
 from rewardlab.experiments.folder import job_folder
 from rewardlab.experiments.notes import note
@@ -49,7 +50,6 @@ def run_one(config: DictConfig) -> float | None:
         play(command, values, given, options_of(command, hydra))
     else:
         job = job_of(values)
-        refuse_idle(given, [job])
         if hydra.sweeper.get("params"):
             note(f"This is one cell of experiment={hydra.runtime.choices.experiment}. Add -m for all of it.")
         run_jobs(command, [({}, job)], None, options_of(command, hydra))
@@ -93,6 +93,7 @@ def options_of(command: Command, hydra: Any, workers: int | None = None) -> Opti
         checkpoint_seconds=command.checkpoint_seconds,
         command=invocation.command(adding=[] if command.out else [f"out={out}"]),
         experiment=hydra.runtime.choices.get("experiment"),
+        given=tuple(invocation.overrides()),
     )
 
 
@@ -160,7 +161,7 @@ def _stock_job(command: Command, values: dict[str, Any], hydra: Any) -> float:
         raise InputError(f"task={command.task} does not run under a stock sweeper.")
     folder = hydra.runtime.output_dir
     overrides = [text.lstrip("+") for text in hydra.overrides.task if key_of(text) not in ("out", "trials")]
-    line = shlex.join(["rewardlab", *overrides, f"out={folder}"])
+    line = shlex.join(["rewardlab", *map(hide_in_override, overrides), f"out={folder}"])
     results = lab.run(job_of(values), out=folder, wandb=command.wandb, launcher=this_process, command=line)
     (record,) = results.records
     if record.status == "partial":

@@ -1,7 +1,8 @@
 """The settings that every environment has."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from rewardlab.settings import Component
 
@@ -13,6 +14,10 @@ class Env(Component):
     """The description of an environment. Only `problem` imports Numba or Gymnasium."""
 
     section: ClassVar[str] = "env."
+    paths: ClassVar[tuple[str, ...]] = ()
+    """The options that name a file whose content is among the `sources`, and which may therefore move."""
+    runs_users_code: ClassVar[bool] = False
+    """Whether `problem` plays episodes of code that is not ours."""
 
     @abstractmethod
     def problem(self) -> "Problem": ...
@@ -20,6 +25,19 @@ class Env(Component):
     def labels(self) -> dict[str, str]:
         """The columns that name this environment in results."""
         return {"env": self.name}
+
+    @classmethod
+    def scored_on(cls, config: Mapping[str, Any], metric: str) -> dict[str, Any]:
+        """The options of a saved config on which a result depends. Cells that differ in one are not ranked."""
+        options = {key: value for key, value in config.items() if key not in ("name", "eval_episode_steps")}
+        return options | {"episode_steps": config.get("eval_episode_steps") or config.get("episode_steps")}
+
+    @classmethod
+    def how_to_score_alike(cls, option: str) -> str:
+        """A sentence for an option of `scored_on` that differs."""
+        if option == "episode_steps" and "eval_episode_steps" in cls.model_fields:
+            return "Set env.eval_episode_steps to the length on which all are to be scored."
+        return "Give each value a sweep of its own."
 
     def default_steps(self) -> int:
         return 200_000

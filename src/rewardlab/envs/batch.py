@@ -34,6 +34,8 @@ class Copies(NamedTuple):
 
     states: np.ndarray
     observations: np.ndarray
+    masks: np.ndarray
+    """Which options may be chosen now. It has no columns unless the problem is masked."""
     episode: np.ndarray
     """The running episode's RETURN, BONUS, LENGTH and TOP."""
     last_episode: np.ndarray
@@ -58,8 +60,15 @@ class Transitions(NamedTuple):
 
 
 @inlined
+def _update_mask(dynamics: Dynamics, copies: Copies, i: int) -> None:
+    if copies.masks.shape[1]:
+        dynamics.mask(copies.states[i], copies.masks[i])  # type: ignore[attr-defined]
+
+
+@inlined
 def restart(dynamics: Dynamics, copies: Copies, i: int) -> None:
     dynamics.reset(copies.states[i], draw(copies.keys[i], copies.started[i]), copies.observations[i])
+    _update_mask(dynamics, copies, i)
     copies.started[i] += 1
     episode = copies.episode[i]
     episode[RETURN] = episode[BONUS] = episode[LENGTH] = 0.0
@@ -73,6 +82,7 @@ def move(
     """Step copy i. Returns the reward, whether the new state is feasible, and how the step ended."""
     state, episode, owner = copies.states[i], copies.episode[i], copies.owner[i]
     reward, bonus, value, ended = dynamics.step(state, action, copies.observations[i])
+    _update_mask(dynamics, copies, i)
     episode[RETURN] += reward
     episode[BONUS] += bonus
     episode[LENGTH] += 1
@@ -133,29 +143,36 @@ class Batch:
         render: bool = False,
     ) -> None:
         shape, total, width = (len(seeds), copies), len(seeds) * copies, len(problem.observations)
-        self.problem = problem
-        self.dynamics = problem.open(total, evaluation=purpose is Purpose.EVALUATION, render=render)
+        self.problem, evaluation = problem, purpose is Purpose.EVALUATION
+        self.dynamics = problem.open(total, evaluation, render)
         self.tally = Tally.empty(problem, len(seeds))
         self.copies = Copies(
             states=np.zeros((total, problem.state_size)),
             observations=np.zeros((total, width)),
+            masks=np.zeros((total, problem.mask_size), bool),
             episode=np.zeros((total, 4)),
             last_episode=np.zeros((total, 4)),
             started=np.zeros(total, np.int64),
             keys=np.concatenate([keys(seed, purpose, copies) for seed in seeds]),
             owner=np.arange(total) // copies,
-            episode_steps=problem.episode_steps,
+            episode_steps=(evaluation and problem.eval_episode_steps) or problem.episode_steps,
             ending=problem.ending,
         )
         self.copies.states[:, 0] = np.arange(total)
         self.observations = self.copies.observations.reshape(*shape, width)
         """[seeds, copies, observations], overwritten by each step."""
+        self.masks = self.copies.masks.reshape(*shape, -1) if problem.masked else None
+        """[seeds, copies, options]: which may be chosen, for one action dimension after another."""
         self.active = np.ones(shape, bool)
         """[seeds, copies]: set to False the copies that should stand still."""
         self._out = Transitions(
             np.zeros(shape), np.zeros(shape, bool), np.zeros(shape, np.int8), np.zeros((*shape, width))
         )
-        self.restart()
+        try:
+            self.restart()
+        except BaseException:
+            self.close()
+            raise
 
     def restart(self) -> None:
         """Begin a new episode in every copy."""
@@ -172,6 +189,7 @@ class Batch:
 
     def _arrays(self) -> dict[str, np.ndarray]:
         fields = self.copies._asdict() | self.tally._asdict() | {"active": self.active}
+        del fields["masks"]  # they follow from the states
         return {f"batch.{name}": array for name, array in fields.items() if isinstance(array, np.ndarray)}
 
     def state(self) -> dict[str, np.ndarray]:
@@ -181,6 +199,8 @@ class Batch:
         for name, array in self._arrays().items():
             array[...] = state[name]
         self.problem.load(self.dynamics, state, self.copies.observations)
+        for i in range(len(self.copies.states)):
+            _update_mask(self.dynamics, self.copies, i)
 
     def close(self) -> None:
         self.problem.close(self.dynamics)

@@ -77,3 +77,8 @@ def _reset(self: Any, state: Any, key: Any, observation: Any) -> Any:
 @overload_method(types.BaseNamedTuple, "step", jit_options=_OPTIONS, strict=False)
 def _step(self: Any, state: Any, action: Any, observation: Any) -> Any:
     return _method(self, "step")
+
+
+@overload_method(types.BaseNamedTuple, "mask", jit_options=_OPTIONS, strict=False)
+def _mask(self: Any, state: Any, allowed: Any) -> Any:
+    return _method(self, "mask") or (lambda self, state, allowed: None)

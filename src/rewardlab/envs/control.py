@@ -104,6 +104,7 @@ class CartPoleDynamics(NamedTuple):
 class ControlProblem(CompiledProblem):
     gymnasium_id: str
     """Its twin in Gymnasium, which draws the pictures."""
+    precision: type[np.floating] = np.float32
 
     @cached_property
     def _painter(self) -> Any:
@@ -118,7 +119,7 @@ class ControlProblem(CompiledProblem):
         return self._painter.render()
 
 
-def pendulum(version: int, episode_steps: int) -> ControlProblem:
+def pendulum(version: int, episode_steps: int, eval_episode_steps: int | None) -> ControlProblem:
     return ControlProblem(
         dynamics=PendulumDynamics(version),
         observations=(
@@ -129,11 +130,12 @@ def pendulum(version: int, episode_steps: int) -> ControlProblem:
         actions=Ranges((-MAX_TORQUE,), (MAX_TORQUE,)),
         state_size=4,
         episode_steps=episode_steps,
+        eval_episode_steps=eval_episode_steps,
         gymnasium_id="Pendulum-v1",
     )
 
 
-def cartpole(episode_steps: int) -> ControlProblem:
+def cartpole(episode_steps: int, eval_episode_steps: int | None) -> ControlProblem:
     return ControlProblem(
         dynamics=CartPoleDynamics(),
         observations=(
@@ -145,5 +147,6 @@ def cartpole(episode_steps: int) -> ControlProblem:
         actions=Choices((2,)),
         state_size=4,
         episode_steps=episode_steps,
+        eval_episode_steps=eval_episode_steps,
         gymnasium_id="CartPole-v1",
     )

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -18,7 +19,10 @@ INFEASIBLE = -np.inf
 
 
 class Dynamics(Protocol):
-    """Both methods change `state` in place and write the new `observation`; all arrays are 1-D float64."""
+    """Both methods change `state` in place and write the new `observation`; all arrays are 1-D float64.
+
+    Those of a `masked` problem also have `mask(state, allowed)`, which writes a flag for each option.
+    """
 
     def reset(self, state: np.ndarray, key: int, observation: np.ndarray) -> None: ...
 
@@ -36,6 +40,8 @@ class Dimension:
     """Integers are ordered; categories count from 0 and are not."""
     usual: tuple[float, float] | None = None
     """The range worth telling apart, if narrower than the bounds."""
+    seen: tuple[float, float] | None = None
+    """The lowest and highest value in trial episodes."""
 
     @property
     def inputs(self) -> int:
@@ -53,6 +59,20 @@ class Choices:
     def width(self) -> int:
         return len(self.sizes)
 
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Where each dimension's options begin in a mask."""
+        return np.cumsum((0, *self.sizes[:-1]))
+
+    def sample(self, random: np.random.Generator, count: int, masks: np.ndarray | None = None) -> np.ndarray:
+        """[count, width], uniform over what the [count, options] masks allow."""
+        if masks is None:
+            return random.integers(self.sizes, size=(count, self.width))
+        totals = [
+            masks[:, at : at + size].cumsum(1) for at, size in zip(self.starts, self.sizes, strict=True)
+        ]
+        return np.stack([(total <= random.random((count, 1)) * total[:, -1:]).sum(1) for total in totals], 1)
+
 
 @dataclass(frozen=True)
 class Ranges:
@@ -64,6 +84,10 @@ class Ranges:
     @property
     def width(self) -> int:
         return len(self.low)
+
+    def sample(self, random: np.random.Generator, count: int, masks: np.ndarray | None = None) -> np.ndarray:
+        """[count, width], uniform."""
+        return self.from_unit(random.uniform(-1, 1, (count, self.width)))
 
     def from_unit(self, actions: np.ndarray) -> np.ndarray:
         """Map [..., width] from −1 … 1 onto the bounds, and clip. Without finite bounds, only clip."""
@@ -85,13 +109,29 @@ class Problem(ABC):
     state_size: int
     episode_steps: int
     ending: int = TRUNCATED
-    """How an episode that reaches `episode_steps` ends."""
+    """How an episode that reaches `episode_steps` ends. RUNNING leaves that to the dynamics."""
+    eval_episode_steps: int | None = None
+    """In place of `episode_steps` in evaluation."""
+    masked: bool = False
+    """Whether each step comes with a mask of the options that may be chosen next."""
+    punishes_forbidden: bool = False
+    """Whether a forbidden action earns no more than an allowed one, so that agents may ignore the masks."""
     items: int = 0
     """If not 0, the action picks one of this many items, and the observation is a [features, items]
-    table whose first row is 1 for the items that may be picked."""
+    table whose first row repeats the mask."""
     bookkeeping: int = 0
     """How many trailing observations record the episode's history and not its position."""
     compiled: bool = True
+    precision: type[np.floating] = np.float64
+    """The narrowest type that holds the observations."""
+    exclusive: bool = False
+    """Whether only one copy can be open in a process."""
+    notes: tuple[str, ...] = ()
+    """Sentences for the user, shown before training."""
+
+    @property
+    def mask_size(self) -> int:
+        return sum(self.actions.sizes) if self.masked and isinstance(self.actions, Choices) else 0
 
     @abstractmethod
     def open(self, copies: int, evaluation: bool = False, render: bool = False) -> Dynamics:
@@ -99,6 +139,13 @@ class Problem(ABC):
 
     def close(self, dynamics: Dynamics) -> None:  # noqa: B027 - compiled dynamics hold nothing
         """Free what `open` took."""
+
+    def pause(self, dynamics: Dynamics) -> None:  # noqa: B027
+        """Give back the global random generators, for an agent that draws from them between steps."""
+
+    def cut_episodes(self, dynamics: Dynamics) -> dict[str, float]:
+        """If episodes met a limit that neither the environment nor the user set: how many, and which."""
+        return {}
 
     def save(self, dynamics: Dynamics) -> dict[str, np.ndarray]:
         """Whatever the running episodes hold outside their states."""

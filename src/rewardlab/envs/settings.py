@@ -1,11 +1,12 @@
 """The settings of the control tasks and of any Gymnasium environment."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field
 
 from rewardlab.envs.base import Env
-from rewardlab.settings import Count, source_digest
+from rewardlab.settings import Count
 
 if TYPE_CHECKING:
     from rewardlab.envs.problem import Problem
@@ -16,11 +17,13 @@ class Pendulum(Env):
     version: Literal["v0", "v1"] = "v1"
     """v0 advances the angle with the speed before it is clipped."""
     episode_steps: Count = 200
+    eval_episode_steps: Count | None = None
+    """In place of `episode_steps` in evaluation."""
 
     def problem(self) -> "Problem":
         from rewardlab.envs.control import pendulum
 
-        return pendulum(int(self.version[1]), self.episode_steps)
+        return pendulum(int(self.version[1]), self.episode_steps, self.eval_episode_steps)
 
     def default_steps(self) -> int:
         return 1_000_000
@@ -29,35 +32,68 @@ class Pendulum(Env):
 class CartPole(Env):
     name: str = "cartpole"
     episode_steps: Count = 500
+    eval_episode_steps: Count | None = None
 
     def problem(self) -> "Problem":
         from rewardlab.envs.control import cartpole
 
-        return cartpole(self.episode_steps)
+        return cartpole(self.episode_steps, self.eval_episode_steps)
 
     def default_steps(self) -> int:
         return 100_000
 
 
 class Gym(Env):
+    runs_users_code: ClassVar[bool] = True
     name: str = "gym"
     id: str
-    """A Gymnasium id, or `module:Id` to import the module that registers it."""
+    """A Gymnasium id; `module:Id`, to import the module that registers it; or `module:Class`."""
     kwargs: dict[str, Any] = Field(default_factory=dict)
     eval_kwargs: dict[str, Any] = Field(default_factory=dict)
     """Replace some `kwargs` in evaluation, to score several training rewards on one true reward."""
+    reset_options: dict[str, Any] = Field(default_factory=dict)
     episode_steps: Count | None = None
-    """By default the environment's own limit, or 1,000 if it has none."""
+    """By default the registered limit, or else one well above the length of trial episodes."""
+    eval_episode_steps: Count | None = None
+    masks: bool = True
+    """Keep to the environment's action masks, if it has any."""
 
     def problem(self) -> "Problem":
-        from rewardlab.envs.from_gymnasium import gym_problem
+        from rewardlab.envs.gym.making import recipe_of
+        from rewardlab.envs.gym.problem import gym_problem
 
-        return gym_problem(self.id, self.kwargs, self.eval_kwargs, self.episode_steps)
+        training, evaluation = recipe_of(self.id, self.kwargs, self.reset_options, self.episode_steps), None
+        if self.eval_kwargs or self.eval_episode_steps:
+            steps = self.eval_episode_steps or self.episode_steps
+            evaluation = recipe_of(self.id, self.kwargs | self.eval_kwargs, self.reset_options, steps)
+        return gym_problem(training, evaluation, self.masks)
 
-    def fingerprint(self) -> str:
-        from rewardlab.envs.from_gymnasium import creator_of
+    def sources(self) -> dict[str, Any]:
+        from rewardlab.envs.gym.making import creator_of, find_spec, load_env_creator
 
-        return source_digest(creator_of(self.id))
+        spec = find_spec(self.id)
+        wrappers = [(load_env_creator(each.entry_point), each.kwargs) for each in spec.additional_wrappers]
+        return {
+            "the environment's data or code": creator_of(spec),
+            "the environment's registered kwargs": spec.kwargs,
+            "the environment's registered limit, max_episode_steps,": spec.max_episode_steps,
+            "a registered wrapper": wrappers,
+        }
+
+    @classmethod
+    def scored_on(cls, config: Mapping[str, Any], metric: str) -> dict[str, Any]:
+        options: dict[str, Any] = {"masks": True, "reset_options": {}} | super().scored_on(config, metric)
+        kwargs = options.pop("kwargs") | options.pop("eval_kwargs")
+        return options | {f"kwargs.{name}": value for name, value in kwargs.items()}
+
+    @classmethod
+    def how_to_score_alike(cls, option: str) -> str:
+        if option.startswith("kwargs."):
+            return (
+                f"Set env.eval_{option} to the value on which all are to be scored or, if it leaves the reward "
+                "as it is, say so with score=return."
+            )
+        return super().how_to_score_alike(option)
 
     def labels(self) -> dict[str, str]:
         return {"env": self.name, "env_id": self.id}

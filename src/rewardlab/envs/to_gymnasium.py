@@ -5,8 +5,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from rewardlab.envs import spaces
 from rewardlab.envs.batch import Batch
+from rewardlab.envs.gym import spaces
 from rewardlab.envs.knapsack.settings import Knapsack
 from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED, Problem
 
@@ -25,6 +25,8 @@ class ProblemEnv(gymnasium.Env):
         )
         self.action_space = spaces.action_space(problem.actions)
         self._fresh = False
+        if (masks := self.batch.masks) is not None:
+            self.action_masks = masks[0, 0].copy
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -50,6 +52,6 @@ class ProblemEnv(gymnasium.Env):
         self.batch.close()
 
 
-def make_knapsack(**settings: Any) -> ProblemEnv:
-    """The keyword arguments are those of `Knapsack`."""
+def make_knapsack(render_mode: str | None = None, **settings: Any) -> ProblemEnv:
+    """The keyword arguments are those of `Knapsack`. It has no pictures, whatever `render_mode` asks."""
     return ProblemEnv(Knapsack(**settings).problem())

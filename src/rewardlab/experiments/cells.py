@@ -1,6 +1,5 @@
 """Taking one job's seeds through a worker: checkpoints, interruptions, failures and the record."""
 
-import json
 import threading
 import time
 import uuid
@@ -10,12 +9,14 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from rewardlab.core.secrets import hide_in_message
 from rewardlab.envs.problem import Problem
 from rewardlab.errors import InputError
 from rewardlab.experiments import training
 from rewardlab.experiments.files import read_arrays, read_json, write_arrays, write_atomically, write_json
 from rewardlab.experiments.folder import job_folder, load_record, save_record
 from rewardlab.experiments.job import Job
+from rewardlab.experiments.plans import config_difference
 from rewardlab.experiments.records import JobRecord, SeedResult, Status
 from rewardlab.experiments.scoring import references
 from rewardlab.experiments.workers import CallFailed, Worker, WorkerDied
@@ -26,7 +27,7 @@ RUNGS = 10
 """A trial may be pruned after each such part of its steps."""
 
 Judge = Callable[[int, list[float]], bool]
-"""Given a step and the seeds' recent training returns, says whether to prune."""
+"""Given a step and each seed's estimate of the objective, says whether to prune."""
 
 
 @dataclass
@@ -34,8 +35,11 @@ class Cell:
     number: int
     swept: dict[str, Any]
     job: Job
-    problem: Problem
+    problem: Problem | None
+    """None where the job is finished, or where getting it killed a worker."""
     role: Literal["cell", "trial", "check"] = "cell"
+    objective: str = "return_mean"
+    """What a judge is told of."""
 
 
 @dataclass
@@ -58,7 +62,7 @@ class CellRun:
         self.results = {seed.seed: seed for seed in old.seeds} if old else {}
         self.seconds = old.seconds if old else 0.0
         self.reference = (old.reference, old.audit) if old else None
-        for part in self.path.glob("work/*.json"):
+        for part in self.path.glob("work/seeds-*[0-9].json"):
             self.results |= {seed["seed"]: SeedResult(**seed) for seed in read_json(part)["seeds"]}
         self.waiting = [group for group in cell.job.seed_groups() if not self._finished(group)]
         """The groups that have yet to come back from a worker."""
@@ -77,18 +81,20 @@ class CellRun:
         """Train some waiting groups in step with each other. Returns the record if they were the last."""
         if not groups and self.old and self.old.status in ("finished", "pruned"):
             return self.old
-        self.started, began, trace = True, time.monotonic(), ""
+        self.started, began, traces = True, time.monotonic(), list[str]()
         try:
             try:
-                results = self._attempt(worker, groups, judge)
+                results = self._attempt(worker, groups, judge, traces)
             except WorkerDied:
-                results = self._attempt(worker, groups, judge)
+                results = self._attempt(worker, groups, judge, traces)
         except (CallFailed, WorkerDied) as failure:
-            error, trace = failure.args[0], "".join(failure.args[1:])
+            error, *traces = failure.args
             results = [SeedResult(seed, "failed", error=error) for group in groups for seed in group]
+        for result in results:
+            result.error = result.error and hide_in_message(result.error)
         with self._lock:
             if errors := [f"seed {result.seed}: {result.error}\n" for result in results if result.error]:
-                self._log = list(dict.fromkeys([*self._log, *errors, trace]))
+                self._log = list(dict.fromkeys([*self._log, *errors, *map(hide_in_message, traces)]))
                 write_atomically(self.path / "error.log", "".join(self._log))
             self.seconds += time.monotonic() - began
             self.results |= {result.seed: result for result in results}
@@ -125,12 +131,19 @@ class CellRun:
             (self.path / "error.log").unlink(missing_ok=True)
         return record
 
-    def _attempt(self, worker: Worker, groups: list[list[int]], judge: Judge | None) -> list[SeedResult]:
+    def _attempt(
+        self, worker: Worker, groups: list[list[int]], judge: Judge | None, traces: list[str]
+    ) -> list[SeedResult]:
         job, keys = self.cell.job, {uuid.uuid4().hex: group for group in groups}
         self.reference = self.reference or worker.call(references, job)
+        if not groups:
+            return []
+        problem = self.cell.problem or worker.call(job.checked_problem)
+        if problem.exclusive and (judge or len(groups) > 1):
+            return [result for group in groups for result in self._attempt(worker, [group], None, traces)]
         try:
             for key, group in keys.items():
-                worker.call(training.begin, key, job, self.cell.problem, group, self._saved(group))
+                worker.call(training.begin, key, job, problem, group, self._saved(group))
             status, results = self._advance(worker, keys, judge), []
             for key in keys:
                 for result, policy in worker.call(training.ask, key, "outcomes", status):
@@ -143,13 +156,14 @@ class CellRun:
                             "status": status,
                         }
                         write_arrays(self.path / f"seed-{result.seed}.safetensors", policy, header)
+                traces += worker.call(training.ask, key, "log")
             return results
         finally:
             with suppress(WorkerDied):
                 worker.call(training.end, list(keys))
 
     def _advance(self, worker: Worker, keys: dict[str, list[int]], judge: Judge | None) -> Status:
-        context, budget, saved_at, since = self.context, self.cell.job.budget, time.monotonic(), 0
+        context, budget, saved_at = self.context, self.cell.job.budget, time.monotonic()
         for rung in sorted({-(-budget * k // RUNGS) for k in range(1, RUNGS + 1)}) if judge else [budget]:
             for key, group in keys.items():
                 steps = 0
@@ -163,12 +177,13 @@ class CellRun:
                     steps = worker.call(training.ask, key, "advance", rung, LEG_SECONDS)
                     self._show(group, steps)
             if judge and rung < budget:
-                returns = [x for key in keys for x in worker.call(training.ask, key, "recent_returns", since)]
-                if judge(rung, returns):
+                objective = self.cell.objective
+                if judge(
+                    rung, [x for key in keys for x in worker.call(training.ask, key, "estimates", objective)]
+                ):
                     for group in keys.values():
                         self._show(group, budget)
                     return "pruned"
-            since = rung
         return "finished"
 
     def _show(self, group: list[int], steps: int) -> None:
@@ -182,10 +197,9 @@ class CellRun:
     def _checkpoint(self, worker: Worker, keys: dict[str, list[int]]) -> None:
         for key, group in keys.items():
             arrays, header = worker.call(training.ask, key, "checkpoint")
-            write_arrays(self._work_file(group), arrays, header | self._owner(group))
-
-    def _owner(self, group: list[int]) -> dict[str, Any]:
-        return {"job": self.cell.job.to_config(), "seeds": group}
+            write_arrays(
+                self._work_file(group), arrays, header | {"job": self.cell.job.to_config(), "seeds": group}
+            )
 
     def _saved(self, group: list[int]) -> training.Checkpoint | None:
         path = self._work_file(group)
@@ -196,6 +210,6 @@ class CellRun:
             arrays, header = read_arrays(path)
         except InputError as error:
             raise InputError(f"{error} {advice}") from None
-        if any(json.dumps(header.get(key)) != json.dumps(value) for key, value in self._owner(group).items()):
+        if header.get("seeds") != group or config_difference(header["job"], self.cell.job):
             raise InputError(f"{path} belongs to another job. {advice}")
         return arrays, header

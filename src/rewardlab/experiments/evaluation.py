@@ -10,11 +10,14 @@ from rewardlab.envs.batch import BONUS, LENGTH, RETURN, Batch
 from rewardlab.envs.problem import RUNNING, Problem
 from rewardlab.envs.streams import Purpose, generator
 
+ENDLESS = 16
+"""If the default limit cuts this many episodes and none ends, more of them would only cost time."""
+
 
 def side_by_side(problem: Problem) -> int:
     """How many evaluation episodes run at once."""
     if not problem.compiled:
-        return 16
+        return 1 if problem.exclusive else 16
     return max(4_000 // problem.items, 1) if problem.items else 1_000
 
 
@@ -22,7 +25,8 @@ def play_out(batch: Batch, policy: Policy, random: np.random.Generator | None) -
     """Step one seed's active copies until each has ended its episode. Yields after each step."""
     active, actions = batch.active[0], np.zeros((batch.active.size, batch.problem.actions.width))
     while active.any():
-        actions[active] = policy(batch.observations[0, active], random)
+        masks = None if batch.masks is None else batch.masks[0, active]
+        actions[active] = policy(batch.observations[0, active], random, masks)
         active &= batch.step(actions).ended[0] == RUNNING
         yield
 
@@ -50,6 +54,8 @@ def play_episodes(
             for _ in play_out(batch, policy, random):
                 pass
             rows.append(batch.copies.last_episode[:wanted].copy())
+            if problem.cut_episodes(batch.dynamics).get("episodes_cut", 0) == played + wanted >= ENDLESS:
+                break
     return np.concatenate(rows), batch
 
 

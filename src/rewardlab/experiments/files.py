@@ -14,8 +14,7 @@ import safetensors
 import safetensors.numpy
 
 from rewardlab.errors import InputError
-
-FORMAT = 1
+from rewardlab.experiments.migrations import FORMAT, migrated
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
@@ -64,11 +63,11 @@ def _opened(path: Path, text: str | bytes) -> dict[str, Any]:
         version = content.pop("format")
     except (ValueError, TypeError, KeyError):
         raise InputError(f"{path} is damaged, or was not written by rewardlab.") from None
-    if version != FORMAT:
+    if version not in range(1, FORMAT + 1):
         raise InputError(
-            f"{path} has format {version}, and this rewardlab reads format {FORMAT}. Upgrade rewardlab."
+            f"{path} has format {version}, and this rewardlab reads formats up to {FORMAT}. Upgrade rewardlab."
         )
-    return content
+    return migrated(content, version)
 
 
 def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], first: Iterable[str] = ()) -> None:

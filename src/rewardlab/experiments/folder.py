@@ -1,7 +1,7 @@
 """A run's or sweep's folder: who may write to it, and what it holds."""
 
-import json
 import platform
+import re
 import secrets
 import shutil
 from collections.abc import Iterator, Mapping
@@ -17,22 +17,14 @@ import yaml
 
 from rewardlab.errors import InputError
 from rewardlab.experiments.files import read_json, write_atomically, write_csv, write_json
+from rewardlab.experiments.plans import Plan
 from rewardlab.experiments.records import JobRecord, Results, Search, Trial
 
 MANIFEST = "run.json"
 _WRITTEN = (
-    *(
-        "jobs",
-        "config.yaml",
-        "command.txt",
-        "results.csv",
-        "curves.csv",
-        "trials.csv",
-        "audit.csv",
-        "study.db",
-    ),
+    *("jobs", "config.yaml", "command.txt", "search.json", "study.db", "episodes.gif"),
+    *("results.csv", "curves.csv", "trials.csv", "audit.csv"),
     *("report.html", "table.md", "table.tex", "curves.png", "heatmap.png", "history.png", "parameters.png"),
-    "episodes.gif",
 )
 _PACKAGES = (
     "rewardlab",
@@ -53,16 +45,19 @@ def new_folder() -> Path:
 
 
 @contextmanager
-def claim(folder: Path, plan: Mapping[str, Any], **header: Any) -> Iterator[Results]:
+def claim(folder: Path, plan: Plan, **header: Any) -> Iterator[Results]:
     """Hold the folder for one plan. Yields its header, which is the old one if the plan is resumed."""
     if folder.is_file():
         raise InputError(f"out={folder} is a file, and must be a folder.")
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder):
-        plan = json.loads(json.dumps(plan))
         if (folder / MANIFEST).exists():
-            if difference := _difference(read_json(folder / MANIFEST)["plan"], plan):
+            stored = read_json(folder / MANIFEST)
+            if difference := plan.difference(stored["plan"]):
                 raise InputError(f"{folder} holds another experiment: {difference}. Choose another out=.")
+            changes = [*stored["header"].get("changes", []), *header.get("changes", [])]
+            ranking = {key: header[key] for key in ("objective", "direction") if key in header}
+            header = stored["header"] | ranking | {"changes": list(dict.fromkeys(changes))}
         elif clashes := [name for name in _WRITTEN if (folder / name).exists()]:
             raise InputError(f"{folder} has a {clashes[0]} that would be overwritten. Choose another out=.")
         else:
@@ -70,13 +65,14 @@ def claim(folder: Path, plan: Mapping[str, Any], **header: Any) -> Iterator[Resu
                 name: metadata.version(name) for name in _PACKAGES
             }
             header |= {
+                "kind": plan.kind,
                 "id": secrets.token_hex(4),
                 "created": f"{datetime.now():%Y-%m-%d %H:%M}",
                 "versions": versions,
             }
-            write_json(folder / MANIFEST, {"header": header, "plan": plan})
-        results = Results(**read_json(folder / MANIFEST)["header"])
-        write_yaml(folder / "config.yaml", plan["config"])
+        saved, results = plan.to_json(), Results(**header)
+        write_json(folder / MANIFEST, {"header": header, "plan": saved})
+        write_yaml(folder / "config.yaml", saved["config"])
         write_atomically(folder / "command.txt", results.command + "\n")
         yield results
 
@@ -97,23 +93,19 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def _difference(old: Any, new: Any, key: str = "") -> str | None:
-    if old == new or repr(old) == repr(new):  # NaN is not equal to itself
-        return None
-    if isinstance(old, dict) and isinstance(new, dict):
-        found = (_difference(old.get(name), new.get(name), f"{key}.{name}") for name in {**old, **new})
-        return next(filter(None, found), None)
-    if isinstance(old, list) and key.endswith("code"):
-        return f"the {key.lstrip('.')} has changed since"
-    return f"its {key.removeprefix('.config').lstrip('.')} is {old}, not {new}"
-
-
 def write_yaml(path: Path, content: Mapping[str, Any]) -> None:
     write_atomically(path, yaml.safe_dump(dict(content), sort_keys=False, allow_unicode=True))
 
 
 def job_folder(folder: Path, number: int) -> Path:
     return folder / "jobs" / str(number)
+
+
+def job_numbers(folder: Path) -> list[int]:
+    """Whatever else people leave there, such as `0 copy`, is not a job."""
+    return sorted(
+        int(path.name) for path in folder.glob("jobs/*") if re.fullmatch(r"0|[1-9][0-9]*", path.name)
+    )
 
 
 def save_record(folder: Path, record: JobRecord) -> None:
@@ -129,15 +121,19 @@ def load_record(folder: Path, number: int) -> JobRecord | None:
     return JobRecord.from_json(read_json(path)) if path.exists() else None
 
 
+def finished_jobs(folder: Path) -> set[int]:
+    records = (load_record(folder, number) for number in job_numbers(folder) if (folder / MANIFEST).exists())
+    return {record.number for record in records if record and record.status == "finished"}
+
+
 def load_results(folder: Path | str) -> Results:
     """Everything in a run's or sweep's folder."""
     folder = Path(folder).expanduser()
     if not (folder / MANIFEST).exists():
         raise InputError(f"out={folder} is not the folder of a run or sweep: it has no {MANIFEST}.")
     results = Results(**read_json(folder / MANIFEST)["header"])
-    numbers = sorted(int(path.parent.name) for path in folder.glob("jobs/*/record.json"))
-    results.records = [record for number in numbers if (record := load_record(folder, number))]
-    if (folder / "search.json").exists():
+    results.records = [record for number in job_numbers(folder) if (record := load_record(folder, number))]
+    if results.kind == "search" and (folder / "search.json").exists():
         search = read_json(folder / "search.json")
         trials = [Trial(**trial) for trial in search.pop("trials")]
         results.search = Search(**search, trials=trials)

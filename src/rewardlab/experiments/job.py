@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+import numpy as np
 import psutil
 from pydantic import Field
 
-from rewardlab.agents.base import Agent
+from rewardlab.agents.base import Agent, Policy
+from rewardlab.core.digests import digest
+from rewardlab.core.secrets import names_secret, refuse_hidden
 from rewardlab.envs.base import Env
 from rewardlab.errors import InputError
 from rewardlab.settings import Settings
@@ -30,6 +33,10 @@ class Job(Settings):
     """Evaluation episodes for each seed."""
     greedy: bool | None = None
     """Evaluate the likeliest actions, and not sampled ones."""
+    score: Literal["return"] | None = None
+    """Given, it declares that cells with different `env.kwargs` can be compared."""
+    variables: dict[str, str] = Field(default_factory=dict, exclude=True, repr=False)
+    """The values that came from environment variables, each with the text that is saved in its place."""
 
     @property
     def budget(self) -> int:
@@ -55,23 +62,56 @@ class Job(Settings):
         return {"env": labels.pop("env"), "agent": self.agent.name, **labels}
 
     def checked_problem(self) -> "Problem":
-        """The problem, once it is clear that the agent can train on it and that the job fits in memory."""
         problem = self.env.problem()
+        self.check(problem)
+        return problem
+
+    def check(self, problem: "Problem") -> None:
+        """Raise an `InputError` unless the agent can train on the problem, and the job fits in memory."""
+        if problem.masked and not (self.agent.honours_masks or problem.punishes_forbidden):
+            raise InputError(
+                f"agent={self.agent.name} does not honour this environment's action masks. Have it keep to "
+                "batch.masks and set its honours_masks, or ignore the masks with env.masks=false."
+            )
+        if problem.exclusive and self.agent.copies_open() * len(max(self.seed_groups(), key=len)) > 1:
+            raise InputError(
+                "Only one copy of this environment can be open in a process. Use agent=ppo agent.copies=1 "
+                "agent.stack=1, agent=rllib_ppo agent.config.num_envs_per_env_runner=1, or agent=q_learning."
+            )
         self.agent.check(problem)
         needed = self.agent.bytes_per_seed(problem) * min(self.seeds, self.agent.group_size())
-        if needed > (memory := psutil.virtual_memory().total) / 2:
+        if needed > 1e8 and needed > (memory := psutil.virtual_memory().total) / 2:
             raise InputError(
                 f"Training would take about {needed / 1e9:,.0f} GB in each worker, and this machine has "
                 f"{memory / 1e9:.0f} GB. Lower agent.hidden, agent.batch_steps or agent.stack."
             )
-        return problem
+
+    def policy(self, problem: "Problem", arrays: Mapping[str, np.ndarray]) -> Policy:
+        """The agent's, as one that can be given masks whether or not it uses them."""
+        own = self.agent.policy(problem, arrays)
+        if problem.masked and self.agent.honours_masks:
+            return own
+        return lambda observations, random, masks=None: own(observations, random)
+
+    def variable_digests(self) -> dict[str, str]:
+        """Too short to give away a secret that has a harmless name. A known secret is free to change."""
+        return {
+            spelling: digest(value)[:4]
+            for value, spelling in self.variables.items()
+            if not names_secret(spelling)
+        }
 
     def to_config(self) -> dict[str, Any]:
         own = self.model_dump(mode="json", exclude={"env", "agent"}) | {"steps": self.budget}
-        return {"env": self.env.to_config(), "agent": self.agent.to_config(), **own}
+        return {
+            "env": self.env.to_config(self.variables),
+            "agent": self.agent.to_config(self.variables),
+            **own,
+        }
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "Job":
+        refuse_hidden({key: config[key] for key in ("env", "agent")})
         return cls(
             **{**config, "env": Env.from_config(config["env"]), "agent": Agent.from_config(config["agent"])}
         )

@@ -3,11 +3,7 @@
 import re
 import sys
 
-
-def hide_passwords(text: str) -> str:
-    """A storage URL may hold one, after the user's name or as a parameter."""
-    text = re.sub(r"(://[^:/\s]*:)\S*@", r"\1***@", text)
-    return re.sub(r"(?i)\b(password|passwd|pwd)=[^&;\s'\"]+", r"\1=***", text)
+from rewardlab.core.secrets import hide_in_urls
 
 
 def harmless(text: str) -> str:
@@ -16,4 +12,4 @@ def harmless(text: str) -> str:
 
 
 def note(text: str) -> None:
-    print(harmless(hide_passwords(text)), file=sys.stderr, flush=True)
+    print(harmless(hide_in_urls(text)), file=sys.stderr, flush=True)

@@ -21,3 +21,5 @@ class Options(Settings):
     command: str = ""
     """Saved with the results, like `experiment`."""
     experiment: str | None = None
+    given: tuple[str, ...] = ()
+    """The keys that the user typed. One that has no effect is refused."""

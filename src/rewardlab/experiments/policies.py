@@ -1,12 +1,17 @@
 """Saved policies."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from rewardlab.agents.base import Arrays, Policy
+from rewardlab.core.secrets import revealed, variables_in
 from rewardlab.errors import InputError
 from rewardlab.experiments.files import read_arrays
+from rewardlab.experiments.folder import job_folder, job_numbers
 from rewardlab.experiments.job import Job
 
 if TYPE_CHECKING:
@@ -24,15 +29,34 @@ class SavedPolicy:
     partial: bool
 
     def job(self) -> Job:
-        return Job.from_config(self.config)
+        config = revealed(self.config)
+        return Job.from_config(config | {"variables": variables_in(self.config, config)})
 
     def policy(self, job: Job | None = None, problem: "Problem | None" = None) -> Policy:
         """By default for the environment that it was trained on."""
         job = job or self.job()
+        problem = problem or job.env.problem()
         try:
-            return job.agent.policy(problem or job.checked_problem(), self.arrays)
+            own = job.policy(problem, self.arrays)
         except (KeyError, ValueError) as error:
             raise InputError(f"checkpoint={self.path} does not fit this environment: {error}") from None
+
+        def policy(
+            observations: np.ndarray, random: np.random.Generator | None, masks: Any = None
+        ) -> np.ndarray:
+            if masks is None and problem.masked:
+                if self.config["env"].get("masks"):
+                    raise InputError(
+                        "This policy was trained with action masks, and knows nothing of forbidden actions. "
+                        "Pass the masks too: policy(observations, random, masks)."
+                    )
+                every = np.ones((len(observations), problem.mask_size))
+                masks = observations[:, : problem.items] if problem.items else every
+            return own(
+                observations, random, None if masks is None or not problem.masked else np.asarray(masks, bool)
+            )
+
+        return policy
 
 
 def load_policy(checkpoint: Path | str, seed: int | None = None) -> SavedPolicy:
@@ -41,8 +65,9 @@ def load_policy(checkpoint: Path | str, seed: int | None = None) -> SavedPolicy:
     if not path.exists():
         raise InputError(f"checkpoint={path} does not exist.")
     if path.is_dir():
-        name = f"seed-{'[0-9]*' if seed is None else seed}.safetensors"
-        found = [*path.glob(name), *path.glob(f"jobs/*/{name}")]
+        name = rf"seed-{'[0-9]+' if seed is None else seed}\.safetensors"
+        folders = [path, *(job_folder(path, number) for number in job_numbers(path))]
+        found = [file for folder in folders for file in folder.glob("*") if re.fullmatch(name, file.name)]
         if not found:
             raise InputError(
                 f"checkpoint={path} holds no policy{'' if seed is None else f' of seed {seed}'}."

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from rewardlab.experiments.migrations import FORMAT
+
 Status = Literal["finished", "partial", "pruned", "failed"]
 """A partial seed was interrupted; it is evaluated as it stood, and resumes when the command runs again."""
 
@@ -123,6 +125,13 @@ class Results:
     """How many cells or trials were asked for; an interrupted sweep has fewer records."""
     created: str
     versions: dict[str, str]
+    objective: str | None = None
+    """What a grid's cells are ranked by, if not by the environment's own score."""
+    direction: Literal["maximize", "minimize"] = "maximize"
+    first_format: int = FORMAT
+    """The format in which the folder was begun."""
+    changes: list[str] = field(default_factory=list)
+    """How the seeds that a later release finished were trained differently from the others."""
     records: list[JobRecord] = field(default_factory=list)
     search: Search | None = None
 

@@ -23,7 +23,7 @@ from rewardlab.experiments.job import Job
 from rewardlab.experiments.records import SeedResult
 
 _solve = lru_cache(maxsize=8)(solve)
-_audits: dict[tuple[str, str, float], dict[str, Any] | None] = {}
+_audits: dict[tuple[Any, Instance, float], dict[str, Any] | None] = {}
 
 
 def references(job: Job) -> tuple[dict[str, float], dict[str, Any] | None]:
@@ -33,7 +33,7 @@ def references(job: Job) -> tuple[dict[str, float], dict[str, Any] | None]:
         return {}, None
     optimum = _solve(env.chosen_instance)
     reference = {"optimum": optimum.value} if optimum.proven else {"optimum_bound": optimum.bound}
-    key = env.model_dump_json(), env.fingerprint(), job.agent.discount()
+    key = env.identity(), env.chosen_instance, job.agent.discount()
     if key not in _audits:
         _audits[key] = asdict(audit(env, job.agent.discount())) if is_cheap(env) else None
     return reference | {"best_ratio_first": best_ratio_first(env.chosen_instance)[0]}, _audits[key]
@@ -52,7 +52,7 @@ def score(
         job.scored_greedily,
         (lambda state: instances.append(state.copy())) if isinstance(env, RandomKnapsack) else None,
     )
-    result.metrics = return_metrics(episodes)
+    result.metrics = return_metrics(episodes) | problem.cut_episodes(batch.dynamics)
     if isinstance(env, Knapsack):
         met = [batch.tally.best_state[0]] + ([] if best_state is None else [best_state])
         _score_knapsack(env, knapsack, episodes[:, TOP], met, result)
@@ -66,7 +66,8 @@ def _score_knapsack(
     env: Knapsack, problem: KnapsackProblem, tops: np.ndarray, met: list[np.ndarray], result: SeedResult
 ) -> None:
     """The study's evaluation: an episode scores its highest value, and a seed its most frequent score."""
-    instance, tops = problem.instance, np.where(tops == INFEASIBLE, env.burst, tops)
+    # However well it pays, an episode that was never feasible packs nothing.
+    instance, tops = problem.instance, np.where(tops == INFEASIBLE, min(env.burst, 0), tops)
     tally = Counter(map(tidy, tops.tolist()))
     result.values = sorted(tally.items(), key=lambda pair: (-pair[1], pair[0]))[:5]
     best, counts = max((tidy(np.dot(counts, instance.values)), counts) for counts in map(problem.counts, met))

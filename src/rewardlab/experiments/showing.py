@@ -38,14 +38,23 @@ def show_episodes(
                     len(frames) < MAX_FRAMES
                     and (picture := problem.picture(batch.dynamics, state)) is not None
                 ):
-                    frames.append(Image.fromarray(picture))
+                    frames.append(Image.fromarray(_as_bytes(picture)).convert("RGB"))
                     frames[-1].thumbnail((320, 320))
-                action = policy(batch.observations[0], random)
+                action = policy(
+                    batch.observations[0], random, None if batch.masks is None else batch.masks[0]
+                )
                 if isinstance(problem, KnapsackProblem):
                     lines.append(f"  {len(lines) + 1:>4}  {_knapsack_step(problem, state, action[0])}")
                 ended = batch.step(action).ended[0, 0]
             yield f"Episode {number}: return {tidy(last[RETURN] - last[BONUS]):g} in {last[LENGTH]:g} steps"
             yield from lines
+
+
+def _as_bytes(picture: np.ndarray) -> np.ndarray:
+    """Grey, RGB or RGBA, from 0 to 255 or, as real numbers, from 0 to 1."""
+    picture = np.asarray(picture)
+    scale = 255 if picture.dtype.kind in "fb" and picture.max() <= 1 else 1
+    return (scale * (picture[..., 0] if picture.shape[2:] == (1,) else picture)).astype(np.uint8)
 
 
 def _knapsack_step(problem: KnapsackProblem, before: np.ndarray, action: np.ndarray) -> str:
@@ -61,8 +70,8 @@ def _knapsack_step(problem: KnapsackProblem, before: np.ndarray, action: np.ndar
 
 
 def write_gif(path: Path, frames: list[Image.Image]) -> None:
-    palette, content = frames[0].quantize(64), io.BytesIO()
-    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    first, *rest = (frame.quantize(64, Image.Quantize.FASTOCTREE) for frame in frames)
+    content = io.BytesIO()
     first.save(content, "GIF", save_all=True, append_images=rest, duration=1000 // FRAMES_A_SECOND, loop=0)
     write_atomically(path, content.getvalue())
 

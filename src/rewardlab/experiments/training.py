@@ -1,6 +1,7 @@
 """A group of seeds in training, inside a worker. It touches no file: the driver keeps what it returns."""
 
 import time
+import traceback
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from rewardlab.experiments.records import SeedResult, Status
 from rewardlab.experiments.scoring import score
 
 CURVE_POINTS = 50
+ESTIMATE_STEPS, FEWEST_EPISODES = 50, 3
+"""An estimate takes about one in this many of the run's steps, and at least so many episodes."""
 Checkpoint = tuple[Arrays, dict[str, Any]]
 
 
@@ -23,7 +26,9 @@ class Training:
         self.marks = [-(-job.budget * k // CURVE_POINTS) for k in range(1, CURVE_POINTS + 1)]
         self.history = [(0, np.zeros((len(seeds), 4)))]
         """The steps and the tally's totals at each mark passed."""
-        self.stride = 1
+        self.stride, self.is_open = 1, True
+        self.traces: list[str] = []
+        """The tracebacks of errors in scoring."""
         if saved:
             arrays, header = saved
             self.learner.restore(arrays)
@@ -44,15 +49,16 @@ class Training:
                 self.history.append((learner.steps, learner.tally.totals.copy()))
         return max(learner.steps, until)
 
-    def recent_returns(self, since: int) -> list[float]:
-        """Each seed's mean training return, without bonus, since a step. Seeds with no episode have none."""
-        earlier = next(totals for steps, totals in reversed(self.history) if steps <= since)
-        rows = self.learner.tally.totals - earlier
-        return [
-            (row[RETURN] - row[BONUS]) / row[EPISODES]
-            for row in rows
-            if row[EPISODES] and np.isfinite(row).all()
-        ]
+    def estimates(self, objective: str) -> list[float]:
+        """Each seed's objective as it stands, from a short evaluation, for a pruner."""
+        job = self.job
+        affordable = max(job.budget // (ESTIMATE_STEPS * self.problem.episode_steps), FEWEST_EPISODES)
+        short = job.replace(episodes=min(job.episodes or job.env.default_episodes(), affordable))
+        results = [SeedResult(seed, "partial") for seed in self.seeds]
+        for position, result in enumerate(results):
+            if position not in self.learner.failures:
+                self._score(short, position, self.learner.policy_arrays(position), result)
+        return [result.metrics[objective] for result in results if objective in result.metrics]
 
     def checkpoint(self) -> Checkpoint:
         marks, totals = zip(*self.history, strict=True)
@@ -65,23 +71,37 @@ class Training:
 
     def outcomes(self, status: Status) -> list[tuple[SeedResult, Arrays | None]]:
         """Each seed's result and, unless it failed or was pruned, its policy."""
-        learner, outcomes = self.learner, []
+        learner, outcomes = self.learner, list[tuple[SeedResult, Arrays | None]]()
         for position, seed in enumerate(self.seeds):
-            result, arrays = SeedResult(seed, status, learner.steps, curve=self._curve(position)), None
+            result = SeedResult(seed, status, learner.steps, curve=self._curve(position))
             if position in learner.failures:
                 result.status, result.error = "failed", learner.failures[position]
-            elif status != "pruned":
-                arrays, met = learner.policy_arrays(position), learner.tally.best_value[position] > INFEASIBLE
-                policy = self.job.agent.policy(self.problem, arrays)
-                score(
-                    self.job,
-                    self.problem,
-                    policy,
-                    result,
-                    learner.tally.best_state[position] if met else None,
-                )
-            outcomes.append((result, arrays))
+            outcomes.append(
+                (result, None if result.status in ("failed", "pruned") else learner.policy_arrays(position))
+            )
+        self.close()  # a simulator may allow no second copy
+        for position, (result, arrays) in enumerate(outcomes):
+            if arrays is not None:
+                self._score(self.job, position, arrays, result)
         return outcomes
+
+    def log(self) -> list[str]:
+        return self.traces
+
+    def close(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            self.learner.close()
+
+    def _score(self, job: Job, position: int, arrays: Arrays, result: SeedResult) -> None:
+        tally = self.learner.tally
+        best_state = tally.best_state[position] if tally.best_value[position] > INFEASIBLE else None
+        try:
+            score(job, self.problem, job.policy(self.problem, arrays), result, best_state)
+        except Exception as error:  # the policy is worth keeping all the same
+            result.status, result.metrics = "failed", {}
+            result.error = f"its policy is saved, but scoring it failed: {type(error).__name__}: {error}"
+            self.traces.append(traceback.format_exc())
 
     def _curve(self, position: int) -> dict[str, list[float]]:
         steps = np.array([steps for steps, _ in self.history[1:]], int)
@@ -111,4 +131,4 @@ def ask(key: str, method: str, *arguments: Any) -> Any:
 def end(keys: list[str]) -> None:
     for key in keys:
         if training := _alive.pop(key, None):
-            training.learner.close()
+            training.close()

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import islice
 from statistics import fmean
 
+from rewardlab.experiments.comparing import scored_on, why_incomparable
 from rewardlab.experiments.records import JobRecord, Results
 from rewardlab.reports.table import Column, columns_of
 from rewardlab.reports.text import capped, counted, decimals, exact, plain, setting
@@ -27,6 +28,7 @@ class Cell:
     name: str
     scores: list[float]
     """One for each seed that was evaluated."""
+    metric: str
 
     @cached_property
     def mean(self) -> float | None:
@@ -40,13 +42,13 @@ class Cell:
     def successes(self) -> int | None:
         """How many seeds' most frequent result is the optimum, if that is known."""
         optimum, values = self.optimum, self.record.metric("value_mode")
-        return None if optimum is None or not values else sum(reaches(value, optimum) for value in values)
+        return None if optimum is None or not values else sum(is_same(value, optimum) for value in values)
 
-    @property
-    def problem(self) -> tuple[object, ...]:
+    @cached_property
+    def problem(self) -> str:
         """Scores can be compared only between cells that agree on this."""
-        labels = self.record.labels
-        return (*(labels.get(key) for key in ("env", "env_id", "file", "size")), self.optimum)
+        config = self.record.config
+        return repr((config["env"].get("_target_"), scored_on(config, self.metric)))
 
 
 @dataclass
@@ -72,11 +74,21 @@ class Grid:
         return max(map(decimals, means.values()), default=0)
 
     def best(self, count: int) -> list[Cell]:
-        """The cells with the best mean scores, the best first."""
+        """The cells with the best mean scores, the best first; the first ones, if they cannot be ranked."""
+        return (self.cells if self.unranked else self.ranked(self.cells))[:count]
+
+    def ranked(self, cells: list[Cell]) -> list[Cell]:
         sign = -1 if self.maximise else 1
-        return sorted(self.cells, key=lambda cell: math.inf if cell.mean is None else sign * cell.mean)[
-            :count
-        ]
+        return sorted(cells, key=lambda cell: math.inf if cell.mean is None else sign * cell.mean)
+
+    @cached_property
+    def unranked(self) -> str:
+        """If the cells were scored on different environments, a note that says so."""
+        configs = list({cell.problem: cell.record.config for cell in self.cells}.values())
+        reason = configs and why_incomparable(configs, self.metric)
+        return (
+            f"Cells are ranked only against those that were scored alike, and here {reason}" if reason else ""
+        )
 
     def shown(self, count: int) -> list[Cell]:
         """The best cells, in the order of the table."""
@@ -107,7 +119,11 @@ class Grid:
 
 
 def reaches(value: float, target: float) -> bool:
-    return value >= target or math.isclose(value, target, rel_tol=1e-11)
+    return value >= target or is_same(value, target)
+
+
+def is_same(value: float, target: float) -> bool:
+    return math.isclose(value, target, rel_tol=1e-11)
 
 
 def key_columns(cells: list[Cell]) -> list[Column]:
@@ -122,13 +138,16 @@ def grid_of(results: Results) -> Grid:
         for record in checks or results.records:
             trial = search.checked.get(str(record.number), record.number)
             name = "untuned" if trial is None else f"trial {trial}"
-            cells.append(Cell(record, {"config": name}, name, record.metric(search.objective)))
+            cells.append(
+                Cell(record, {"config": name}, name, record.metric(search.objective), search.objective)
+            )
         shared = _shared([record.labels for record in results.records])
         return Grid(cells, shared, ["config"], search.objective, search.direction == "maximize")
 
     records = results.records
     evaluated = [seed.metrics for record in records for seed in record.seeds if seed.metrics]
     metric = "value_mode" if evaluated and all("value_mode" in seed for seed in evaluated) else "return_mean"
+    metric = results.objective or metric
     swept = dict(_swept_column(key, records) for key in results.axes)
     described = []
     for index, record in enumerate(records):
@@ -139,8 +158,10 @@ def grid_of(results: Results) -> Grid:
     for record, description in zip(records, described, strict=True):
         keys = {key: value for key, value in description.items() if key not in shared}
         name = ", ".join(f"{key}={value}" for key, value in keys.items()) or record.labels["agent"]
-        cells.append(Cell(record, keys, plain(name), record.metric(metric)))
-    return Grid(cells, shared, [name for name in swept if name not in shared], metric)
+        cells.append(Cell(record, keys, plain(name), record.metric(metric), metric))
+    return Grid(
+        cells, shared, [name for name in swept if name not in shared], metric, results.direction == "maximize"
+    )
 
 
 def heading(grid: Grid, records: list[JobRecord]) -> str:

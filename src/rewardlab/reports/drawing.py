@@ -66,4 +66,4 @@ def label(text: str, longest: int = 56) -> str:
 
 
 def selection(shown: int, total: int) -> str:
-    return f" Only the best {shown} of {total:,} are drawn." if shown < total else ""
+    return f" Only {shown} of {total:,} are drawn." if shown < total else ""

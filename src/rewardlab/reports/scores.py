@@ -29,13 +29,17 @@ def score_table(grid: Grid, published: list[str], published_notes: list[str]) ->
         Column("steps", _unequal_budgets(grid)),
         Column("unfinished seeds", [unfinished(cell) for cell in cells], numeric=False),
     ]
-    title = f"{grid.score_name.capitalize()} in evaluation"
+    title = (
+        f"{grid.score_name.capitalize()} in evaluation{'' if grid.maximise else ', where lower is better'}"
+    )
     notes = [_legend(grid), _CHANCE_LEGEND if any(chances) else "", *_caveats(grid), *published_notes]
     return Table(title, key_columns(cells), figures, notes)
 
 
 def comparison_table(grid: Grid) -> Table | None:
     """Each of the best cells against each other one; None if no two can be compared."""
+    if grid.unranked:
+        return None
     cells = [cell for cell in grid.best(MAX_COMPARED) if cell.scores]
     figures = [
         Column(f"#{rank}", [chance_text(row, column, grid) for row in cells])
@@ -109,7 +113,7 @@ def _unequal_budgets(grid: Grid) -> list[str]:
 
 
 def _chances_against_best(grid: Grid) -> list[str]:
-    leaders = {cell.problem: cell for cell in reversed(grid.best(len(grid.cells)))}
+    leaders = {cell.problem: cell for cell in reversed(grid.ranked(grid.cells))}
     chances = [chance_text(cell, leaders[cell.problem], grid) for cell in grid.cells]
     contested = {cell.problem for cell, chance in zip(grid.cells, chances, strict=True) if chance}
     return [
@@ -141,4 +145,4 @@ def _caveats(grid: Grid) -> list[str]:
     caveats = [TOO_FEW] if any(0 < len(cell.scores) < MIN_SEEDS for cell in grid.cells) else []
     if any(cell.scores and cell.record.status == "failed" for cell in grid.cells):
         caveats.append("The statistics leave out the failed seeds.")
-    return caveats
+    return [*caveats, grid.unranked]

@@ -16,7 +16,7 @@ _MAX_ERRORS = 20
 
 
 def summarise(results: Results, grid: Grid) -> Summary:
-    warnings = _gaps(results) + _failures(results, grid)
+    warnings = _gaps(results) + _cuts(results) + _failures(results, grid)
     if not results.records:
         return Summary("No results yet", warnings, [], [])
     if search := results.search:
@@ -54,7 +54,24 @@ def _gaps(results: Results) -> list[str]:
             f"Partial: {counted(len(steps), 'seed')} stopped early, after {reached} steps. "
             "The figures show them as they stood."
         )
+    if results.changes:
+        warnings.append(
+            "An earlier release began this folder, and what it finished is unchanged. In the rest, "
+            f"{'; '.join(results.changes)}."
+        )
     return warnings
+
+
+def _cuts(results: Results) -> list[str]:
+    limits = sorted({int(limit) for record in results.records for limit in record.metric("cut_at")})
+    counts = [count for record in results.records for count in record.metric("episodes_cut")]
+    if not counts:
+        return []
+    return [
+        f"Cut short: {counted(int(sum(counts)), 'evaluation episode')} of {counted(len(counts), 'seed')} had not "
+        f"ended after {' or '.join(f'{limit:,}' for limit in limits)} steps, and were stopped there. The "
+        "environment has no time limit: set the one that you mean with env.episode_steps."
+    ]
 
 
 def _failures(results: Results, grid: Grid) -> list[str]:

@@ -92,6 +92,8 @@ def _score(scores: list[float], grid: Grid) -> str:
 
 def _winner(search: Search, grid: Grid, untuned: Cell | None) -> str:
     winner = next((cell for cell in grid.cells if cell.record.number == search.winner), None)
+    if grid.unranked:
+        return f"There is no winner. {grid.unranked}"
     if winner is None:
         return "There is no winner yet."
     if winner is untuned:

@@ -24,8 +24,17 @@ class Categorical:
         self.outputs = self.width * self.options
         unused = torch.arange(self.options) >= torch.tensor(sizes)[:, None]
         self.padding = FORBIDDEN * unused[..., None] if unused.any() else None
+        self.used = (~unused).flatten().nonzero()[:, 0]
 
-    def read(self, outputs: Tensor) -> Tensor:
+    def read(self, outputs: Tensor, masks: Tensor | None = None) -> Tensor:
+        """`masks` is [seeds, options of all dimensions, samples], with 1 where an option is allowed."""
+        if masks is not None:
+            penalty = FORBIDDEN * (1 - masks)
+            outputs = (
+                outputs + penalty
+                if self.padding is None
+                else outputs.index_add(1, self.used.to(masks.device), penalty)
+            )
         logits = outputs.unflatten(1, (self.width, self.options))
         return (logits if self.padding is None else logits + self.padding.to(logits.device)).log_softmax(2)
 
@@ -59,7 +68,7 @@ class Gaussian:
     def __init__(self, space: Ranges) -> None:
         self.space, self.width, self.outputs = space, space.width, 2 * space.width
 
-    def read(self, outputs: Tensor) -> Tensor:
+    def read(self, outputs: Tensor, masks: Tensor | None = None) -> Tensor:
         return outputs
 
     def noise(self, random: np.random.Generator, size: tuple[int, ...]) -> np.ndarray:

@@ -42,6 +42,7 @@ class Imitation(Extension):
         return self.arrays | packed(self.memories)
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        self.arrays["paths"] = state["paths"].copy()  # as long as episodes could be when it was saved
         super().restore(state)
         unpack(state, self.memories)
 
@@ -88,17 +89,22 @@ class Imitation(Extension):
     def _replay(self, replan: bool, whole: bool) -> tuple[np.ndarray, Tensor, Tensor]:
         """The observations, actions and weights of each seed's episode, padded to the longest."""
         batch, paths = Batch(self.problem, self.seeds, copies=1), self.arrays["paths"]
+        first = self.model.with_masks(batch.observations, batch.masks)[:, 0]
         if replan:
             paths[...] = -1
-            for position, start in enumerate(fingerprints(batch.observations[:, 0]).tolist()):
-                path = best_path(self._memory(position), start, self.problem.episode_steps)
+            for position, start in enumerate(fingerprints(first).tolist()):
+                path = best_path(self._memory(position), start, paths.shape[1])
                 paths[position, : len(path)] = path
         length = max(int((paths >= 0).sum(1).max()), 1)
         slots = np.arange(len(paths))[:, None], paths[:, :length]
         actions, expected, shown = self.memories.actions[slots], self.memories.rewards[slots], slots[1] >= 0
-        observations = np.empty((len(paths), length, batch.observations.shape[2]), np.float32)
+        observations = np.empty((len(paths), length, first.shape[1]), first.dtype)
         for t in range(length):
-            observations[:, t], batch.active[:, 0] = batch.observations[:, 0], shown[:, t]
+            observations[:, t] = self.model.with_masks(batch.observations, batch.masks)[:, 0]
+            if batch.masks is not None:  # a random environment may forbid now what it allowed then
+                options = actions[:, t].astype(int) + self.problem.actions.starts  # type: ignore[union-attr]
+                shown[shown[:, t] & ~np.take_along_axis(batch.masks[:, 0], options, 1).all(1)] = False
+            batch.active[:, 0] = shown[:, t]
             earned = batch.step(self.model.head.for_env(actions[:, t])).rewards[:, 0]
             shown[shown[:, t] & ~np.isclose(earned, expected[:, t])] = False
         batch.close()

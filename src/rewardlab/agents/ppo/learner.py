@@ -63,13 +63,15 @@ class PPOLearner(Learner):
             rollout.observations, "the environment gave an observation that is NaN or infinite"
         )
 
-        rewards = rollout.rewards
+        # The first steps are taken at random, on blank inputs, and set the scale before any is learned from.
+        seen, encoder, rewards = rollout.seen(), self.model.encoder, rollout.rewards
+        if is_first := encoder.is_blank:
+            encoder.update(seen)
         for extension in self.extensions:
             rewards = extension.rewards(rollout, rewards, progress)
-        seen = rollout.seen()
         self._optimise(seen, self._samples(rollout, rewards), generators, progress)
-        if progress < agent.normalising_share:
-            self.model.encoder.update(seen)
+        if not is_first:
+            encoder.update(seen, settled=progress >= agent.normalising_share)
         self.steps += steps * agent.copies
 
     def _samples(self, rollout: Rollout, rewards: np.ndarray) -> Samples:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from rewardlab.agents.base import Arrays, Policy
 from rewardlab.agents.encoding import Encoder
-from rewardlab.agents.ppo.heads import FORBIDDEN, make_head
+from rewardlab.agents.ppo.heads import make_head
 from rewardlab.agents.ppo.layers import Network
 from rewardlab.agents.ppo.settings import PPO
 from rewardlab.envs.problem import Problem
@@ -16,10 +16,14 @@ from rewardlab.envs.streams import Purpose, generator
 
 
 class Model:
-    """Separate policy and value networks over the whole observation."""
+    """Separate policy and value networks over the whole observation.
+
+    Within PPO, an observation and the inputs made of it end with the step's mask, which no network sees.
+    """
 
     def __init__(self, agent: PPO, problem: Problem, seeds: Sequence[int]) -> None:
-        self.device, self.items = agent.device, problem.items
+        self.device, self.items, self.precision = agent.device, problem.items, problem.precision
+        self.mask_size = problem.mask_size
         self.encoder = Encoder(
             problem.observations, len(seeds), agent.normalising_share > 0 and not self.items
         )
@@ -37,15 +41,34 @@ class Model:
         return torch.from_numpy(array).to(self.device)
 
     def inputs(self, observations: np.ndarray) -> Tensor:
-        return self.tensor(self.encoder(observations))
+        inputs = self.encoder(observations)
+        if self.mask_size:
+            masks = observations[..., -self.mask_size :].transpose(0, 2, 1)
+            inputs = np.concatenate([inputs, masks], 1, dtype=np.float32)
+        return self.tensor(inputs)
+
+    def with_masks(self, observations: np.ndarray, masks: np.ndarray | None) -> np.ndarray:
+        parts = [observations] if masks is None else [observations, masks]
+        return np.concatenate(parts, -1, dtype=self.precision)
+
+    def _split(self, inputs: Tensor) -> tuple[Tensor, Tensor | None]:
+        size = self.encoder.size
+        return (inputs[:, :size], inputs[:, size:]) if self.mask_size else (inputs, None)
 
     def shape(self, inputs: Tensor) -> Tensor:
         """The action distribution for [seeds, inputs, samples]."""
-        return self.head.read(self.policy_network(inputs))
+        features, masks = self._split(inputs)
+        return self.head.read(self._outputs(features), masks)
 
     def value(self, inputs: Tensor) -> Tensor:
         """[seeds, samples]"""
-        return self.value_network(inputs).squeeze(1)
+        return self.value_network(self._summary(self._split(inputs)[0])).squeeze(1)
+
+    def _outputs(self, features: Tensor) -> Tensor:
+        return self.policy_network(features)
+
+    def _summary(self, features: Tensor) -> Tensor:
+        return features
 
     def env_actions(self, actions: Tensor) -> np.ndarray:
         """From [seeds, action width, samples] to the environment's [seeds, samples, action width]."""
@@ -68,18 +91,16 @@ class ItemModel(Model):
         features = self.encoder.size // self.items
         return features, 1, 2 * features
 
-    def shape(self, inputs: Tensor) -> Tensor:
-        seeds, _, samples = inputs.shape
-        scores = self.policy_network(inputs.reshape(seeds, -1, self.items * samples))
-        return self.head.read(
-            scores.view(seeds, self.items, samples) + FORBIDDEN * (1 - inputs[:, : self.items])
-        )
+    def _outputs(self, features: Tensor) -> Tensor:
+        seeds, _, samples = features.shape
+        scores = self.policy_network(features.reshape(seeds, -1, self.items * samples))
+        return scores.view(seeds, self.items, samples)
 
-    def value(self, inputs: Tensor) -> Tensor:
-        table = inputs.unflatten(1, (-1, self.items))
+    def _summary(self, features: Tensor) -> Tensor:
+        table = features.unflatten(1, (-1, self.items))
         totals = table.sum(2)
-        fitting = totals[:, :1].clamp(min=1)
-        return super().value(torch.cat([fitting.log() / 4, totals[:, 1:] / fitting, table.amax(2)], 1))
+        allowed = totals[:, :1].clamp(min=1)
+        return torch.cat([allowed.log() / 4, totals[:, 1:] / allowed, table.amax(2)], 1)
 
 
 def make_model(agent: PPO, problem: Problem, seeds: Sequence[int]) -> Model:
@@ -95,8 +116,12 @@ def load_policy(agent: PPO, problem: Problem, arrays: Mapping[str, np.ndarray]) 
     head = model.head
 
     @torch.inference_mode()
-    def policy(observations: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
-        shape = model.shape(model.inputs(observations[None]))
+    def policy(
+        observations: np.ndarray, random: np.random.Generator | None, masks: np.ndarray | None = None
+    ) -> np.ndarray:
+        shape = model.shape(
+            model.inputs((observations if masks is None else np.hstack([observations, masks]))[None])
+        )
         if random is None:
             return model.env_actions(head.mode(shape))[0]
         noise = head.noise(random, (1, head.width, len(observations)))

@@ -42,23 +42,26 @@ class Rollout:
 
 @torch.no_grad()
 def collect(model: Model, batch: Batch, steps: int, generators: Sequence[np.random.Generator]) -> Rollout:
-    seeds, copies, width = batch.observations.shape
+    first = model.with_masks(batch.observations, batch.masks)
+    seeds, copies, width = first.shape
     head, size = model.head, (seeds, steps, copies)
     noise = model.tensor(
         np.stack([head.noise(random, (steps, head.width, copies)) for random in generators], 1)
     )
-    observations = np.empty((seeds, steps + 1, copies, width), np.float32)
+    observations = np.empty((seeds, steps + 1, copies, width), first.dtype)
     rewards, feasible, ended = np.empty(size), np.empty(size, bool), np.empty(size, np.int8)
     endings, actions, shapes = {}, [], []
-    observations[:, 0] = batch.observations
+    observations[:, 0] = first
     for t in range(steps):
         shapes.append(model.shape(model.inputs(observations[:, t])))
         actions.append(head.sample(shapes[-1], noise[t]))
         step = batch.step(model.env_actions(actions[-1]))
-        observations[:, t + 1] = batch.observations
+        observations[:, t + 1] = model.with_masks(batch.observations, batch.masks)
         rewards[:, t], feasible[:, t], ended[:, t] = step.rewards, step.feasible, step.ended
         if step.ended.any():
-            endings[t] = step.reached.astype(np.float32)
+            endings[t] = model.with_masks(
+                step.reached, None if batch.masks is None else np.zeros_like(batch.masks)
+            )
     return Rollout(
         observations, rewards, feasible, ended, endings, torch.cat(actions, -1), torch.cat(shapes, -1)
     )

@@ -1,7 +1,7 @@
 """The settings of PPO. The defaults are the `ppo` preset."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -27,6 +27,7 @@ FOR_PICKING = {
 
 
 class PPO(Agent):
+    honours_masks: ClassVar[bool] = True
     name: str = "ppo"
     hidden: tuple[Count, ...] = (64, 64)
     """The widths of the policy network's tanh layers, and of the separate value network's."""
@@ -81,6 +82,9 @@ class PPO(Agent):
 
     def group_size(self) -> int:
         return self.stack or (8 if self.device == "cpu" else 512)
+
+    def copies_open(self) -> int:
+        return self.copies + bool(self.imitation)
 
     def check(self, problem: "Problem") -> None:
         if self.device == "cuda":

@@ -9,14 +9,18 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 from ray.rllib.algorithms.ppo import PPOConfig
+from ray.rllib.core.rl_module import RLModuleSpec
 
+from rewardlab.agents.rllib.masking import MaskedModule
 from rewardlab.agents.rllib.settings import Options
 
 
-def ppo_config(options: Options) -> PPOConfig:
+def ppo_config(options: Options, masked: bool = False) -> PPOConfig:
     values = options.model_dump(mode="json")
     # As a dict: a `DefaultModelConfig` would bring its own default of shared layers.
     config = PPOConfig().rl_module(model_config=values.pop("model"))
+    if masked:
+        config.rl_module(rl_module_spec=RLModuleSpec(MaskedModule))
     config.update_from_dict(values | {"vf_clip_param": options.vf_clip_param or math.inf})
     config.env_runners(num_env_runners=0)
     return config.environment(normalize_actions=False, clip_actions=False)  # `env_actions` does both

@@ -19,7 +19,7 @@ from scipy.signal import lfilter
 from rewardlab.agents.base import Arrays, Learner, under
 from rewardlab.agents.encoding import Encoder
 from rewardlab.agents.rllib.configuration import contained, ppo_config
-from rewardlab.agents.rllib.environment import EncodedEnv
+from rewardlab.agents.rllib.environment import EncodedEnv, encoded
 from rewardlab.agents.rllib.policy import acting_arrays, fill
 from rewardlab.agents.rllib.settings import RLlibPPO
 from rewardlab.envs.batch import Tally
@@ -45,7 +45,7 @@ class RLlibLearner(Learner):
             for env in self.envs:
                 env.batch.tally = self.tally
             unclaimed = iter(self.envs)
-            config = ppo_config(agent.config).environment(lambda _: next(unclaimed))
+            config = ppo_config(agent.config, problem.masked).environment(lambda _: next(unclaimed))
             config.validate()
             self.runner = SingleAgentEnvRunner(config=config)
             self.learner = cast(PPOLearner, config.build_learner(spaces=self.runner.get_spaces()))
@@ -80,6 +80,14 @@ class RLlibLearner(Learner):
 
     def _update(self, episodes: list[SingleAgentEpisode]) -> None:
         options = self.agent.config
+        seen = [np.array([info["observation"] for info in episode.get_infos()]) for episode in episodes]
+        # The first steps are taken at random, on blank inputs, and set the scale before any is learned from.
+        if is_first := self.encoder.is_blank:
+            self.encoder.update(np.concatenate(seen)[None])
+            for episode, observations in zip(episodes, seen, strict=True):
+                inputs = np.array(episode.get_observations())
+                inputs[:, : self.encoder.size] = encoded(self.encoder, observations, None)
+                episode.set_observations(new_data=inputs)
         if self.agent.scale_rewards:
             self._scale_rewards(episodes)
         metrics = self.learner.update(
@@ -92,9 +100,8 @@ class RLlibLearner(Learner):
         if not np.isfinite(metrics[DEFAULT_MODULE_ID][self.learner.TOTAL_LOSS_KEY].peek()).all():
             raise NotFinite("the loss")
         self._send_weights()
-        self.encoder.update(np.array([[observation for env in self.envs for observation in env.seen]]))
-        for env in self.envs:
-            env.seen.clear()
+        if not is_first:
+            self.encoder.update(np.concatenate(seen)[None])
 
     def _scale_rewards(self, episodes: list[SingleAgentEpisode]) -> None:
         rewards = [np.asarray(episode.get_rewards()) for episode in episodes]
@@ -140,6 +147,7 @@ class RLlibLearner(Learner):
         fill(self._views(), state)
         for index, env in enumerate(self.envs):
             env.batch.restore(under(f"env.{index}.", state))
+            env.problem.pause(env.batch.dynamics)
         self._send_weights()
 
     def close(self) -> None:

@@ -10,7 +10,7 @@ from ray.rllib.core.rl_module import RLModule
 from rewardlab.agents.base import Arrays, Policy
 from rewardlab.agents.encoding import Encoder
 from rewardlab.agents.rllib.configuration import contained, ppo_config
-from rewardlab.agents.rllib.environment import env_actions, network_spaces
+from rewardlab.agents.rllib.environment import encoded, env_actions, network_spaces
 from rewardlab.agents.rllib.settings import RLlibPPO
 from rewardlab.envs.problem import Choices, Problem, Ranges
 
@@ -34,11 +34,17 @@ def load_policy(agent: RLlibPPO, problem: Problem, arrays: Mapping[str, np.ndarr
     encoder = Encoder(problem.observations, 1, agent.normalise_observations)
     with contained(np.random.default_rng(0)):
         spaces = {DEFAULT_MODULE_ID: network_spaces(problem, encoder)}
-        module = ppo_config(agent.config).get_rl_module_spec(spaces=spaces, inference_only=True).build()
+        module = (
+            ppo_config(agent.config, problem.masked)
+            .get_rl_module_spec(spaces=spaces, inference_only=True)
+            .build()
+        )
     fill(acting_arrays(module, encoder), arrays)
 
-    def policy(observations: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
-        inputs = torch.from_numpy(encoder(observations[None].astype(np.float32))[0].T)
+    def policy(
+        observations: np.ndarray, random: np.random.Generator | None, masks: np.ndarray | None = None
+    ) -> np.ndarray:
+        inputs = torch.from_numpy(encoded(encoder, observations, masks))
         outputs = module.forward_inference({Columns.OBS: inputs})[Columns.ACTION_DIST_INPUTS]
         return env_actions(problem, _choose(problem.actions, outputs.numpy(force=True), random))
 

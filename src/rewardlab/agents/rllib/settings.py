@@ -93,6 +93,7 @@ class Options(Settings):
 
 
 class RLlibPPO(Agent):
+    honours_masks: ClassVar[bool] = True
     name: str = "rllib_ppo"
     config: Options = Options()
     normalise_observations: bool = True
@@ -102,12 +103,8 @@ class RLlibPPO(Agent):
     def discount(self) -> float:
         return self.config.gamma
 
-    def check(self, problem: "Problem") -> None:
-        if problem.items:
-            raise InputError(
-                "agent=rllib_ppo cannot mask the items that no longer fit, which env.action_mode=pick needs. "
-                "Use agent=ppo, or env.action_mode=single or all."
-            )
+    def copies_open(self) -> int:
+        return self.config.num_envs_per_env_runner
 
     def idle_options(self, problem: "Problem") -> dict[str, str]:
         from rewardlab.envs.problem import Choices

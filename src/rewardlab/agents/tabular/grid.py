@@ -17,6 +17,9 @@ class Grid(NamedTuple):
     low: np.ndarray
     high: np.ndarray
     width: np.ndarray
+    least: np.ndarray
+    most: np.ndarray
+    """Beyond these two, the environment breaks its own bounds by more than a cell."""
     shift: np.ndarray
     """[tilings, dimensions], in widths. The first tiling is not shifted."""
     salt: np.ndarray
@@ -38,6 +41,50 @@ def cell(grid: Grid, tiling: int, observation: np.ndarray, dimensions: int) -> i
     for dimension in range(dimensions):
         key += level(grid, tiling, dimension, observation[dimension]) * grid.salt[dimension]
     return key | 1
+
+
+@compiled
+def is_outside(grid: Grid, observation: np.ndarray, dimensions: int) -> bool:
+    outside = False
+    for dimension in range(dimensions):
+        x = observation[dimension]
+        outside |= (x < grid.least[dimension]) | (x > grid.most[dimension])
+    return outside
+
+
+def refuse_outside(grid: Grid, dimensions: Sequence[Dimension], observations: np.ndarray) -> None:
+    """Clamping [samples, dimensions] must lose nothing that the user did not choose to lose."""
+    outside = (observations < grid.least) | (observations > grid.most)
+    for row, k in np.argwhere(outside & np.isfinite(observations))[:1].tolist():
+        raise InputError(
+            f"Observation dimension {dimensions[k].name} was {observations[row, k]:g}, outside its bounds "
+            f"{grid.low[k]:g} to {grid.high[k]:g}, where a table cannot tell values apart. Widen the "
+            f"observation space, or {_advice(dimensions)}"
+        )
+
+
+def refuse_blind(grid: Grid, dimensions: Sequence[Dimension]) -> None:
+    """Refuse bounds that trial episodes break, or that are so loose that all they saw shares a cell."""
+    if any(dimension.seen is None for dimension in dimensions):
+        return
+    seen = np.array([dimension.seen for dimension in dimensions]).T
+    refuse_outside(grid, dimensions, seen)
+    share = (seen[1] - seen[0]) / grid.width
+    same = np.equal(*np.rint((seen - grid.low) / grid.width))
+    declared = np.isfinite(grid.most)
+    for k in np.flatnonzero(
+        declared & same & (share > 0) & (share < (0.25 if same.all() else 0.01))
+    ).tolist():
+        raise InputError(
+            f"Observation dimension {dimensions[k].name} kept between {seen[0, k]:g} and {seen[1, k]:g} in trial "
+            f"episodes, which is all one cell of a table from {grid.low[k]:g} to {grid.high[k]:g}. Tighten the "
+            f"observation space, or {_advice(dimensions)}"
+        )
+
+
+def _advice(dimensions: Sequence[Dimension]) -> str:
+    names = _some([dimension.name for dimension in dimensions])
+    return f"set agent.bounds to a list with [low,high] or null for each of the dimensions ({names}), or use agent=ppo."
 
 
 def make_grid(
@@ -64,19 +111,20 @@ def make_grid(
         low, high = own or dimension.usual or (dimension.low, dimension.high)
         if not (is_bound(low) and is_bound(high)):
             raise InputError(
-                f"Observation dimension {dimension.name} has no finite bounds, and a table needs them. Set "
-                "agent.bounds to a list with [low,high] or null for each of the dimensions "
-                f"({_some(names)}), or use agent=ppo."
+                f"Observation dimension {dimension.name} has no finite bounds, and a table needs them. Bound "
+                f"the observation space, or {_advice(dimensions)}"
             )
         if own and low >= high:
             raise InputError(f"agent.bounds for dimension {dimension.name}: {low} must be below {high}.")
         cut = (own is not None or dimension.kind == "real") and high > low
-        rows.append((low, high, (high - low) / parts if cut else 1.0, cut))
-    low, high, width, cut = np.array(rows, float).T.copy()
+        width = (high - low) / parts if cut else 1.0
+        slack = np.inf if own or dimension.usual else width if cut else 0.5
+        rows.append((low, high, width, slack, cut))
+    low, high, width, slack, cut = np.array(rows, float).T.copy()
     # Shifts by odd multiples keep the tilings from lining up along the diagonal.
     steps = np.arange(tilings if cut.any() else 1)[:, None] * (2 * np.arange(len(names)) + 1)
     salt = np.array([draw(0, k) for k in range(len(names) + 1)]) * 2
-    return Grid(low, high, width, cut * (steps % tilings) / tilings, salt)
+    return Grid(low, high, width, low - slack, high + slack, cut * (steps % tilings) / tilings, salt)
 
 
 def _some(names: Sequence[str]) -> str:

@@ -7,8 +7,8 @@ import numpy as np
 
 from rewardlab.agents.base import Arrays, Learner
 from rewardlab.agents.tabular.actions import action_table
-from rewardlab.agents.tabular.grid import Grid, make_grid
-from rewardlab.agents.tabular.rule import NOT_FINITE, Rule, act, learn
+from rewardlab.agents.tabular.grid import Grid, make_grid, refuse_outside
+from rewardlab.agents.tabular.rule import NOT_FINITE, OUT_OF_BOUNDS, Rule, act, learn
 from rewardlab.agents.tabular.settings import QLearning
 from rewardlab.agents.tabular.table import Table, contents, make_table, with_room
 from rewardlab.envs.batch import Batch
@@ -32,7 +32,8 @@ def _sizes(problem: Problem, grid: Grid, actions: np.ndarray, unrolled: bool) ->
     lengths = {"dimensions": len(problem.observations), "tilings": len(grid.shift), "actions": len(actions)}
     unrolled &= problem.compiled and max(lengths.values()) <= 16
     sizes = {name: (0,) * length if unrolled else np.zeros(length) for name, length in lengths.items()}
-    return sizes | {"masked": problem.items > 0}
+    options = actions + problem.actions.starts if problem.masked else actions[:, :0]  # type: ignore[union-attr]
+    return sizes | {"options": np.ascontiguousarray(options, np.int64)}
 
 
 class QLearner(Learner):
@@ -63,7 +64,9 @@ class QLearner(Learner):
             world = batch.dynamics, batch.copies, batch.tally
             agent = self.table, self.grid, self.rule, self.actions, rows, reached
             step = loop_for(learn, batch.dynamics)(*world, *agent, self.steps, until)
-            if step == NOT_FINITE:
+            if step == OUT_OF_BOUNDS:
+                refuse_outside(self.grid, batch.problem.observations, batch.observations[0])
+            if step in (NOT_FINITE, OUT_OF_BOUNDS):
                 self.failures[0] = "the environment gave a reward or observation that is NaN or infinite"
                 return
             self.steps = step
@@ -92,7 +95,7 @@ class QPolicy:
             arrays["grid"], _layout(self.grid)
         ):
             raise ValueError("its table is for other observations or actions")
-        self.table = _table(agent, arrays)
+        self.dimensions, self.table = problem.observations, _table(agent, arrays)
         self.rule = Rule(
             0.0,
             0.0,
@@ -105,8 +108,12 @@ class QPolicy:
         )
         self.rows = np.zeros(len(self.grid.shift), np.int64)
 
-    def __call__(self, observations: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
+    def __call__(
+        self, observations: np.ndarray, random: np.random.Generator | None, masks: np.ndarray | None = None
+    ) -> np.ndarray:
+        refuse_outside(self.grid, self.dimensions, observations)
+        masks = np.zeros((len(observations), 0), bool) if masks is None else masks.astype(bool)
         self.table = with_room(self.table, len(observations) * len(self.rows))
         chosen = np.empty(len(observations), np.int64)
-        act(self.table, self.grid, self.rule, self.rows, observations, chosen)
+        act(self.table, self.grid, self.rule, self.rows, observations, masks, chosen)
         return self.actions[chosen]

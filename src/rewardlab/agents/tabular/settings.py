@@ -1,7 +1,7 @@
 """The settings of Q-learning. The defaults are the Pendulum study's."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -18,6 +18,7 @@ Splits = Annotated[int, Field(ge=1, le=10**6)]
 
 
 class QLearning(Agent):
+    honours_masks: ClassVar[bool] = True
     name: str = "q_learning"
     alpha: Share = 0.5
     alpha_end: Share | None = None
@@ -44,9 +45,10 @@ class QLearning(Agent):
 
     def check(self, problem: "Problem") -> None:
         from rewardlab.agents.tabular.actions import action_table
-        from rewardlab.agents.tabular.grid import make_grid
+        from rewardlab.agents.tabular.grid import make_grid, refuse_blind
 
-        make_grid(problem.observations, self.split_num, self.bounds, self.tilings)
+        grid = make_grid(problem.observations, self.split_num, self.bounds, self.tilings)
+        refuse_blind(grid, problem.observations)
         action_table(problem.actions, self.actions)
 
     def idle_options(self, problem: "Problem") -> dict[str, str]:

@@ -74,6 +74,10 @@ class Picking(NamedTuple):
         shaping = ((state[BOUND] if going else 0.0) - bound) if self.shaping else 0.0
         return reward + shaping, bonus + shaping, state[PACKED_VALUE], RUNNING if going else TERMINATED
 
+    def mask(self, state: np.ndarray, allowed: np.ndarray) -> None:
+        for item in range(len(allowed)):
+            allowed[item] = _spare(self, state, item) > 0
+
 
 @inlined
 def _ratio(values: np.ndarray, weights: np.ndarray, item: int) -> float:

@@ -19,6 +19,7 @@ class KnapsackProblem(CompiledProblem):
     instance: Instance
     """For random knapsacks only the size and the capacity count; see `instance_in`."""
     ending: int = TERMINATED
+    precision: type[np.floating] = np.float32
 
     def counts(self, state: np.ndarray) -> list[int]:
         return state[: len(self.instance.names)].astype(int).tolist()
@@ -104,4 +105,6 @@ def _picking(
         state_size=picking.ROWS * n + 3,
         episode_steps=episode_steps or int(most.sum()),
         items=n,
+        masked=True,
+        punishes_forbidden=True,
     )

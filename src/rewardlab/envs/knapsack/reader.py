@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from rewardlab.core.snapshots import read_once
 from rewardlab.envs.knapsack.draft import MaxCount
 from rewardlab.envs.knapsack.inline_layout import read_inline
 from rewardlab.envs.knapsack.instance import MAX_ITEMS, Instance
@@ -32,8 +33,7 @@ def instance_from_items(
 
 def _read_lines(path: Path) -> list[str]:
     try:
-        with path.expanduser().open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+        data = read_once(path.expanduser(), MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot read the file ({error.strerror}). Check env.file.") from None
     if len(data) > MAX_BYTES:

@@ -1,6 +1,6 @@
 """The settings of the knapsack environments, and the defaults that follow from an instance."""
 
-import hashlib
+from collections.abc import Mapping
 from dataclasses import astuple, replace
 from functools import cached_property
 from pathlib import Path
@@ -57,6 +57,7 @@ class StateRange(_Preset):
 class Knapsack(Env):
     """One instance: the study's, a file, or inline items. Options left at None follow from it."""
 
+    paths: ClassVar[tuple[str, ...]] = ("file",)
     name: str = "knapsack"
     instance: Literal["study", "small"] = "study"
     file: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] | None = None
@@ -196,9 +197,26 @@ class Knapsack(Env):
     def scored_greedily(self) -> bool:
         return False
 
-    def fingerprint(self) -> str:
-        numbers = astuple(replace(self.chosen_instance, notes=()))
-        return hashlib.sha256(repr(numbers).encode()).hexdigest()[:16]
+    def sources(self) -> dict[str, Any]:
+        return {"the environment's data or code": astuple(replace(self.chosen_instance, notes=()))}
+
+    @classmethod
+    def scored_on(cls, config: Mapping[str, Any], metric: str) -> dict[str, Any]:
+        """A packing is worth the same under any design, and a return is not."""
+        options = {key: config.get(key) for key in ("instance", "file", "items", "capacity", "max_count")}
+        if metric.startswith("value_") or metric == "gap_percent":
+            return options
+        picks = mode_of(config["action_mode"], bool(config["file"] or config["items"])) == "pick"
+        options["reward"] = config["reward"] or ("improvement" if picks else "value")
+        if options["reward"] == "value":
+            options |= {key: config[key] for key in ("episode_steps", "burst")} | {"action_mode": picks}
+        return options | ({key: config[key] for key in ("bonus", "shaping")} if "bonus" in metric else {})
+
+    @classmethod
+    def how_to_score_alike(cls, option: str) -> str:
+        if option in ("reward", "episode_steps", "burst", "action_mode", "bonus", "shaping"):
+            return "Score the packings, with hydra.sweeper.objective=value_mode."
+        return super().how_to_score_alike(option)
 
     def idle_options(self) -> dict[str, str]:
         reasons = {
@@ -235,6 +253,10 @@ class RandomKnapsack(Env):
 
     def labels(self) -> dict[str, str]:
         return {"env": self.name, "size": str(self.size)}
+
+    @classmethod
+    def scored_on(cls, config: Mapping[str, Any], metric: str) -> dict[str, Any]:
+        return {key: config[key] for key in ("size", "capacity")}
 
     def default_steps(self) -> int:
         return 500_000

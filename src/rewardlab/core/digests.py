@@ -1,0 +1,181 @@
+"""Digests of code and data, by which a resumed run notices that they have changed."""
+
+import ast
+import dis
+import hashlib
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache, partial
+from pathlib import Path
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+_LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+_MOST_DEPTH = 40
+
+
+def digest(value: Any) -> str:
+    """Of any value. Code counts by what it does, and not by its comments, layout or place on the disk."""
+    total = hashlib.sha256()
+    for part in _parts(value, {}, _MOST_DEPTH):
+        total.update(part if isinstance(part, bytes) else part.encode(errors="replace") + b"\0")
+    return total.hexdigest()[:16]
+
+
+def _parts(value: Any, met: dict[int, Any], depth: int) -> Iterator[str | bytes]:
+    def inside(*values: Any) -> Iterator[str | bytes]:
+        for inner in values:
+            yield from _parts(inner, met, depth - 1)
+
+    if isinstance(value, str | bytes | int | float | complex | None | np.generic | range):
+        yield repr(value)
+    elif isinstance(value, np.ndarray):
+        yield from inside(value.shape, value.dtype.str)
+        yield from inside(*value.flat) if value.dtype.hasobject else [value.tobytes()]
+    elif not depth or id(value) in met:
+        yield "…"
+    elif isinstance(value, list | tuple | Mapping | set | frozenset):
+        yield f"{type(value).__name__} of {len(value)}"
+        if isinstance(value, set | frozenset):
+            yield from sorted(map(digest, value))
+        else:
+            yield from inside(*(value.items() if isinstance(value, Mapping) else value))
+    else:
+        met[id(value)] = value
+        yield from inside(*_contents(value))
+
+
+def _contents(value: Any) -> list[Any]:
+    if isinstance(value, ModuleType):
+        return _module(value) if _is_users(value) else [value.__name__]
+    if isinstance(value, CodeType):
+        return [value.co_code, value.co_names, value.co_consts]
+    if isinstance(value, type | FunctionType):
+        module = sys.modules.get(value.__module__)
+        if module is not None and _file(module) and "<" not in value.__qualname__:
+            return [value.__qualname__, module, _installed(module), *getattr(value, "__bases__", ())]
+        return _class(value) if isinstance(value, type) else _function(value)
+    if isinstance(value, MethodType | staticmethod | classmethod):
+        return [value.__func__]
+    if isinstance(value, property):
+        return [value.fget]
+    if isinstance(value, partial):
+        return [value.func, value.args, value.keywords]
+    if type(value).__module__.startswith(("numpy.random", "random", "_random", "logging")):
+        return []
+    if hasattr(value, "py_func"):  # compiled by Numba
+        return [value.py_func]
+    with suppress(Exception):  # as pickle would take it apart; a file or a lock has no contents to compare
+        if not isinstance(reduced := value.__reduce_ex__(4), str):
+            return [type(value), reduced[1:3], *(list(items) for items in reduced[3:5] if items)]
+    return [type(value).__qualname__, getattr(value, "__name__", "")]
+
+
+def _class(kind: type) -> list[Any]:
+    """One from a notebook, a script or a function, which no module stands for."""
+    if kind.__module__ == "builtins":
+        return [kind.__qualname__]
+    written = {name for member in vars(kind).values() for name in _names(member, "STORE_ATTR")}
+    skipped = ("__doc__", "__module__", "__firstlineno__", "__slotnames__", "__dict__", "__weakref__")
+    members = {
+        name: member
+        for name, member in sorted(vars(kind).items())
+        if name not in (*skipped, *written)
+        and (not name.startswith(("__", "_abc")) or isinstance(member, FunctionType))
+    }
+    return [members, *kind.__bases__]
+
+
+def _function(function: FunctionType) -> list[Any]:
+    code, read = function.__code__, _names(function, "LOAD_GLOBAL") - _names(function, "STORE_GLOBAL")
+    used = {name: function.__globals__[name] for name in sorted(read) if name in function.__globals__}
+    closure = [cell.cell_contents for cell in function.__closure__ or () if cell != type(cell)()]
+    constants = [None if constant is function.__doc__ else constant for constant in code.co_consts]
+    return [
+        code.co_code,
+        code.co_names,
+        constants,
+        function.__defaults__,
+        function.__kwdefaults__,
+        closure,
+        used,
+    ]
+
+
+def _names(function: Any, operation: str) -> set[str]:
+    code = function if isinstance(function, CodeType) else getattr(function, "__code__", None)
+    if not isinstance(code, CodeType):
+        return set()
+    own = {step.argval for step in dis.get_instructions(code) if step.opname == operation}
+    return own.union(*(_names(inner, operation) for inner in code.co_consts))
+
+
+def _file(module: ModuleType) -> Path | None:
+    """Not for the running script, whose other lines are free to change."""
+    name = vars(module).get("__file__") if module.__name__ != "__main__" else None
+    return Path(name) if name else None
+
+
+def _is_users(module: ModuleType) -> bool:
+    file = _file(module)
+    is_ours = module.__name__.split(".")[0] == "rewardlab"
+    return bool(file and file.suffix == ".py" and not is_ours and not str(file).startswith(_LIBRARIES))
+
+
+def _installed(module: ModuleType) -> str:
+    """Another package's environment changes with that package. What everything builds on is left out."""
+    package = module.__name__.split(".")[0]
+    is_basic = package in (
+        *sys.stdlib_module_names,
+        "rewardlab",
+        "gymnasium",
+        "numpy",
+        "pandas",
+        "pydantic",
+        "torch",
+    )
+    return "" if is_basic else _source(module)[0]
+
+
+def _module(module: ModuleType) -> list[Any]:
+    """Its source, and the user's other modules that it imports."""
+    source, imported = _source(module)
+    package = module.__package__ or ""
+    names = (
+        ".".join(filter(None, [package.rsplit(".", level - 1)[0] if level else "", name]))
+        for level, name in imported
+    )
+    return [source, *filter(_is_users, (sys.modules[name] for name in names if name in sys.modules))]
+
+
+def _source(module: ModuleType) -> tuple[str, tuple[tuple[int, str], ...]]:
+    """A digest of its source without comments and docstrings, and the levels and names of its imports."""
+    file = _file(module)
+    return _parsed(file.read_bytes()) if file and file.suffix == ".py" and file.is_file() else ("", ())
+
+
+@lru_cache(maxsize=256)
+def _parsed(source: bytes) -> tuple[str, tuple[tuple[int, str], ...]]:
+    tree, imported = ast.parse(source), []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = [
+                n for n in node.body if not (isinstance(n, ast.Expr) and isinstance(n.value, ast.Constant))
+            ]
+    for node in (
+        inner
+        for outer in tree.body
+        if not isinstance(outer, ast.ClassDef | ast.FunctionDef)
+        for inner in ast.walk(outer)
+    ):
+        if isinstance(node, ast.Import):
+            imported += [(0, alias.name) for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            below = (f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names)
+            imported += [(node.level, name) for name in (node.module or "", *below)]
+    return hashlib.sha256(ast.unparse(tree).encode()).hexdigest(), tuple(imported)

@@ -1,0 +1,1 @@
+"""The adapter through which any Gymnasium environment enters."""

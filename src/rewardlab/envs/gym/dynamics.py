@@ -1,0 +1,99 @@
+"""Gymnasium environments behind the `Dynamics` protocol."""
+
+from array import array
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rewardlab.envs.gym import spaces
+from rewardlab.envs.gym.making import Recipe
+from rewardlab.envs.gym.masks import Convention, read_mask, refuse_dead_end
+from rewardlab.envs.gym.randomness import Draws, Streams
+from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED, Outcome
+
+
+@dataclass(frozen=True)
+class Habits:
+    """What trial episodes showed of an environment."""
+
+    draws: Draws
+    masks: Convention | None
+    cutoff: int | None
+    """The steps after which an episode is stopped, if nothing sets a limit."""
+
+
+class Copy:
+    """One environment and its running episode, whose seed and actions are all that a checkpoint keeps."""
+
+    def __init__(self, recipe: Recipe, habits: Habits, **kwargs: Any) -> None:
+        self.habits, self.options = habits, recipe.reset_options
+        self.streams = Streams(habits.draws)
+        self.streams.seed(0)  # what the constructor draws is the same in every copy
+        try:
+            self.env = recipe.make(**kwargs)
+        finally:
+            self.streams.release()
+        self.action_space, self.actions = self.env.action_space, spaces.flat_actions(self.env.action_space)
+        self.flatten = spaces.flattener(self.env.observation_space)
+        self.seed, self.played, self.steps = 0, array("d"), 0
+        self.mask = np.zeros(0, bool)
+        self.cut = False
+        """Whether the last step met the cutoff."""
+
+    def reset(self, seed: int, observation: np.ndarray) -> None:
+        self.seed, self.played, self.steps = seed, array("d"), 0
+        self.streams.seed(seed, self.env)
+        seen, info = self.env.reset(seed=seed, **({"options": dict(self.options)} if self.options else {}))
+        self._observe(seen, info, RUNNING, observation)
+
+    def step(self, action: np.ndarray, observation: np.ndarray) -> Outcome:
+        self.played.frombytes(action.tobytes())
+        self.steps += 1
+        self.streams.take_turn()
+        seen, reward, terminated, truncated, info = self.env.step(
+            spaces.unflatten_action(self.action_space, action)
+        )
+        self.cut = self.steps == self.habits.cutoff and not (terminated or truncated)
+        ended = TERMINATED if terminated else TRUNCATED if truncated or self.cut else RUNNING
+        self._observe(seen, info, ended, observation)
+        return reward if type(reward) is float else spaces.number(reward), 0.0, 0.0, ended
+
+    def _observe(self, seen: Any, info: Any, ended: int, observation: np.ndarray) -> None:
+        observation[:] = self.flatten(seen, ended == RUNNING)
+        if (convention := self.habits.masks) and ended != TERMINATED:
+            if ended == TRUNCATED and convention == "info['action_mask']" and "action_mask" not in info:
+                self.mask = np.ones_like(self.mask)
+                return
+            self.mask = read_mask(convention, self.actions, self.env, seen, info)
+            if ended == RUNNING:
+                refuse_dead_end(convention, self.actions, self.mask)  # type: ignore[arg-type]
+
+    def render(self) -> Any:
+        self.streams.release()  # what drawing a picture draws must not change the episode
+        return self.env.render()
+
+    def close(self) -> None:
+        self.streams.release()
+        self.env.close()
+
+
+class GymDynamics:
+    """A state is the index of a copy."""
+
+    def __init__(self, copies: list[Copy]) -> None:
+        self.copies = copies
+        self.episodes_cut = 0
+
+    def reset(self, state: np.ndarray, key: int, observation: np.ndarray) -> None:
+        # Many environments pass the seed on to generators that take 32 bits.
+        self.copies[int(state[0])].reset(key % 2**32, observation)
+
+    def step(self, state: np.ndarray, action: np.ndarray, observation: np.ndarray) -> Outcome:
+        copy = self.copies[int(state[0])]
+        outcome = copy.step(action, observation)
+        self.episodes_cut += copy.cut
+        return outcome
+
+    def mask(self, state: np.ndarray, allowed: np.ndarray) -> None:
+        allowed[:] = self.copies[int(state[0])].mask

@@ -1,0 +1,169 @@
+"""Gymnasium's spaces as the flat observations and actions that agents use."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from rewardlab.envs.problem import Choices, Dimension, Ranges, is_bound
+from rewardlab.errors import InputError
+
+Flatten = Callable[[Any, bool], Any]
+"""From an observation to its numbers. The flag asks for a check that each category is in its space."""
+_NUMERIC = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
+
+
+def _leaves(space: spaces.Space, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        for part, inner in (
+            space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
+        ):
+            yield from _leaves(inner, (*path, part))
+    else:
+        yield path, space
+
+
+def _numeric(space: spaces.Space) -> list[tuple[tuple[Any, ...], Any]]:
+    """The parts that agents see. Only text may be left out, and only beside numbers."""
+    leaves = [(path, leaf) for path, leaf in _leaves(space) if not _is_text(leaf)]
+    if not leaves or not all(isinstance(leaf, _NUMERIC) for _, leaf in leaves):
+        raise InputError(
+            f"The environment's observation space {space} is not supported. Use Box, Discrete, MultiDiscrete "
+            "or MultiBinary, alone or in a Tuple or Dict."
+        )
+    return leaves
+
+
+def _is_text(space: spaces.Space) -> bool:
+    return space.dtype is not None and space.dtype.kind == "U"
+
+
+def _name(*path: Any) -> str:
+    return ".".join(map(str, path)) or "0"
+
+
+def left_out(space: spaces.Space) -> list[str]:
+    return [f"text `{_name(*path)}`" for path, leaf in _leaves(space) if _is_text(leaf)]
+
+
+def dimensions(space: spaces.Space) -> Iterator[Dimension]:
+    """A dimension is named by its path: `2`, `goal.0`."""
+    for path, leaf in _numeric(space):
+        if isinstance(leaf, spaces.Discrete):
+            yield Dimension(_name(*path), 0, int(leaf.n) - 1, "category")
+        elif isinstance(leaf, spaces.Box):
+            for k, (low, high) in enumerate(
+                zip(leaf.low.ravel().tolist(), leaf.high.ravel().tolist(), strict=True)
+            ):
+                whole = leaf.low.dtype.kind != "f" and is_bound(low) and is_bound(high)
+                yield Dimension(_name(*path, k), float(low), float(high), "integer" if whole else "real")
+        else:
+            yield from (
+                Dimension(_name(*path, k), 0, size - 1, "category") for k, size in enumerate(_sizes(leaf))
+            )
+
+
+def precision(space: spaces.Space) -> type[np.floating]:
+    """The narrower type, if it holds every observation."""
+    boxes = (leaf for _, leaf in _numeric(space) if isinstance(leaf, spaces.Box))
+    return np.float32 if all(np.can_cast(box.low.dtype, np.float32) for box in boxes) else np.float64
+
+
+def flattener(space: spaces.Space) -> Flatten:
+    """Gives the numbers of `dimensions(space)`."""
+    parts = [(path, _leaf_flattener(leaf, path)) for path, leaf in _numeric(space)]
+    if not parts[0][0]:
+        return parts[0][1]
+
+    def part(observation: Any, path: tuple[Any, ...]) -> Any:
+        try:
+            for key in path:
+                observation = observation[key]
+        except (LookupError, TypeError):
+            raise InputError(
+                f"The environment's observation lacks the part `{_name(*path)}` of its space."
+            ) from None
+        return observation
+
+    return lambda observation, check: np.hstack([own(part(observation, path), check) for path, own in parts])
+
+
+def _leaf_flattener(space: Any, path: tuple[Any, ...]) -> Flatten:
+    size, start = int(np.prod(space.shape)), np.ravel(getattr(space, "start", 0))
+    sizes = np.array(() if isinstance(space, spaces.Box) else _sizes(space))
+
+    def numbers(observation: Any, check: bool) -> Any:
+        flat = np.asarray(observation).ravel()
+        if len(flat) != size or flat.dtype.kind not in "biuf":
+            what = f"observation's `{_name(*path)}`" if path else "observation"
+            raise InputError(
+                f"The environment's {what} is {observation!r:.200}, but its space {space} has {size} number(s). "
+                "Make observation_space describe what reset and step return."
+            )
+        if not len(sizes):
+            return flat
+        flat = flat - start
+        if check and (wrong := (flat < 0) | (flat >= sizes) | (flat % 1 != 0)).any():
+            k = int(wrong.argmax())
+            name = _name(*path) if isinstance(space, spaces.Discrete) else _name(*path, k)
+            raise InputError(
+                f"The environment's observation has {np.ravel(observation)[k]} in dimension {name}, which is "
+                f"not in its space {space}. An agent could not tell such values apart: widen observation_space."
+            )
+        return flat
+
+    if not isinstance(space, spaces.Discrete):
+        return numbers
+    first, count = int(space.start), int(space.n)
+
+    def category(observation: Any, check: bool) -> Any:
+        if isinstance(observation, int | np.integer) and 0 <= observation - first < count:
+            return observation - first
+        return numbers(observation, check)
+
+    return category
+
+
+def number(reward: Any) -> float:
+    """A reward may come as an array of one."""
+    if np.size(reward) != 1 or reward is None or isinstance(reward, dict | str):
+        raise InputError(
+            f"The environment's reward is {reward!r:.200}, and must be one number. If it has several "
+            "objectives, return their weighted sum, in the environment or in a wrapper."
+        )
+    return float(reward.item() if hasattr(reward, "item") else np.ravel(reward)[0])
+
+
+def flat_actions(space: spaces.Space) -> Choices | Ranges:
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+        return Choices(_sizes(space))
+    if isinstance(space, spaces.Box):
+        return Ranges(tuple(map(float, space.low.flat)), tuple(map(float, space.high.flat)))
+    raise InputError(
+        f"The environment's action space {space} is not supported. Use Box, Discrete, MultiDiscrete or "
+        "MultiBinary, if need be through a gymnasium.ActionWrapper."
+    )
+
+
+def unflatten_action(space: Any, action: np.ndarray) -> Any:
+    if isinstance(space, spaces.Discrete):
+        return int(action[0]) + int(space.start)
+    whole = space.dtype.kind != "f"
+    shaped = (np.rint(action) if whole else action).astype(space.dtype).reshape(space.shape)
+    return shaped + space.start if isinstance(space, spaces.MultiDiscrete) else shaped
+
+
+def action_space(actions: Choices | Ranges) -> spaces.Space:
+    if isinstance(actions, Ranges):
+        return spaces.Box(np.array(actions.low, np.float32), np.array(actions.high, np.float32))
+    return (
+        spaces.Discrete(actions.sizes[0]) if actions.width == 1 else spaces.MultiDiscrete(list(actions.sizes))
+    )
+
+
+def _sizes(space: Any) -> tuple[int, ...]:
+    if isinstance(space, spaces.Discrete):
+        return (int(space.n),)
+    sizes = space.nvec if isinstance(space, spaces.MultiDiscrete) else np.full(space.shape, 2)
+    return tuple(map(int, sizes.flat))
