@@ -1,14 +1,14 @@
 """How code is compiled, and how compiled code calls an environment's methods."""
 
-import hashlib
 from collections.abc import Callable
-from pathlib import Path
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
-import platformdirs
-from numba.core import types
-from numba.extending import overload_method, register_jitable
+from numba import types
+from numba.extending import is_jitted, overload_method, register_jitable
+
+from rewardlab.envs.code_cache import code_digest, keep_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,29 +16,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": True, "fastmath": {"contract"}}
 
 
-def _cache_folder() -> str:
-    """A folder for this exact source.
-
-    Numba only notices edits to the file of the outermost function, so an edited environment would
-    keep its old dynamics inside the cached training loops.
-    """
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    digest = hashlib.sha256(b"".join(source for source in sources if b"envs.compiling" in source))
-    return str(
-        Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("rewardlab"), digest.hexdigest()[:16])
-    )
-
-
-_CACHE_FOLDER = _cache_folder()
-
-
 def compiled(function: Function, **options: Any) -> Function:
     """Compile on first call, and keep the machine code on disk."""
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **(_OPTIONS | options))(function))
-    finally:
-        numba.config.CACHE_DIR = theirs
+    dispatcher = numba.njit(nogil=True, **(_OPTIONS | options))(function)
+    if is_jitted(dispatcher):  # not under NUMBA_DISABLE_JIT
+        keep_on_disk(dispatcher, compiled)
+    return cast(Function, dispatcher)
 
 
 def compiled_loosely(function: Function) -> Function:
@@ -60,7 +43,17 @@ def clamp(x: float, low: float, high: float) -> float:
 
 def loop_for(loop: Any, dynamics: object) -> Callable[..., Any]:
     """A `compiled` loop as machine code for compiled dynamics, and as Python for the others."""
-    return loop if isinstance(dynamics, tuple) else loop.py_func
+    if not isinstance(dynamics, tuple):
+        return loop.py_func
+    _name_uniquely(type(dynamics))
+    return loop
+
+
+@cache
+def _name_uniquely(kind: type) -> None:
+    """Numba tells named tuples apart by name alone, and would run one `Dynamics` in place of another."""
+    if not kind.__module__.startswith("rewardlab."):
+        kind.__name__ += f"_{code_digest(kind)}"
 
 
 def _method(self: Any, name: str) -> Any:
