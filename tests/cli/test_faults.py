@@ -1,19 +1,131 @@
 import errno
 import os
 import random
+import select
 import shlex
+import shutil
 import signal
+import subprocess
+import sys
 import time
+from contextlib import suppress
+from pathlib import Path
 
+import psutil
 import pytest
 
+import rewardlab
 from rewardlab.experiments.files import read_arrays
+from rewardlab.experiments.workers import local_processes
 
+ROOT = Path(__file__).parents[2]
 posix = pytest.mark.skipif(os.name != "posix", reason="sends signals")
 LONG = "env=pendulum agent=q_tiles seeds=1 steps=15000000 episodes=5 checkpoint_seconds=0"
 TINY = "env=pendulum seeds=2 steps=1000 episodes=2"
 FAULTY = "env=gym env.id=tests.probes:ProbeFaulty-v0 agent=q_learning seeds=1 steps=20 episodes=1"
 FAULTY += " hydra/launcher=joblib"
+STUCK = "env=gym env.id=tests.stuck:Stuck-v0 agent=q_learning seeds=1 steps=20 episodes=1"
+ONE_CPU = "+hydra.launcher.ray.init.num_cpus=1 +hydra.launcher.ray.init.object_store_memory=100000000"
+
+
+@pytest.fixture
+def launch(start):
+    """`start` with a launcher. Ray gets no network but loopback."""
+
+    def begin(line, launcher):
+        if launcher != "ray":
+            return start(f"{line} hydra/launcher={launcher}")
+        prefix = [sys.executable, "scripts/loopback_only.py"]
+        if subprocess.call([*prefix, sys.executable, "-c", ""], cwd=ROOT) == 77:
+            pytest.skip("no network namespaces here")
+        return start(f"{line} hydra/launcher=ray {ONE_CPU}", prefix=prefix)
+
+    return begin
+
+
+def assert_all_end(processes):
+    deadline = time.monotonic() + 60
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            while process.status() != psutil.STATUS_ZOMBIE:
+                if time.monotonic() > deadline:
+                    process.kill()
+                    pytest.fail(f"{process} was left running")
+                time.sleep(0.01)
+
+
+@posix
+@pytest.mark.parametrize("launcher", ["joblib", "ray"])
+def test_sigterm_to_every_process_keeps_a_last_checkpoint(launch, tmp_path, launcher):
+    line = f"{STUCK.replace('steps=20', 'steps=1000000000')} checkpoint_seconds=1e9"
+    program = launch(f"{line} env.kwargs.how=terminate env.kwargs.sign='{tmp_path}/out/sign'", launcher)
+    program.wait_for("sign")
+    driver = psutil.Process(program.process.pid)
+    children = driver.children(recursive=True)
+    for process in [*children, driver]:
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()
+    ran = program.finish(code=130)
+    (row,) = ran.rows()
+    assert row["status"] == "partial" and int(row["steps"]) >= 10
+    assert read_arrays(ran.folder / "jobs/0/work/seeds-0-0.safetensors")[1]["steps"] == int(row["steps"])
+    assert_all_end(children)
+
+
+@posix
+@pytest.mark.parametrize(("launcher", "how"), [("joblib", "simulator"), ("basic", "sleep"), ("ray", "sleep")])
+def test_ctrl_c_answers_in_a_hung_environment_and_a_second_one_quits(launch, tmp_path, launcher, how):
+    program = launch(f"{STUCK} env.kwargs.how={how} env.kwargs.sign='{tmp_path}/out/sign'", launcher)
+    program.wait_for("sign")
+    children = psutil.Process(program.process.pid).children(recursive=True)
+    program.process.send_signal(signal.SIGINT)
+    assert select.select([program.process.stderr], [], [], 60)[0]
+    assert any("waiting for 1 worker" in line for line in program.process.stderr)
+    program.process.send_signal(signal.SIGINT)
+    assert_all_end(children)
+    assert program.finish(code=130).err.endswith("Interrupted.\n")
+    assert not any((program.folder / "jobs/0" / name).exists() for name in ("record.json", "error.log"))
+
+
+@pytest.mark.parametrize(
+    ("launcher", "how"),
+    [("joblib", "breakpoint"), ("joblib", "pdb"), ("joblib", "input"), ("ray", "breakpoint")],
+)
+def test_a_prompt_in_a_worker_points_to_the_basic_launcher(launch, launcher, how):
+    assert "hydra/launcher=basic" in launch(f"{STUCK} env.kwargs.how={how}", launcher).finish(code=1).err
+
+
+@posix
+def test_a_workers_descriptor_0_is_not_its_pipe():
+    with local_processes(1)(1) as (worker,):
+        assert os.path.samestat(worker.call(os.fstat, 0), Path(os.devnull).stat())
+
+
+def test_ray_resources_that_no_node_has(launch):
+    ran = launch(f"{TINY} +hydra.launcher.ray.remote.resources.licence=1", "ray").finish(code=2)
+    assert "needs CPU=1, licence=1" in ran.err and "have CPU=1, licence=0" in ran.err
+
+
+def test_a_home_and_an_installation_that_cannot_be_written(tmp_path):
+    package = Path(rewardlab.__file__).parent
+    copy = shutil.copytree(package, tmp_path / "site/rewardlab", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(ROOT / "conf", copy / "conf", dirs_exist_ok=True)
+    for folder in {path.parent for path in copy.rglob("*.py")} - {copy / "conf"}:
+        (folder / "__pycache__").touch()  # a file in a folder's place stops root too
+    (tmp_path / "file").touch()
+    settings = {
+        key: value for key, value in os.environ.items() if not key.startswith(("XDG", "NUMBA", "MPL"))
+    }
+    line = "env=pendulum agent=random seeds=1 steps=10 episodes=1 hydra/launcher=basic out=out"
+    ran = subprocess.run(
+        [sys.executable, "-c", "from rewardlab.cli.main import main; main()", *line.split()],
+        cwd=tmp_path,
+        env=settings | {"HOME": str(tmp_path / "file/home"), "PYTHONPATH": str(copy.parent)},
+        capture_output=True,
+        text=True,
+    )
+    assert ran.returncode == 0 and "W&B logging stopped" not in ran.stderr, ran.stderr
+    assert (tmp_path / "out/results.csv").exists()
 
 
 @posix

@@ -15,7 +15,7 @@ from rewardlab.experiments.cells import Cell, CellRun, Context
 from rewardlab.experiments.folder import job_folder
 from rewardlab.experiments.notes import note
 from rewardlab.experiments.records import JobRecord
-from rewardlab.experiments.workers import Worker
+from rewardlab.experiments.workers import STOP_SIGNALS, Worker
 
 Task = Callable[[Worker], JobRecord | None]
 _MOST_FAILURES_SHOWN = 3
@@ -64,7 +64,7 @@ class Driver:
     def run(self, tasks: Iterable[Task], title: str, steps: int) -> list[JobRecord]:
         """Each worker takes the next task when it is free, until there is none or the user interrupts."""
         remaining, lock, stop = iter(tasks), threading.Lock(), self.context.stop
-        news: queue.SimpleQueue[JobRecord | BaseException | None] = queue.SimpleQueue()
+        news: queue.SimpleQueue[JobRecord | BaseException | signal.Signals | None] = queue.SimpleQueue()
 
         def work(worker: Worker) -> None:
             try:
@@ -82,7 +82,7 @@ class Driver:
 
         self.bar.reset(self.task, total=steps, description=title)
         records, errors, busy = [], [], len(self.workers)
-        with self.bar, _stopping_on_signal(stop):
+        with self.bar, _stopping_on_signal(stop, news.put):
             for worker in self.workers:
                 threading.Thread(target=work, args=(worker,), daemon=True).start()
             while busy:
@@ -92,6 +92,11 @@ class Driver:
                     continue
                 if item is None:
                     busy -= 1
+                elif isinstance(item, signal.Signals):
+                    note(
+                        f"Stopping: waiting for {busy} worker(s) to return from the environment, save a "
+                        "checkpoint and score it. Press Ctrl-C to quit now and keep the previous checkpoint."
+                    )
                 elif isinstance(item, BaseException):
                     errors.append(item)
                 else:
@@ -111,15 +116,16 @@ class Driver:
 
 
 @contextmanager
-def _stopping_on_signal(stop: threading.Event) -> Iterator[None]:
-    """The first Ctrl-C, or a request to terminate, sets `stop`. The second Ctrl-C interrupts."""
+def _stopping_on_signal(stop: threading.Event, tell: Callable[[signal.Signals], None]) -> Iterator[None]:
+    """The first Ctrl-C, or a request to terminate, sets `stop` and is told. The second Ctrl-C interrupts."""
 
     def handle(number: int, frame: object) -> None:
         if stop.is_set() and number == signal.SIGINT:
             raise KeyboardInterrupt
         stop.set()
+        tell(signal.Signals(number))
 
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    numbers = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
     previous = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield
