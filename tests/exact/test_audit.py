@@ -2,6 +2,7 @@ import itertools
 import json
 import subprocess
 import sys
+import time
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -145,6 +146,15 @@ def test_a_problem_can_be_allowed_but_not_cheap(options):
     env = Knapsack(**options)
     refuse_if_too_large(env)
     assert not is_cheap(env)
+
+
+def test_a_slow_machine_gets_the_same_audit(monkeypatch):
+    usual = audit(Knapsack())
+    with monkeypatch.context() as patch:
+        for clock in ("monotonic", "perf_counter", "process_time", "time"):
+            patch.setattr(time, clock, itertools.count(step=3600.0).__next__)
+        assert is_cheap(Knapsack())
+        assert audit(Knapsack()) == usual
 
 
 @pytest.mark.parametrize("gamma", [-0.1, 1.1, float("nan")])

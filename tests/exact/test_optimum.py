@@ -1,7 +1,6 @@
 import itertools
 import subprocess
 import sys
-import time
 from fractions import Fraction
 
 import numpy as np
@@ -107,14 +106,13 @@ def test_huge_counts_are_proven():
     assert (result.value, result.proven) == (1_000_000_001, True)
 
 
-@pytest.mark.parametrize(("limits", "seconds"), [({}, 0), ({"MAX_FRONT": 2}, 5), ({"MAX_HISTORY": 10}, 5)])
-def test_a_search_cut_short_brackets_the_optimum(monkeypatch, limits, seconds):
-    for name, limit in limits.items():
-        monkeypatch.setattr(optimum, name, limit)
+@pytest.mark.parametrize(("front", "budget"), [(1000, 0), (2, optimum.BUDGET), (1000, 10)])
+def test_a_search_cut_short_brackets_the_optimum(monkeypatch, front, budget):
+    monkeypatch.setattr(optimum, "MAX_FRONT", front)
     unproven = 0
     for weights in np.random.default_rng(2).integers(100, 400, (20, 25)):
         instance = make((weights + 40).tolist(), weights.tolist(), 2500)
-        result = solve(instance, seconds)
+        result = solve(instance, budget)
         assert best_ratio_first(instance)[0] <= result.value <= table_optimum(instance) <= result.bound
         assert result.proven == (result.value == result.bound)
         assert_valid(instance, result)
@@ -122,11 +120,9 @@ def test_a_search_cut_short_brackets_the_optimum(monkeypatch, limits, seconds):
     assert unproven
 
 
-def test_a_hard_instance_stops_at_the_time_limit():
+def test_a_hard_instance_stops_at_the_budget():
     weights = np.random.default_rng(3).random(200)
-    start = time.process_time()
-    result = solve(make(weights, weights, 25), time_limit=0.05)
-    assert time.process_time() - start < 0.5
+    result = solve(make(weights, weights, 25), budget=100_000)
     assert not result.proven
     assert 24.99 < result.value < result.bound == pytest.approx(25)
 

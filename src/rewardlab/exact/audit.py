@@ -16,7 +16,7 @@ from rewardlab.exact.verdict import Audit
 
 LIMITS = Limits(packings=500_000, states=20_000_000)
 CHEAP = Limits(packings=20_000, states=1_000_000)
-CHEAP_STEPS, CHEAP_ITEMS = 500, 100
+CHEAP_STEPS, CHEAP_ITEMS, CHEAP_BUDGET = 500, 100, 5_000_000
 
 
 def refuse_if_too_large(env: Knapsack) -> None:
@@ -25,14 +25,14 @@ def refuse_if_too_large(env: Knapsack) -> None:
 
 
 def is_cheap(env: Knapsack) -> bool:
-    """Whether `audit` takes well under a second, once compiled."""
+    """Whether `audit` is small enough to take under a second, once compiled."""
     if len(env.chosen_instance.names) > CHEAP_ITEMS:
         return False
     try:
         states = list_states(env, CHEAP)
     except TooLarge:
         return False
-    return states.steps <= CHEAP_STEPS and solve(env.chosen_instance, time_limit=0.3).proven
+    return states.steps <= CHEAP_STEPS and solve(env.chosen_instance, CHEAP_BUDGET).proven
 
 
 def audit(env: Knapsack, gamma: float = 1.0) -> Audit:

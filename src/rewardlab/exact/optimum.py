@@ -7,7 +7,6 @@ ones too, less those whose fractional bound cannot beat the best packing so far.
 """
 
 import math
-import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,9 +15,9 @@ import numpy as np
 from rewardlab.envs.knapsack.instance import TOLERANCE, Instance, tidy
 from rewardlab.exact.heuristic import best_ratio_first, ratio_order
 
-# Together these keep the search under about 300 MB.
+# Together these keep the search under about 300 MB, and to a few seconds.
 MAX_FRONT = 500_000
-MAX_HISTORY = 25_000_000
+BUDGET = 25_000_000
 
 
 @dataclass(frozen=True)
@@ -43,9 +42,8 @@ class _Move(NamedTuple):
     """How far the move lowers the fractional optimum."""
 
 
-def solve(instance: Instance, time_limit: float = 5.0) -> Optimum:
-    """The optimum or, when `time_limit` seconds or the memory allowed run out, a packing and a bound."""
-    deadline = time.monotonic() + time_limit
+def solve(instance: Instance, budget: int = BUDGET) -> Optimum:
+    """The optimum or, if the search would keep more than `budget` packings in all, a packing and a bound."""
     heuristic_value, heuristic_counts = best_ratio_first(instance)
     most = instance.most()
     order = ratio_order(instance)
@@ -54,7 +52,7 @@ def solve(instance: Instance, time_limit: float = 5.0) -> Optimum:
         return Optimum(heuristic_value, heuristic_counts, heuristic_value, proven=True)
 
     search = _Search(instance, order, np.array(heuristic_counts)[order])
-    search.run(deadline)
+    search.run(budget)
     counts = np.zeros(len(most), dtype=np.int64)
     counts[order] = search.best_counts()
     value = tidy(float(np.dot(counts, instance.values)))
@@ -108,10 +106,10 @@ class _Search:
             return (self.best + 1) * (1 - TOLERANCE / 10)
         return self.best * (1 + TOLERANCE / 10)
 
-    def run(self, deadline: float) -> None:
+    def run(self, budget: int) -> None:
         stored = 0
         while len(self.bounds) and (self.additions or self.removals):
-            if time.monotonic() >= deadline or stored > MAX_HISTORY:
+            if stored > budget:
                 return
             add = self.additions and (len(self.history) % 2 == 0 or not self.removals)
             self._step((self.additions if add else self.removals).pop())
