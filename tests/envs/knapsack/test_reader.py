@@ -44,6 +44,39 @@ def test_every_style_gives_the_clean_instance(read, text):
     assert replace(read(text), notes=()) == CLEAN
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Value;Weight;Max. Count;Max. Capacity",
+        "Val.;Wt.;Qty.;Cap.",
+        "ItemValue;ItemWeight;MaxQty;MaxCapacity",
+        "item.value;item.weight;max.count;max.capacity",
+        "Unit value;Unit weight;Maximum quantity;Maximum knapsack capacity (kg)",
+        "Profit per unit;Weight per item (kg);Qty available;Capacity (max.)",
+        "Value, €;Weight / kg;Count (max);Total capacity, kg",
+        "Value;Weight;Available quantity;Weight limit",
+        "Value;Weight;Count;Max. weight",
+        "Value;Weight;Count;Capacity of the knapsack",
+    ],
+)
+def test_abbreviated_and_qualified_headings_are_read(read, header):
+    instance = read(f"{header}\n5;2;3;10\n")
+    assert replace(instance, notes=()) == Instance(("item 1",), (5,), (2,), 10, (3,))
+
+
+@pytest.mark.parametrize(
+    "heading", ["Total weight", "Value/weight", "Value per kg", "Min. Qty", "Max. Volume", "Volume capacity"]
+)
+def test_a_qualifier_that_changes_the_meaning_leaves_the_column_unused(read, heading):
+    instance = read(f"val,wt,{heading}\n5,2,7\n", capacity=10)
+    assert f"do not constrain the packing: {heading!r}" in said(instance)
+
+
+def test_a_plain_heading_wins_over_a_loose_one(read):
+    instance = read("name,Max. weight,unit value,value,weight,capacity\ncap,9,1,5,2,10\n")
+    assert replace(instance, notes=()) == Instance(("cap",), (5,), (2,), 10, (1,))
+
+
 @settings(derandomize=True, deadline=None, max_examples=100)
 @given(
     items=st.lists(
@@ -153,6 +186,7 @@ def test_items_that_share_a_name_are_told_apart(read):
         ("value,weight,note\n1,2,\n1,5,2,\n", "line 3: the row has more cells"),
         ('name,value,weight\n"a,1,2\n"b,3,4\n', "line 2: the row is not valid CSV"),
         ("value,profit,weight\n1,2,3\n", "line 1: both 'value' and 'profit'"),
+        ("name,value,weight\ntent,1,2\nMax. Capacity,0,9\n", "line 3: 'Max. Capacity' looks like a summary"),
         ("value,weight (g),capacity (kg)\n1,2,3\n", "different units"),
         ("value,weight,capacity\n1,2,9\n1,2,8\n", "line 3: the capacity '8' differs"),
         ("value,weight,capacity\n1,2,9\n1,2,9\n1,9\n", "line 4: the capacity '' differs"),

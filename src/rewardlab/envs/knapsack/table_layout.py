@@ -16,7 +16,7 @@ DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 HEADER_WITHIN = 50
 MAX_COLUMNS = 1_000
 
-_SUMMARY = re.compile(r"((grand |sub-?)?totals?|sum|capacity):?", re.IGNORECASE)
+_SUMMARY = re.compile(r"((grand |sub-?)?totals?|sum):?", re.IGNORECASE)
 
 
 class Header(NamedTuple):
@@ -113,7 +113,8 @@ def _check_shape(row: _Row, headings: list[str], fields: dict[str, int], usual_l
             )
     label = cells[fields["name"]] if "name" in fields else ""
     for text in (label, cells[0]):
-        if _SUMMARY.fullmatch(text):
+        is_capacity = role_of(text) == "capacity" and not re.search(r"(?i)cap\b", text)  # a cap is an item
+        if is_capacity or _SUMMARY.fullmatch(text):
             raise InputError(
                 f"{place}: {text!r} looks like a summary, not an item. Delete the row or rename the item."
             )
