@@ -29,9 +29,9 @@ checkpoint: null # task=play: a run's folder, a job's folder or a policy file
 show: 5 # task=play: episodes to show
 window: false # task=play: show them in a window as well as in a GIF
 
-wandb:
-  mode: offline # offline, online or disabled
-  project: rewardlab
+wandb: # null: as W&B's own settings say, such as WANDB_MODE or ./wandb/settings
+  mode: null # offline (if set nowhere), online or disabled
+  project: null # rewardlab if set nowhere
   entity: null
 
 hydra:

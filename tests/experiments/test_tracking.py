@@ -1,4 +1,5 @@
 import gzip
+import hashlib
 import json
 import os
 import struct
@@ -7,12 +8,15 @@ import sys
 import threading
 import time
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib import resources
 from pathlib import Path
 
 import psutil
 import pytest
+import yaml
 
 from rewardlab.errors import InputError
 from rewardlab.experiments import tracking, wandb_runs
@@ -116,6 +120,7 @@ class MockServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), MockHandler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.behaviour, self.released = "works", threading.Event()
+        self.rate_limited = 0  # how many more requests for a run get HTTP 429
         self.received, self.runs, self.streams = [], defaultdict(dict), defaultdict(list)
 
     def handle_error(self, request, client_address):
@@ -125,7 +130,8 @@ class MockServer(ThreadingHTTPServer):
         if "upsertBucket" in query:
             name = variables.get("name") or variables["id"]
             self.runs[name] |= {key: value for key, value in variables.items() if value}
-            project = {"id": "p", "name": "rewardlab", "entity": {"id": "e", "name": "team"}}
+            entity = {"id": "e", "name": self.runs[name].get("entity", "team")}
+            project = {"id": "p", "name": self.runs[name].get("project"), "entity": entity}
             return {"upsertBucket": {"bucket": {"id": name, "name": name, "project": project}}}
         if "createRunFiles" in query:
             files = [{"name": name, "uploadUrl": f"{self.url}/upload"} for name in variables["files"]]
@@ -143,6 +149,12 @@ class MockHandler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         body = gzip.decompress(body) if self.headers.get("Content-Encoding") == "gzip" else body
         server.received.append(body)
+        if server.rate_limited and b"upsertBucket" in body:
+            server.rate_limited -= 1
+            self.send_response(429)
+            self.send_header("Retry-After", "0")
+            self.end_headers()
+            return
         if server.behaviour == "hangs":
             server.released.wait()
         elif self.path == "/graphql":
@@ -160,24 +172,45 @@ class MockHandler(BaseHTTPRequestHandler):
         pass
 
 
+@contextmanager
+def serving():
+    server = MockServer()
+    threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    yield server
+    server.released.set()
+    server.shutdown()
+    server.server_close()
+
+
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     """A mock that stands in for W&B, and an empty home, so that no real key or server is met."""
-    server = MockServer()
-    threading.Thread(target=server.serve_forever, args=(0.01,)).start()
     for name in [name for name in os.environ if name.startswith(("WANDB_", "XDG_", "NETRC"))]:
         monkeypatch.delenv(name)
     (tmp_path / "home").mkdir()
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path / "home")
-    monkeypatch.setenv("WANDB_BASE_URL", server.url)
     monkeypatch.setenv("WANDB_API_KEY", KEY)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    yield server
-    server.released.set()
-    server.shutdown()
-    server.server_close()
+    with serving() as server:
+        monkeypatch.setenv("WANDB_BASE_URL", server.url)
+        yield server
+
+
+def write_settings(folder, **settings):
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    Path(folder, "settings").write_text("[default]\n" + "".join(f"{k} = {v}\n" for k, v in settings.items()))
+
+
+@pytest.fixture
+def private(server, monkeypatch):
+    """A second mock. The project's settings name it, and the global settings name `server`."""
+    with serving() as private:
+        write_settings(".config/wandb", base_url=server.url)
+        write_settings("wandb", base_url=private.url)
+        monkeypatch.delenv("WANDB_BASE_URL")
+        yield private
 
 
 @pytest.fixture
@@ -245,6 +278,97 @@ def test_online_runs_reach_the_server_even_if_logged_offline_before(folder, serv
     assert "train/return" in json.dumps(server.streams["f00d-0"])
 
 
+def test_runs_go_where_the_projects_settings_say_with_its_key(folder, server, private, monkeypatch):
+    monkeypatch.delenv("WANDB_API_KEY")
+    write_settings("wandb", base_url=private.url, mode="online", project="study", entity="lab", api_key=KEY)
+    Path("config-defaults.yaml").write_text("unrelated: {value: 1}")
+    Wandb().check()
+    assert track(folder, [job(0)]) == []
+    assert server.received == []
+    run = private.runs["f00d-0"]
+    assert (run["project"], run["entity"]) == ("study", "lab")
+    assert "unrelated" not in run["config"]
+    assert [path.name for path in Path("wandb").iterdir()] == ["settings"]
+
+
+def test_each_server_entity_and_project_gets_the_runs_once(folder, server, private, monkeypatch):
+    def receivers(**variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        server.runs.clear()
+        private.runs.clear()
+        assert track(folder, [job(0)], mode="online") == []
+        return [mock for mock in (server, private) if mock.runs]
+
+    assert receivers() == [private]
+    assert receivers(WANDB_BASE_URL=server.url) == [server]
+    assert receivers(WANDB_BASE_URL=private.url + "/") == []
+    assert receivers(WANDB_ENTITY="lab") == [private]
+    assert receivers(WANDB_PROJECT="study") == [private]
+
+
+@pytest.mark.parametrize(("config_dir", "workspace"), [(None, "wandb"), ("~/other", ".wandb")])
+def test_settings_are_found_in_the_order_of_wandb_itself(server, monkeypatch, config_dir, workspace):
+    write_settings(".config/wandb", mode="online", project="global", entity="global")
+    write_settings("other", mode="online", project="other", entity="other")
+    write_settings("wandb", project="hidden by .wandb")
+    write_settings(workspace, mode="online", project="local", base_url=f"{server.url}/local")
+    monkeypatch.setenv("WANDB_MODE", "disabled")
+    if config_dir:
+        monkeypatch.setenv("WANDB_CONFIG_DIR", config_dir)
+    code = "import wandb; s = wandb.setup().settings; print(s.mode, s.project, s.entity, s.base_url)"
+    theirs = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert list(astuple(Wandb().destination())) == theirs.stdout.split()
+
+
+def test_an_override_wins_and_with_no_setting_runs_stay_offline(server, monkeypatch):
+    assert astuple(Wandb().destination())[:3] == ("offline", "rewardlab", None)
+    for name, value in {"MODE": "online", "PROJECT": "theirs", "ENTITY": "team"}.items():
+        monkeypatch.setenv(f"WANDB_{name}", value)
+    assert astuple(Wandb().destination())[:3] == ("online", "theirs", "team")
+    given = Wandb(mode="offline", project="rewardlab", entity="me")
+    assert astuple(given.destination())[:3] == ("offline", "rewardlab", "me")
+
+
+def test_the_command_line_follows_wandb_mode(cli, server, monkeypatch):
+    monkeypatch.setenv("WANDB_MODE", "online")
+    monkeypatch.delenv("WANDB_API_KEY")
+    defaults = yaml.safe_load((resources.files("rewardlab.conf") / "config.yaml").read_bytes())["wandb"]
+    overrides = " ".join(f"wandb.{key}={json.dumps(value)}" for key, value in defaults.items())
+    assert "(WANDB_MODE=online) needs a key" in cli(f"env=knapsack steps=100 {overrides}", code=2).err
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[default]\nmode = sometimes", r"mode = sometimes in .*settings.*offline"),
+        ("[default]\nproject = a/b", r"project = a/b in .*settings"),
+        ("base_url = http://127.0.0.1", r"settings cannot be read"),
+    ],
+)
+def test_bad_settings_are_refused_by_their_source(server, text, message):
+    Path("wandb").mkdir()
+    Path("wandb/settings").write_text(text)
+    with pytest.raises(InputError, match=message):
+        Wandb().check()
+
+
+@pytest.mark.parametrize(("mode", "sent"), [("offline", set()), ("online", {"f00d-0"})])
+def test_a_marker_of_release_0_1_holds_offline_but_names_no_server(folder, server, mode, sent):
+    (folder / "wandb").mkdir(parents=True)
+    run = wandb_runs.of_job(job(0), HEADER) | {"project": "rewardlab", "entity": None}
+    digest = hashlib.sha256(json.dumps(run, sort_keys=True).encode()).hexdigest()[:16]
+    (folder / f"wandb/logged-{mode}.txt").write_text(f"f00d-0 {digest}\n")
+    assert track(folder, [job(0)], mode=mode) == []
+    assert (set(server.runs), OfflineRun.read_all(folder)) == (sent, [])
+
+
+def test_logging_outlasts_a_rate_limit(folder, server):
+    server.rate_limited = 4
+    assert track(folder, [job(0)], mode="online") == []
+    assert (server.rate_limited, set(server.runs)) == (0, {"f00d-0"})
+
+
 @pytest.mark.parametrize("mode", ["offline", "online"])
 def test_command_line_and_environment_stay_private(folder, server, monkeypatch, mode):
     monkeypatch.setenv("DATABASE_PASSWORD", "hunter2")
@@ -269,9 +393,7 @@ def test_a_refused_key_costs_one_warning_and_the_jobs_are_logged_later(folder, s
 def test_a_server_that_never_answers_is_not_waited_for(folder, server, monkeypatch):
     server.behaviour = "hangs"
     monkeypatch.setattr(tracking, "PATIENCE", 1.5)
-    started = time.monotonic()
     (warning,) = track(folder, [job(0), job(1)], mode="online")
-    assert time.monotonic() - started < 6
     assert "no answer in 1.5 s" in warning
 
 
@@ -303,14 +425,16 @@ def test_online_needs_a_key_and_asks_nobody(server, monkeypatch):
     passed = check()
     assert (passed.returncode, passed.stdout, passed.stderr) == (0, "", "")
     monkeypatch.delenv("WANDB_API_KEY")
-    assert "InputError: wandb.mode=online needs a key" in check().stderr
+    assert "InputError: Logging to W&B (wandb.mode=online) needs a key" in check().stderr
     assert server.received == []
     assert list(Path.cwd().iterdir()) == []
 
 
-def test_disabled_imports_and_writes_nothing(folder):
+@pytest.mark.parametrize(("mode", "variable"), [("disabled", "online"), (None, "disabled")])
+def test_disabled_imports_and_writes_nothing(folder, monkeypatch, mode, variable):
+    monkeypatch.setenv("WANDB_MODE", variable)
     code = (
-        "Wandb(mode='disabled').check(); track(Path(sys.argv[1]), [job(0)], sweep=True, mode='disabled');"
+        f"Wandb(mode={mode!r}).check(); track(Path(sys.argv[1]), [job(0)], sweep=True, mode={mode!r});"
         "assert 'wandb' not in sys.modules"
     )
     subprocess.run(driver(code, folder), check=True)

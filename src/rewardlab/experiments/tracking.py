@@ -1,51 +1,21 @@
-"""Weights & Biases: its settings, and the tracker that hands runs to a writer process."""
+"""Weights & Biases: the tracker that hands runs to a writer process."""
 
 import contextlib
 import hashlib
 import json
 import subprocess
-import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Any
 
-from pydantic import Field
-
-from rewardlab.errors import InputError
 from rewardlab.experiments import wandb_runs, wandb_writer
+from rewardlab.experiments.notes import note
 from rewardlab.experiments.records import JobRecord, Results
+from rewardlab.experiments.wandb_settings import Wandb
 from rewardlab.experiments.workers import DEAF_TO_CTRL_C
-from rewardlab.settings import Settings
 
-PATIENCE = 30.0
-"""Seconds that `close` waits for the writer to finish one more run."""
-
-
-class Wandb(Settings):
-    section: ClassVar[str] = "wandb."
-
-    mode: Literal["offline", "online", "disabled"] = "offline"
-    project: Annotated[str, Field(pattern=r"^[^/\\#?%:]{1,128}$")] = "rewardlab"
-    entity: str | None = None
-
-    def check(self) -> None:
-        """Refuse `online` without a key. Never prompts, and sends nothing."""
-        if self.mode != "online":
-            return
-        from wandb.errors import Error
-        from wandb.sdk import wandb_setup
-        from wandb.sdk.lib import wbauth
-
-        try:
-            host = wandb_setup.singleton().settings.base_url
-            key = wbauth.authenticate_session(host=host, source="", prompt=False, update_session=False)
-        except (Error, ValueError) as error:
-            raise InputError(f"wandb.mode=online cannot log in: {error}") from None
-        if key is None:
-            raise InputError(
-                "wandb.mode=online needs a key. Run `wandb login`, set WANDB_API_KEY, "
-                "or use wandb.mode=offline."
-            )
+PATIENCE = 90.0
+"""Seconds that `close` waits for the writer to finish one more run: as long as `wandb.init` would."""
 
 
 class Tracker:
@@ -55,10 +25,10 @@ class Tracker:
     """
 
     def __init__(self, settings: Wandb, folder: Path, results: Results, warn: Callable[[str], None]) -> None:
-        self._settings, self._results, self._warn = settings, results, warn
-        self._folder = folder.absolute()
-        self._marker = self._folder / "wandb" / f"logged-{settings.mode}.txt"
-        self._active = settings.mode != "disabled"
+        self._destination, self._results, self._warn = settings.destination(), results, warn
+        self._folder, self._working_folder = folder.absolute(), Path.cwd()
+        self._marker = self._folder / "wandb" / f"logged-{self._destination.mode}.txt"
+        self._active = self._destination.mode != "disabled"
         self._writer: subprocess.Popen[bytes] | None = None
         self._logged: dict[str, str] | None = None
 
@@ -76,6 +46,8 @@ class Tracker:
             return
         try:
             self._send("")
+            if self._destination.mode == "online":
+                note("Waiting for W&B to take the last runs. After Ctrl-C, the same command logs the rest.")
             self._wait(self._writer)
         except OSError as error:
             self._give_up(error)
@@ -86,29 +58,32 @@ class Tracker:
         if not self._active:
             return
         try:
-            run = describe()
-            run.update(project=self._settings.project, entity=self._settings.entity)
-            digest = hashlib.sha256(json.dumps(run, sort_keys=True).encode()).hexdigest()[:16]
+            run, to = describe(), self._destination
+            run.update(project=to.project, entity=to.entity)
+            key, digest = run["id"], _digest(run)
+            if to.mode == "online":  # offline, a run has one copy, which the next replaces
+                key += f"@{_digest([to.base_url, to.entity, to.project])}"
             if self._logged is None:
                 self._logged = self._read_marker()
-            if self._logged.get(run["id"]) != digest:
-                self._send(json.dumps(run | {"digest": digest, "command": self._results.command}))
-                self._logged[run["id"]] = digest
+            if self._logged.get(key) != digest:
+                self._send(json.dumps(run | {"receipt": f"{key} {digest}", "command": self._results.command}))
+                self._logged[key] = digest
         except Exception as error:  # nothing that goes wrong here is worth a result
             self._give_up(error)
 
     def _read_marker(self) -> dict[str, str]:
-        """From the id of each logged run to the digest of what it last held."""
+        """From the key of each logged run to the digest of what it last held."""
         lines = self._marker.read_text(errors="replace").splitlines() if self._marker.exists() else []
-        return {run_id: digest for run_id, _, digest in (line.partition(" ") for line in lines)}
+        return {key: digest for key, _, digest in (line.partition(" ") for line in lines)}
 
     def _send(self, line: str) -> None:
         if self._writer is None:
             self._marker.parent.mkdir(parents=True, exist_ok=True)
             self._marker.touch()
             self._writer = subprocess.Popen(
-                [sys.executable, "-P", wandb_writer.__file__, self._settings.mode, self._marker.name],
-                cwd=self._folder,
+                [*wandb_writer.COMMAND, self._marker],
+                cwd=self._working_folder,
+                env=self._destination.environment(),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -152,3 +127,7 @@ class Tracker:
             writer.wait()
         with writer.stdout:
             return writer.stdout.read().decode(errors="replace")
+
+
+def _digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]

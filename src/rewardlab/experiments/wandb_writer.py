@@ -1,4 +1,4 @@
-"""The process in which W&B runs: python wandb_writer.py MODE MARKER, in the results' folder.
+"""The process in which W&B runs: python wandb_writer.py [MARKER], with WANDB_MODE set.
 
 In a process of its own, W&B sees neither the driver's command line nor its console, cannot hold it
 up, and leaves the user's own W&B runs alone.
@@ -6,6 +6,9 @@ up, and leaves the user's own W&B runs alone.
 Each line of input is a run from `wandb_runs`, as JSON. An empty line asks it to finish them and exit.
 If the input ends, the driver has died or given up, and it exits at once. Each finished run adds a
 line to the marker file. Its only output is the reason for a failure.
+
+With no marker it only looks for a key, and exits with 0 if there is one. Either way it starts in the
+user's working folder, where W&B finds the project's settings.
 """
 
 import contextlib
@@ -21,12 +24,13 @@ from typing import Any, NoReturn
 
 import psutil
 
+COMMAND = (sys.executable, "-P", __file__)
+
 ONLINE_LANES = 8
 """Runs uploaded at a time, since an online run spends its time waiting for the server."""
 
 PRIVATE_AND_QUIET: dict[str, Any] = {
     "console": "off",
-    "silent": True,
     "save_code": False,
     "disable_code": True,
     "disable_git": True,
@@ -35,38 +39,50 @@ PRIVATE_AND_QUIET: dict[str, Any] = {
     "host": "",
     "program": "rewardlab",
     "symlink": False,
+    "use_dot_wandb": False,
     "x_disable_meta": True,
     "x_disable_stats": True,
     "x_disable_machine_info": True,
     "x_save_requirements": False,
 }
-IMPATIENT: dict[str, Any] = {
-    "init_timeout": 15,
-    "finish_timeout": 25,
-    "finish_timeout_raises": True,
-    "x_graphql_retry_max": 2,
-    "x_graphql_retry_wait_min_seconds": 0.5,
-}
+INIT_TIMEOUT = 24 * 3600
+"""W&B may retry for as long as training lasts. It is the driver that gives up, at its end."""
+
 FOREIGN = ("SERVICE", "SWEEP_ID", "LAUNCH", "RESUME", "RUN_GROUP", "CONFIG_PATHS", "SWEEP_PARAM_PATH")
 """The WANDB_ variables that would tie our runs to some other run of the user's."""
 
 
+def isolate() -> None:
+    for name in FOREIGN:
+        os.environ.pop(f"WANDB_{name}", None)
+    os.environ.update(WANDB_ERROR_REPORTING="false", WANDB_SILENT="true")
+
+
+def complaint_about(error: BaseException) -> str:
+    return " ".join(str(error).split())[:300] or type(error).__name__
+
+
+def has_key() -> bool:
+    import wandb
+
+    try:
+        return wandb.login(prompt=False, verify=False)
+    except (wandb.Error, ValueError) as error:
+        sys.stdout.buffer.write(complaint_about(error).encode())
+        return False
+
+
 class Writer:
-    def __init__(self, mode: str, marker: str) -> None:
-        self.mode, self.home = mode, Path.cwd() / "wandb"
-        self.marker = self.home / marker
-        self.lanes = [ThreadPoolExecutor(1) for _ in range(ONLINE_LANES if mode == "online" else 1)]
+    def __init__(self, marker: Path) -> None:
+        self.mode, self.marker, self.home = os.environ["WANDB_MODE"], marker, marker.parent
+        self.lanes = [ThreadPoolExecutor(1) for _ in range(ONLINE_LANES if self.mode == "online" else 1)]
         self.starting, self.exiting = threading.Lock(), threading.Lock()
         # Only this copy of the output reaches the driver; W&B and its children write to nowhere.
         self.complaints = os.dup(sys.stdout.fileno())
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
         self.scratch = tempfile.tempdir = tempfile.mkdtemp(prefix="wandb")
-        for name in FOREIGN:
-            os.environ.pop(f"WANDB_{name}", None)
         os.environ.update(
             TMPDIR=self.scratch,
-            WANDB_MODE=mode,
-            WANDB_ERROR_REPORTING="false",
             WANDB_DIR=str(self.home.parent),
             WANDB_DATA_DIR=str(self.home / "data"),
             WANDB_CACHE_DIR=str(self.home / "cache"),
@@ -89,7 +105,7 @@ class Writer:
         try:
             self.write(run)
         except BaseException as error:
-            self.exit(1, " ".join(str(error).split())[:300] or type(error).__name__)
+            self.exit(1, complaint_about(error))
 
     def write(self, run: dict[str, Any]) -> None:
         if self.mode == "offline":
@@ -98,7 +114,8 @@ class Writer:
         with self.starting:
             import wandb
 
-            wandb.setup(wandb.Settings(**PRIVATE_AND_QUIET, **IMPATIENT))
+            wandb.setup(wandb.Settings(**PRIVATE_AND_QUIET, init_timeout=INIT_TIMEOUT))
+            os.chdir(self.home)  # or W&B would add the user's config-defaults.yaml to each run
         identity = {key: run[key] for key in ("id", "name", "group", "job_type", "project", "entity")}
         config = run["config"] | {"command": run["command"]}
         live = wandb.init(**identity, config=config, reinit="create_new")
@@ -109,7 +126,7 @@ class Writer:
         live.summary.update(run["summary"])
         live.finish(run["exit_code"])
         with self.marker.open("a") as marker:
-            marker.write(f"{run['id']} {run['digest']}\n")
+            marker.write(f"{run['receipt']}\n")
 
     def finish(self) -> NoReturn:
         for lane in self.lanes:
@@ -135,4 +152,7 @@ class Writer:
 
 
 if __name__ == "__main__":
-    Writer(*sys.argv[1:]).serve()
+    isolate()
+    if len(sys.argv) > 1:
+        Writer(Path(sys.argv[1])).serve()
+    sys.exit(not has_key())
