@@ -13,7 +13,7 @@ LAYERS = [
     {"experiments"},
     {"reports"},
     {"lab"},
-    {"overrides"},
+    {"overrides", "config_files"},
     {"config"},
     {"cli"},
 ]
@@ -34,4 +34,4 @@ def test_imports_point_one_way_and_hydra_stays_on_top():
         for top, _, rest in (name.partition(".") for name in imports(path)):
             if top == "rewardlab" and (other := rest.split(".")[0]) != own:
                 assert height[other] < height[own], (path, other)
-            assert not top.startswith(("hydra", "omegaconf")) or own in ("cli", "config", "overrides"), path
+            assert not top.startswith(("hydra", "omegaconf")) or height[own] > height["lab"], path

@@ -17,6 +17,7 @@ from pydantic import Field
 
 from rewardlab.agents.ppo.settings import FOR_PICKING, PPO
 from rewardlab.agents.tabular.settings import QLearning
+from rewardlab.config_files import register_sources
 from rewardlab.core.secrets import variables_in
 from rewardlab.envs.base import Env
 from rewardlab.envs.knapsack.settings import Knapsack, RandomKnapsack, mode_of
@@ -59,6 +60,7 @@ def _register_schemas() -> None:
 OmegaConf.register_resolver("options", _options, replace=True)
 OmegaConf.register_resolver("when_picking", _when_picking, replace=True)
 _register_schemas()
+register_sources()
 
 
 class Command(Settings):
