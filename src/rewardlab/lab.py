@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution
 
     from rewardlab.experiments.driver import Driver
-    from rewardlab.experiments.search import Describe, MakeJob
+    from rewardlab.experiments.search import Describe
+    from rewardlab.experiments.space import MakeJob
 
 MAX_CELLS = 10_000
 Jobs = Sequence[tuple[dict[str, Any], Job]]
@@ -118,24 +119,28 @@ def run_search(
     options: Options,
     describe: "Describe | None" = None,
 ) -> Results:
+    from rewardlab.experiments.sampling import make_sampler
     from rewardlab.experiments.search import SearchRun
-    from rewardlab.experiments.space import check_objective, check_space
-    from rewardlab.experiments.study import open_study
+    from rewardlab.experiments.space import check_objective, check_space, required_params
+    from rewardlab.experiments.study import open_study, quiet_optuna, storage_errors
 
     _refuse_seed(space)
-    untuned = make_job({})
-    check_space(make_job, space)
-    check_objective(untuned, tuning.objective)
+    quiet_optuna()
+    make_sampler(tuning, tuning.sampler_seed)  # refuses bad options before the folder is taken
+    required = required_params(make_job, space)
+    base = make_job(required)
+    check_space(make_job, space, required)
+    check_objective(base, tuning.objective)
     searched = {key: repr(distribution) for key, distribution in space.items()}
-    plan = {"kind": "search", "sweep": searched, "trials": tuning.n_trials, **plan_of([untuned])}
+    plan = {"kind": "search", "sweep": searched, "trials": tuning.n_trials, **plan_of([base])}
     plan["hydra.sweeper"] = tuning.plan()
 
     def train(header: Results, driver: "Driver") -> None:
-        SearchRun(open_study(options.out, header, tuning), driver, make_job, space, tuning).run(describe)
+        study = open_study(options.out, header, tuning)
+        with storage_errors(study.where):
+            SearchRun(study, driver, make_job, space, tuning, required).run(describe)
 
-    return _conduct(
-        train, options, plan, [untuned], tuning.n_trials, max(tuning.n_trials, tuning.check_seeds)
-    )
+    return _conduct(train, options, plan, [base], tuning.n_trials, max(tuning.n_trials, tuning.check_seeds))
 
 
 def plan_of(jobs: Sequence[Job]) -> dict[str, Any]:

@@ -6,7 +6,6 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution
 from optuna.trial import TrialState
@@ -18,13 +17,14 @@ from rewardlab.experiments.files import write_atomically, write_json
 from rewardlab.experiments.folder import job_folder, load_record, save_record
 from rewardlab.experiments.job import MAX_SEEDS, Job
 from rewardlab.experiments.notes import note
+from rewardlab.experiments.pruning import make_pruner
 from rewardlab.experiments.records import JobRecord, Search, SeedResult, Trial
-from rewardlab.experiments.study import value_of
+from rewardlab.experiments.sampling import ResumableSampler, suggest
+from rewardlab.experiments.space import MakeJob, ends
+from rewardlab.experiments.study import Study, value_of
 from rewardlab.experiments.tuning import Tuning
 from rewardlab.experiments.workers import Worker
 
-MakeJob = Callable[[Mapping[str, Any]], Job]
-"""From a trial's parameters to its job. No parameters give the untuned job."""
 Describe = Callable[[Mapping[str, Any]], str]
 """From parameters to the command that trains them."""
 
@@ -32,33 +32,38 @@ Describe = Callable[[Mapping[str, Any]], str]
 class SearchRun:
     def __init__(
         self,
-        study: optuna.Study,
+        study: Study,
         driver: Driver,
         make_job: MakeJob,
         space: Mapping[str, BaseDistribution],
         tuning: Tuning,
+        required: Mapping[str, Any],
     ) -> None:
+        """`required` is the result of `required_params`."""
         self.study, self.driver, self.tuning = study, driver, tuning
-        self.make_job, self.space = make_job, space
-        self.folder, self.untuned = driver.context.folder, make_job({})
+        self.make_job, self.space, self.required = make_job, space, required
+        self.folder, self.base = driver.context.folder, make_job(required)
         # Bonuses are left out of the reported returns, and a state range does not change their scale.
         harmless = ("env.bonus", "env.state_range")
         self.rescaling = [key for key in space if key.split(".")[0] == "env" and not key.startswith(harmless)]
         self._lock = threading.Lock()  # SQLite takes one writer at a time
+        lengths = [make_job({**required, **end}).budget for end in ends(space) if "steps" in end]
+        study.sampler = ResumableSampler(study, space, tuning)
+        study.pruner = make_pruner(tuning, max(lengths, default=self.base.budget))
 
     def run(self, describe: Describe | None) -> None:
         """Finish the study, and keep search.json up with it."""
-        tuning, untuned = self.tuning, self.untuned
+        tuning, base = self.tuning, self.base
         if self.rescaling:
             note(f"No trial is pruned: training returns across {self.rescaling[0]} cannot be compared.")
-        elif (warmup := tuning.warmup_steps or 0) > untuned.budget * (RUNGS - 1) / RUNGS:
+        elif (warmup := tuning.warmup_steps or 0) > base.budget * (RUNGS - 1) / RUNGS:
             note(
                 f"hydra.sweeper.warmup_steps={warmup} outlasts a trial's reports, so no trial can be pruned."
             )
         log_scaled = [key for key, distribution in self.space.items() if getattr(distribution, "log", False)]
         search = Search(tuning.objective, tuning.direction, tuning.n_trials, log_scaled, trials=[])
         try:
-            self.driver.run(self._tasks(), "Tuning", tuning.n_trials * untuned.budget * untuned.seeds)
+            self.driver.run(self._tasks(), "Tuning", tuning.n_trials * base.budget * base.seeds)
             if not self.driver.context.stop.is_set():
                 self._check(search, describe)
         finally:
@@ -74,20 +79,13 @@ class SearchRun:
             raise InputError(
                 f"{self.folder} has trials that its study lacks. Restore it, or choose another out=."
             )
-        unfinished = {trial.number: trial._trial_id for trial in earlier if not trial.state.is_finished()}
-        self.driver.context.advanced(
-            (len(earlier) - len(unfinished)) * self.untuned.budget * self.untuned.seeds
-        )
+        unfinished = [trial.number for trial in earlier if not trial.state.is_finished()]
+        self.driver.context.advanced((len(earlier) - len(unfinished)) * self.base.budget * self.base.seeds)
         for number in [*unfinished, *range(len(earlier), self.tuning.n_trials)]:
             with self._lock:
-                # A sampler seeded by the trial's number makes a resumed study go on as an unbroken one.
-                seed = int(np.random.SeedSequence([self.tuning.sampler_seed, number]).generate_state(1)[0])
-                self.study.sampler = (self.tuning.sampler or optuna.samplers.TPESampler)(seed=seed)
-                trial = (
-                    optuna.Trial(self.study, unfinished[number]) if number in unfinished else self.study.ask()
-                )
+                trial = self.study.resume(number) if number in unfinished else self.study.ask()
                 for key, distribution in self.space.items():
-                    trial._suggest(key, distribution)
+                    suggest(trial, key, distribution)
                 if self.tuning.custom_search_space:
                     self.tuning.custom_search_space(trial)
             yield partial(
@@ -116,7 +114,7 @@ class SearchRun:
 
     def _refused(self, trial: optuna.Trial, reason: str) -> JobRecord:
         """The record of a trial whose parameters do not go together."""
-        job = self.untuned
+        job = self.base
         seeds = [SeedResult(seed, "failed", error=reason) for seed in range(job.seed, job.seed + job.seeds)]
         record = JobRecord(trial.number, "trial", trial.params, job.labels(), job.to_config(), seeds)
         write_atomically(job_folder(self.folder, trial.number) / "error.log", reason)
@@ -145,9 +143,10 @@ class SearchRun:
                 candidates.setdefault(repr(trial.params), (trial.number, trial.params))
         if not candidates:
             return
-        unseen = {"seed": self.untuned.seed + MAX_SEEDS, "seeds": tuning.check_seeds}
+        unseen = {"seed": self.base.seed + MAX_SEEDS, "seeds": tuning.check_seeds}
         cells = []
-        for number, (source, params) in enumerate([(None, {}), *candidates.values()], start=tuning.n_trials):
+        untuned: list[tuple[None, dict[str, Any]]] = [] if self.required else [(None, {})]
+        for number, (source, params) in enumerate([*untuned, *candidates.values()], start=tuning.n_trials):
             job = self.make_job(params).changed(unseen)
             cells.append(Cell(number, params, job, job.checked_problem(), "check"))
             search.checked[str(number)] = source

@@ -1,32 +1,65 @@
 """Refusing a sweep's space or objective before anything trains."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from rewardlab.agents.random_search import RandomSearch
 from rewardlab.errors import InputError
 from rewardlab.experiments.job import Job
-from rewardlab.experiments.search import MakeJob
 from rewardlab.experiments.training import Training
 
+MakeJob = Callable[[Mapping[str, Any]], Job]
+"""From a trial's parameters to its job. No parameters give the untuned job."""
 
-def check_space(make_job: MakeJob, space: Mapping[str, BaseDistribution]) -> None:
-    """Try each parameter's ends, or each of its choices, on its own."""
-    make_job({}).checked_problem()
+
+def ends(space: Mapping[str, BaseDistribution]) -> list[dict[str, Any]]:
+    """Each parameter's ends, or each of its choices, on its own."""
+    return [{key: value} for key, distribution in space.items() for value in _ends(key, distribution)]
+
+
+def _ends(key: str, distribution: BaseDistribution) -> tuple[Any, ...]:
+    if isinstance(distribution, CategoricalDistribution):
+        return tuple(distribution.choices)
+    if isinstance(distribution, FloatDistribution | IntDistribution):
+        return distribution.low, distribution.high
+    raise InputError(f"{key} needs an Optuna distribution, such as FloatDistribution(0, 1).")
+
+
+def required_params(make_job: MakeJob, space: Mapping[str, BaseDistribution]) -> dict[str, Any]:
+    """Values for the searched keys without which there is no job, such as an argument with no default.
+
+    Empty if the untuned config runs.
+    """
+
+    def runs(params: Mapping[str, Any]) -> bool:
+        try:
+            make_job(params).checked_problem()
+        except InputError:
+            return False
+        return True
+
+    if runs({}):
+        return {}
+    params = {key: _ends(key, distribution)[0] for key, distribution in space.items()}
+    for key in space:
+        if runs(others := {other: value for other, value in params.items() if other != key}):
+            params = others
+    make_job(params).checked_problem()
+    return params
+
+
+def check_space(
+    make_job: MakeJob, space: Mapping[str, BaseDistribution], required: Mapping[str, Any]
+) -> None:
+    for end in ends(space):
+        make_job({**required, **end}).checked_problem()
     for key, distribution in space.items():
-        if isinstance(distribution, CategoricalDistribution):
-            for choice in distribution.choices:
-                make_job({key: choice}).checked_problem()
-            continue
-        if not isinstance(distribution, FloatDistribution | IntDistribution):
-            raise InputError(f"{key} needs an Optuna distribution, such as FloatDistribution(0, 1).")
-        low, high = distribution.low, distribution.high
-        for end in (low, high):
-            make_job({key: end}).checked_problem()
         if isinstance(distribution, FloatDistribution) and distribution.step is None:
+            low, high = distribution.low, distribution.high
             try:
-                make_job({key: low + (high - low) / 2**0.5})
+                make_job({**required, key: low + (high - low) / 2**0.5})
             except InputError:
                 raise InputError(
                     f"{key} takes whole numbers. Write {key}=int(interval({low:g},{high:g}))."

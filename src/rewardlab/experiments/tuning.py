@@ -19,7 +19,8 @@ class Tuning(Settings):
     """A column of results.csv. A trial's value is its mean over the seeds."""
     direction: Literal["maximize", "minimize"] = "maximize"
     sampler: Callable[..., Any] | None = None
-    """Called with `seed=` for each trial, such as `optuna.samplers.RandomSampler`. By default TPE."""
+    """Called with `seed=` for each trial, such as `optuna.samplers.RandomSampler`. By default TPE,
+    with the options that it has on the command line."""
     sampler_seed: Annotated[int, Field(ge=0)] = 0
     pruner: Any = None
     """An Optuna pruner; by default the median pruner."""
