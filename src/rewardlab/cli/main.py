@@ -9,13 +9,11 @@ from pathlib import Path
 
 import hydra
 
-from rewardlab.cli import stock_sweepers
+from rewardlab.cli import extensions
 from rewardlab.cli.failures import explained
 from rewardlab.cli.invocation import Invocation
+from rewardlab.cli.stock_sweepers import stock_sweep
 from rewardlab.cli.tasks import run_one
-
-# What Hydra may call on a config's behalf. Users' own environments and agents do not go this way.
-_WHITELIST = ("rewardlab.*", "hydra_plugins.*", "optuna.*", "logging.*")
 
 
 @explained()
@@ -27,8 +25,9 @@ def main() -> None:
     sys.path.append(str(Path.cwd()))  # for the user's own environments and agents
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then leaves errors to us
     invocation = Invocation.current()
-    sys.argv[1:] = invocation.for_hydra() + stock_sweepers.extra_overrides(invocation)
-    try:
-        hydra.main("pkg://rewardlab.conf", "config", execution_whitelist=_WHITELIST)(run_one)()
-    finally:
-        stock_sweepers.gather(invocation)
+    arguments = invocation.for_hydra()
+    config = extensions.preview(arguments)
+    whitelist = extensions.whitelist(config)
+    with stock_sweep(invocation, config) as extra:
+        sys.argv[1:] = arguments + extra
+        hydra.main("pkg://rewardlab.conf", "config", execution_whitelist=whitelist)(run_one)()

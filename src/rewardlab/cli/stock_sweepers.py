@@ -1,50 +1,84 @@
 """Under Hydra's own sweepers, each job is a run in a numbered folder, and returns its mean return."""
 
 import shlex
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra_plugins.hydra_optuna_sweeper.config import Direction
+from omegaconf import DictConfig, OmegaConf
 
 from rewardlab.cli.invocation import Invocation
 from rewardlab.errors import InputError
 from rewardlab.experiments.files import write_csv
 from rewardlab.experiments.folder import MANIFEST, load_results
-from rewardlab.overrides import GROUPS, plain, quoted
+from rewardlab.overrides import GROUPS, quoted
 
 
-def _choice(invocation: Invocation) -> str | None:
-    choice = invocation.overrides().get("hydra/sweeper", "").partition("=")[2]
-    return choice if choice not in ("", "rewardlab") else None
-
-
-def _out(invocation: Invocation) -> Path:
-    given = invocation.overrides().get("out")
-    return (
-        Path(plain(OverridesParser.create().parse_override(given).value()))
-        if given
-        else invocation.default_out
-    )
-
-
-def extra_overrides(invocation: Invocation) -> list[str]:
-    choice, given, extra = _choice(invocation), invocation.overrides(), []
-    out = _out(invocation) if choice else None
-    if out and ((out / MANIFEST).exists() or ((out / "results.csv").exists() and not (out / "0").exists())):
-        raise InputError(f"{out} holds other results, which would be overwritten. Choose another out=.")
-    if choice and "out" not in given:
-        extra.append(f"out={quoted(str(invocation.default_out))}")
-    if choice == "optuna":
-        extra.append("hydra.sweeper.n_trials=${trials}")
-        extra += [] if "hydra.sweeper.direction" in given else ["hydra.sweeper.direction=maximize"]
-    return extra
-
-
-def gather(invocation: Invocation) -> None:
-    """Join the jobs' results into one results.csv."""
-    if not _choice(invocation):
+@contextmanager
+def stock_sweep(invocation: Invocation, config: DictConfig | None) -> Iterator[list[str]]:
+    """Yields the overrides that a stock sweeper needs, and afterwards joins its jobs' results."""
+    if config is None or (choice := config.hydra.runtime.choices["hydra/sweeper"]) == "rewardlab":
+        yield []
         return
-    out = _out(invocation)
-    numbers = sorted(int(path.parent.name) for path in out.glob("[0-9]*/results.csv"))
+    out = Path(str(config.out or invocation.default_out))
+    _refuse_overwriting(out, choice)
+    extra = [] if config.out else [f"out={quoted(str(out))}"]
+    if choice == "optuna":
+        direction = _direction(config.hydra.sweeper.direction)
+        extra += ["hydra.sweeper.n_trials=${trials}", f"hydra.sweeper.direction={direction}"]
+    try:
+        yield extra
+    finally:
+        if rows := _rows(out):
+            write_csv(out / "results.csv", rows)
+            print(f"Results are in {out / 'results.csv'}")
+        if any(row["status"] == "failed" for row in rows):
+            raise SystemExit(1)
+
+
+def _direction(given: Any) -> str:
+    if isinstance(given, Direction):  # the sweeper's own default; a user's value is text
+        return "maximize"
+    directions = list(given) if OmegaConf.is_list(given) else [given]
+    if directions not in (["maximize"], ["minimize"]):
+        raise InputError(
+            f"hydra.sweeper.direction={given} is not allowed: a job has one value, its mean return. "
+            "Choose maximize or minimize."
+        )
+    return str(directions[0])
+
+
+def _refuse_overwriting(out: Path, choice: str) -> None:
+    """A file that the sweep writes may be there only as an earlier stock sweep left it."""
+
+    def holds(name: str, mark: bytes) -> bool:
+        return (out / name).is_file() and mark in (out / name).read_bytes()
+
+    ours = {MANIFEST: False, "results.csv": (joined := _is_joined(out))}
+    if choice == "basic":
+        ours["multirun.yaml"] = holds("multirun.yaml", b"rewardlab.conf")
+    else:
+        ours["optimization_results.yaml"] = joined and holds("optimization_results.yaml", b"name: optuna")
+    for name, is_ours in ours.items():
+        if (out / name).exists() and not is_ours:
+            raise InputError(f"{out} has a {name} that no earlier stock sweep wrote. Choose another out=.")
+
+
+def _is_joined(out: Path) -> bool:
+    """Whether results.csv is just what the numbered folders give."""
+    if not (out / "results.csv").is_file():
+        return False
+    with tempfile.TemporaryDirectory() as scratch:
+        write_csv(joined := Path(scratch, "results.csv"), _rows(out))
+        return joined.read_bytes() == (out / "results.csv").read_bytes()
+
+
+def _rows(out: Path) -> list[dict[str, Any]]:
+    folders = (path.parent for path in out.glob("*/results.csv") if (path.parent / MANIFEST).exists())
+    numbers = sorted(int(folder.name) for folder in folders if folder.name.isdecimal())
     runs = [load_results(out / str(number)) for number in numbers]
     settings = [
         dict(word.split("=", 1) for word in shlex.split(run.command)[1:-1] if "=" in word) for run in runs
@@ -56,8 +90,4 @@ def gather(invocation: Invocation) -> None:
         (record,) = run.records
         record.number, record.swept = number, {key: setting.get(key, "").strip("'") for key in swept}
         rows += record.rows()
-    if rows:
-        write_csv(out / "results.csv", rows)
-        print(f"Results are in {out / 'results.csv'}")
-    if any(row["status"] == "failed" for row in rows):
-        raise SystemExit(1)
+    return rows
