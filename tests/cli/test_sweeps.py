@@ -5,11 +5,16 @@ from collections import Counter
 import optuna
 import pytest
 
+import rewardlab as rl
 from rewardlab import load_results
+from rewardlab.cli import points
+from tests.cli import extending
 
 PENDULUM = "env=pendulum seeds=2 steps=4000 episodes=3 -m"
 SEARCH = f"{PENDULUM} agent.alpha=interval(0,1) hydra.sweeper.check_seeds=2"
 FAULTY = "env=gym env.id=tests.probes:ProbeFaulty-v0 agent=q_learning seeds=1 steps=20 episodes=1 -m"
+TINY = "env=pendulum seeds=1 steps=200 episodes=1"
+LISTENER = "tests.cli.extending.Listener"
 
 
 def study_of(folder):
@@ -188,3 +193,83 @@ def test_a_group_can_be_swept_by_a_pattern(cli):
         "q_published",
         "q_tiles",
     }
+
+
+def test_the_command_line_and_python_make_the_same_search(cli, tmp_path):
+    axes = "agent.alpha=interval(0,1) agent.gamma=interval(0,1)"
+    typed = load_results(cli(f"{TINY} {axes} trials=12 hydra.sweeper.check_seeds=1 -m").folder)
+    space = dict.fromkeys(typed.axes, optuna.distributions.FloatDistribution(0, 1))
+    options = {"out": tmp_path / "python", "launcher": rl.this_process, "wandb": {"mode": "disabled"}}
+    called = rl.tune(rl.configure(*TINY.split()), space, rl.Tuning(n_trials=12, check_seeds=1), **options)
+    assert called.search.trials == typed.search.trials
+
+
+def test_a_search_over_a_required_argument_has_no_untuned_config(cli):
+    line = "env=gym env.id=tests.cli.extending:Required-v0 env.kwargs.reward=interval(0,9) -m"
+    line += " env.eval_kwargs.reward=1 agent=q_learning agent.alpha=0.1,0.2 seeds=1 steps=20 episodes=1"
+    search = load_results(cli(f"{line} trials=2 hydra.sweeper.check_seeds=1").folder).search
+    assert set(search.checked.values()) == {0, 1} and "env.kwargs.reward=" in search.command
+
+
+@pytest.mark.parametrize(
+    ("more", "heard"),
+    [
+        ("agent.alpha=0.1", ["run", 0.1]),
+        ("agent.alpha=0.1,0.2 -m", ["multirun"]),
+        ("agent.alpha=0.1,0.2 -m hydra/sweeper=basic", [0.1, 0.2, "multirun"]),
+        ("agent.alpha=choice(0.1) trials=1 -m hydra/sweeper=optuna", [0.1, "multirun"]),
+    ],
+)
+def test_hydras_callbacks_are_called(cli, more, heard):
+    extending.HEARD.clear()
+    cli(f"{TINY} +hydra.callbacks.mine._target_={LISTENER} {more}")
+    assert heard == extending.HEARD
+
+
+def test_an_experiment_may_name_a_callback_and_no_other_code(cli, tmp_path):
+    (tmp_path / "mine/experiment").mkdir(parents=True)
+    (tmp_path / "kept").touch()
+    for name, fields in {"good": LISTENER, "bad": "shutil.move, src: kept, dst: moved"}.items():
+        text = f"# @package _global_\nhydra: {{callbacks: {{mine: {{_target_: {fields}}}}}}}"
+        (tmp_path / f"mine/experiment/{name}.yaml").write_text(text)
+    extending.HEARD.clear()
+    cli(f"{TINY} experiment=good --config-dir mine")
+    assert "run" in extending.HEARD
+    assert "not a subclass" in cli(f"{TINY} experiment=bad --config-dir mine", "other", code=2).err
+    assert (tmp_path / "kept").exists()
+
+
+@pytest.mark.parametrize("sweeper", ["hydra.sweeper.check_seeds=1", "hydra/sweeper=optuna"])
+def test_a_custom_search_space(cli, sweeper):
+    ran = cli(f"{TINY} hydra.sweeper.custom_search_space=tests.cli.extending.space trials=2 {sweeper} -m")
+    assert all(0.2 <= float(row["agent.gamma"]) <= 0.3 for row in ran.rows()[:2])
+
+
+@pytest.mark.parametrize("sweeper", ["rewardlab", "optuna"])
+def test_two_directions_are_refused(cli, sweeper):
+    line = f"{TINY} agent.alpha=interval(0,1) hydra.sweeper.direction=[maximize,minimize] -m"
+    ran = cli(f"{line} hydra/sweeper={sweeper}", code=2)
+    assert "hydra.sweeper.direction" in ran.err and not ran.folder.exists()
+
+
+@pytest.mark.parametrize(
+    ("sweeper", "name"),
+    [("basic", "results.csv"), ("basic", "multirun.yaml"), ("optuna", "optimization_results.yaml")],
+)
+def test_a_stock_sweeper_overwrites_only_its_own_files(cli, sweeper, name):
+    line = f"{TINY} agent.alpha=choice(0.1) trials=1 hydra/sweeper={sweeper} -m"
+    cli(line)
+    file = cli(line).folder / name
+    file.write_text("mine")
+    assert name in cli(line, code=2).err and file.read_text() == "mine"
+
+
+def test_a_grid_resolves_its_config_only_for_the_axes_that_interpolations_read(cli, monkeypatch):
+    calls, resolved = [], points.resolved
+    monkeypatch.setattr(points, "resolved", lambda config: calls.append(1) or resolved(config))
+    ran = cli(f"{TINY} agent.alpha=0.1,0.2 agent.gamma=0.5,0.6,0.7 agent.epsilon=${{agent.alpha}} -m")
+    agents = [record.config["agent"] for record in load_results(ran.folder).records]
+    assert [(agent["alpha"], agent["epsilon"], agent["gamma"]) for agent in agents] == [
+        (alpha, alpha, gamma) for alpha in (0.1, 0.2) for gamma in (0.5, 0.6, 0.7)
+    ]
+    assert len(calls) <= 3

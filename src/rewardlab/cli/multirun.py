@@ -1,24 +1,25 @@
 """A command with -m, as a grid or a search."""
 
-import copy
 import json
 from collections.abc import Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from hydra.core.config_loader import ConfigLoader
-from hydra.utils import get_method, instantiate
-from omegaconf import DictConfig, OmegaConf, open_dict
+from hydra.utils import instantiate
+from omegaconf import DictConfig
 
 from rewardlab import lab
 from rewardlab.cli.axes import read_axes
+from rewardlab.cli.extensions import custom_search_space
 from rewardlab.cli.invocation import Invocation
+from rewardlab.cli.points import Points
 from rewardlab.cli.tasks import conclude, options_of, refuse_unused, run_jobs
-from rewardlab.config import Command, command_of, job_of, refuse_idle, resolved
+from rewardlab.config import Command, command_of, refuse_idle, resolved
 from rewardlab.errors import InputError
 from rewardlab.experiments.job import Job
 from rewardlab.experiments.tuning import Tuning
-from rewardlab.overrides import GROUPS, key_of, quoted
+from rewardlab.overrides import key_of, quoted
 
 _SEARCH_ONLY = (
     "trials",
@@ -29,7 +30,7 @@ _SEARCH_ONLY = (
 
 class Multirun:
     def __init__(self, loader: ConfigLoader, config: DictConfig, arguments: Sequence[str]) -> None:
-        self.loader, self.config, self.sweeper = loader, config, config.hydra.sweeper
+        self.config, self.sweeper = config, config.hydra.sweeper
         self.command = command_of(resolved(config))
         if self.command.task in ("play", "report"):
             raise InputError(f"-m has no effect with task={self.command.task}. It is for train and audit.")
@@ -37,7 +38,7 @@ class Multirun:
         refuse_unused(self.command, self.typed)
         self.axes = read_axes(arguments, self.sweeper.params or {}, config, loader)
         self.options = options_of(self.command, config.hydra, self.sweeper.n_jobs)
-        self._composed = cache(self._compose)
+        self.points = Points(loader, config, self.axes.fixed)
         for key in self.axes.swept:
             if key.split(".")[0] in (*Command.model_fields, "experiment"):
                 raise InputError(f"{key} cannot be swept: it belongs to the whole command.")
@@ -59,7 +60,8 @@ class Multirun:
                     "An axis such as agent.gamma=interval(0.9,1) makes a search."
                 )
         jobs = [
-            ({key: lab.label(value) for key, value in point.items()}, self._job(point)) for point in points
+            ({key: lab.label(value) for key, value in point.items()}, self.points.job(point))
+            for point in points
         ]
         refuse_idle(self.typed, [job for _, job in jobs])
         run_jobs(self.command, jobs, self._tuning(), self.options, self.sweeper.max_failure_rate)
@@ -67,6 +69,8 @@ class Multirun:
     def _search(self) -> None:
         from hydra_plugins.hydra_optuna_sweeper._impl import create_optuna_distribution_from_override
         from optuna.distributions import CategoricalDistribution
+
+        from rewardlab.experiments.space import ends, required_params
 
         space, choices = {}, {}
         for key, override in self.axes.swept.items():
@@ -95,12 +99,13 @@ class Multirun:
             below = [text.lstrip("+") for text in self.axes.fixed if key_of(text).partition(".")[0] in space]
             return Invocation.current().command(dropped, [*inherited, *below, *chosen])
 
-        ends = [{key: value} for key, kind in space.items() for value in choices.get(key) or [kind.high]]
-        refuse_idle(self.typed, [self._job(point(params)) for params in [{}, *ends]])
+        def make_job(params: Mapping[str, Any]) -> Job:
+            return self.points.job(point(params))
+
+        required = required_params(make_job, space)
+        refuse_idle(self.typed, [make_job(required | end) for end in [{}, *ends(space)]])
         tuning = self._tuning(**self._search_settings())
-        results = lab.run_search(
-            lambda params: self._job(point(params)), space, tuning, self.options, describe
-        )
+        results = lab.run_search(make_job, space, tuning, self.options, describe)
         conclude(results, self.options, self.sweeper.max_failure_rate)
 
     def _search_settings(self) -> dict[str, Any]:
@@ -116,7 +121,9 @@ class Multirun:
             "pruner": instantiate(sweeper.pruner),
         }
         if sweeper.custom_search_space:
-            settings["custom_search_space"] = partial(get_method(sweeper.custom_search_space), self.config)
+            settings["custom_search_space"] = partial(
+                custom_search_space(sweeper.custom_search_space), self.config
+            )
         return settings
 
     def _tuning(self, **settings: Any) -> Tuning:
@@ -132,21 +139,6 @@ class Multirun:
         return Tuning(
             **{name: self.sweeper[name] for name in names if self.sweeper[name] is not None}, **settings
         )
-
-    def _compose(self, choices: tuple[str, ...]) -> DictConfig:
-        config = self.loader.load_sweep_config(self.config, [*self.axes.fixed, *choices])
-        with open_dict(config):
-            del config["hydra"]
-        return config
-
-    def _job(self, point: Mapping[str, Any]) -> Job:
-        # Composing takes a tenth of a second, so it is done once for each choice of groups.
-        groups = tuple(f"{key}={quoted(str(value))}" for key, value in point.items() if key in GROUPS)
-        config = copy.deepcopy(self._composed(groups))
-        for key, value in point.items():
-            if key not in GROUPS:
-                OmegaConf.update(config, key, value, force_add=True)
-        return job_of(resolved(config))
 
 
 def _as_override(value: Any) -> str:
