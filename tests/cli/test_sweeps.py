@@ -273,3 +273,13 @@ def test_a_grid_resolves_its_config_only_for_the_axes_that_interpolations_read(c
         (alpha, alpha, gamma) for alpha in (0.1, 0.2) for gamma in (0.5, 0.6, 0.7)
     ]
     assert len(calls) <= 3
+
+
+def test_a_users_primary_config_may_choose_a_stock_sweeper_and_its_direction(cli, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/main.yaml").write_text(
+        "defaults: [config, _self_, override hydra/sweeper: optuna]\nhydra: {sweeper: {direction: minimize}}"
+    )
+    ran = cli(f"{TINY} env.episode_steps=int(interval(5,500)) trials=2 -m --config-dir mine -cn main")
+    best = (ran.folder / "optimization_results.yaml").read_text().split("best_value:")[1]
+    assert float(best) == pytest.approx(min(float(row["return_mean"]) for row in ran.rows()))

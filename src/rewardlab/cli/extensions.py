@@ -14,7 +14,7 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
 from rewardlab.errors import InputError
-from rewardlab.overrides import key_of, quoted
+from rewardlab.overrides import key_of, plain, quoted
 
 # What Hydra may call on any config's behalf. Users' own environments and agents do not go this way.
 _WHITELIST = ("rewardlab.*", "hydra_plugins.*", "optuna.*", "logging.*")
@@ -31,13 +31,21 @@ def preview(arguments: Sequence[str]) -> DictConfig | None:
     extending = r"hydra[./](callbacks|searchpath|sweeper$|sweeper\.custom_search_space)"
     if not flags.config_dir and not any(re.match(extending, key_of(text)) for text in texts):
         return None
-    parsed = OverridesParser.create().parse_overrides(texts)
-    fixed = [text for text, override in zip(texts, parsed, strict=True) if not override.is_sweep_override()]
+    parsed = dict(zip(texts, OverridesParser.create().parse_overrides(texts), strict=True))
+    fixed = [text for text, override in parsed.items() if not override.is_sweep_override()]
+    folder = Path(flags.config_dir or ".").absolute()
     if flags.config_dir:
-        if not (folder := Path(flags.config_dir)).is_dir():
-            raise InputError(f"--config-dir {folder} is not a folder.")
-        fixed.insert(0, f"hydra.searchpath=[{quoted(f'file://{folder.absolute()}')}]")
-    with hydra.initialize_config_module("rewardlab.conf"):
+        if not folder.is_dir():
+            raise InputError(f"--config-dir {flags.config_dir} is not a folder.")
+        # The compose API has no such flag, and looks for the primary config in one place only.
+        given = [plain(item.value()) for text, item in parsed.items() if key_of(text) == "hydra.searchpath"]
+        paths = ["pkg://rewardlab.conf", f"file://{folder}", *(path for paths in given for path in paths)]
+        fixed.append(f"hydra.searchpath=[{','.join(map(quoted, paths))}]")
+    with (
+        hydra.initialize_config_module("rewardlab.conf")
+        if Path(flags.config_name).stem == "config"
+        else hydra.initialize_config_dir(str(folder))
+    ):
         return hydra.compose(flags.config_name, fixed, return_hydra_config=True)
 
 
