@@ -38,7 +38,8 @@ if TYPE_CHECKING:
 
     from rewardlab.envs.problem import Problem
     from rewardlab.experiments.driver import Driver
-    from rewardlab.experiments.search import Describe, MakeJob
+    from rewardlab.experiments.search import Describe
+    from rewardlab.experiments.space import MakeJob
     from rewardlab.experiments.workers import Worker
 
 MAX_CELLS = 10_000
@@ -152,24 +153,34 @@ def run_search(
     options: Options,
     describe: "Describe | None" = None,
 ) -> Results:
+    from rewardlab.experiments.sampling import make_sampler
     from rewardlab.experiments.search import SearchRun
-    from rewardlab.experiments.space import check_objective, check_space
-    from rewardlab.experiments.study import open_study
+    from rewardlab.experiments.space import check_objective, check_space, ends, refuse_incomparable, required_params
+    from rewardlab.experiments.study import open_study, quiet_optuna, storage_errors
 
     _refuse_seed(space)
-    untuned = make_job({})
-    check_space(make_job, space)
-    check_objective(untuned, tuning.objective)
-    searched = {key: repr(distribution) for key, distribution in space.items()}
-    plan = {"kind": "search", "sweep": searched, "trials": tuning.n_trials, **plan_of([untuned])}
-    plan["hydra.sweeper"] = tuning.plan()
+    quiet_optuna()
+    make_sampler(tuning, tuning.sampler_seed)  # refuses bad options before the folder is taken
+    with _workers(options, max(tuning.n_trials, tuning.check_seeds)) as workers:
+        problems = Problems()
+        required = required_params(lambda params: problems.of(make_job(params), workers[0]), space)
+        check_space(make_job, space, required)
+        jobs = [make_job(required | end) for end in [{}, *ends(space)]]
+        checked = [(job, problems.of(job, workers[0])) for job in jobs]
+        refuse_idle(options.given, checked)
+        in_worker(workers[0], check_objective, jobs[0], tuning.objective)
+        if not (options.out / MANIFEST).exists():
+            refuse_incomparable(jobs, tuning.objective)
+        facts = {"sweep": {key: repr(kind) for key, kind in space.items()}, "trials": tuning.n_trials}
 
-    def train(header: Results, driver: "Driver") -> None:
-        SearchRun(open_study(options.out, header, tuning), driver, make_job, space, tuning).run(describe)
+        def train(header: Results, driver: "Driver") -> None:
+            study = open_study(options.out, header, tuning)
+            with storage_errors(study.where):
+                search = SearchRun(study, driver, problems, make_job, space, tuning, required)
+                search.run(describe, is_old=header.first_format == 1)
 
-    return _conduct(
-        train, options, plan, [untuned], tuning.n_trials, max(tuning.n_trials, tuning.check_seeds)
-    )
+        plan = Plan("search", jobs[:1], facts, tuning)
+        return _conduct(train, workers, options, plan, checked, planned=tuning.n_trials)
 
 
 def _refuse_seed(keys: Mapping[str, Any]) -> None:

@@ -9,6 +9,7 @@ import yaml
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf.errors import OmegaConfBaseException
 
+from rewardlab.core.secrets import hide_in_message
 from rewardlab.errors import InputError
 from rewardlab.experiments.notes import note
 
@@ -52,5 +53,5 @@ def _explain(error: BaseException) -> str:
 
 
 def _fail(message: str, code: int) -> NoReturn:
-    note(message)
+    note(hide_in_message(message))
     sys.exit(code)

@@ -19,7 +19,7 @@ from rewardlab.experiments.folder import job_folder
 from rewardlab.experiments.notes import note
 from rewardlab.experiments.options import Options
 from rewardlab.experiments.records import Results
-from rewardlab.experiments.tracking import Wandb
+from rewardlab.experiments.wandb_settings import Wandb
 from rewardlab.overrides import JOB_KEYS, key_of
 
 _USED = {

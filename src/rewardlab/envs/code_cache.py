@@ -5,6 +5,7 @@ processes may give one number to two environments, and it sees no edit outside t
 """
 
 import hashlib
+import inspect
 import pickle
 import re
 import sys
@@ -22,8 +23,6 @@ import numpy as np
 import platformdirs
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
-
-from rewardlab.settings import source_digest
 
 _LIBRARIES = {"numba": numba.__version__, "numpy": np.__version__, "builtins": sys.version}
 """Their versions stand for their code."""
@@ -67,6 +66,14 @@ class _Cache(NullCache):
         name = f"{self.function.__name__.strip('<>')}-{code_digest((repr(setting), self.function, sig))}"
         folder = numba.config.CACHE_DIR or platformdirs.user_cache_dir("rewardlab")
         return Path(folder, f"{name}.nbc")
+
+
+def source_digest(code: Any) -> str:
+    """Of the file that defines a function; empty where it has none, as in a notebook."""
+    try:
+        return hashlib.sha256(Path(inspect.getfile(code)).read_bytes()).hexdigest()
+    except (OSError, TypeError):
+        return ""
 
 
 def code_digest(value: Any) -> str:

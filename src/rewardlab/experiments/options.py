@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 from rewardlab.experiments.folder import new_folder
-from rewardlab.experiments.tracking import Wandb
+from rewardlab.experiments.wandb_settings import Wandb
 from rewardlab.settings import NotNegative, Settings
 
 

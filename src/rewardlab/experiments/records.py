@@ -40,7 +40,7 @@ class JobRecord:
     """`Job.to_config()`."""
     seeds: list[SeedResult]
     reference: dict[str, float] = field(default_factory=dict)
-    """What holds for every seed. Knapsack: `optimum`, or `optimum_bound` if none was proven in time,
+    """What holds for every seed. Knapsack: `optimum`, or `optimum_bound` if none was proven,
     and `best_ratio_first`."""
     audit: dict[str, Any] | None = None
     """The fields of an `Audit`, where that is cheap."""

@@ -6,7 +6,6 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution
 from optuna.trial import TrialState
@@ -18,13 +17,15 @@ from rewardlab.experiments.files import write_atomically, write_json
 from rewardlab.experiments.folder import job_folder, load_record, save_record
 from rewardlab.experiments.job import MAX_SEEDS, Job
 from rewardlab.experiments.notes import note
+from rewardlab.experiments.problems import Problems
+from rewardlab.experiments.pruning import make_pruner
 from rewardlab.experiments.records import JobRecord, Search, SeedResult, Trial
-from rewardlab.experiments.study import value_of
+from rewardlab.experiments.sampling import ResumableSampler, suggest
+from rewardlab.experiments.space import MakeJob, ends, refuse_incomparable
+from rewardlab.experiments.study import Study, value_of
 from rewardlab.experiments.tuning import Tuning
 from rewardlab.experiments.workers import Worker
 
-MakeJob = Callable[[Mapping[str, Any]], Job]
-"""From a trial's parameters to its job. No parameters give the untuned job."""
 Describe = Callable[[Mapping[str, Any]], str]
 """From parameters to the command that trains them."""
 
@@ -32,38 +33,40 @@ Describe = Callable[[Mapping[str, Any]], str]
 class SearchRun:
     def __init__(
         self,
-        study: optuna.Study,
+        study: Study,
         driver: Driver,
+        problems: Problems,
         make_job: MakeJob,
         space: Mapping[str, BaseDistribution],
         tuning: Tuning,
+        required: Mapping[str, Any],
     ) -> None:
+        """`required` is the result of `required_params`."""
         self.study, self.driver, self.tuning = study, driver, tuning
-        self.make_job, self.space = make_job, space
-        self.folder, self.untuned = driver.context.folder, make_job({})
-        # Bonuses are left out of the reported returns, and a state range does not change their scale.
-        harmless = ("env.bonus", "env.state_range")
-        self.rescaling = [key for key in space if key.split(".")[0] == "env" and not key.startswith(harmless)]
+        self.make_job, self.space, self.required = make_job, space, required
+        self.folder, self.base = driver.context.folder, make_job(required)
+        self.problems, self.is_old = problems, False
         self._lock = threading.Lock()  # SQLite takes one writer at a time
+        lengths = [make_job({**required, **end}).budget for end in ends(space) if "steps" in end]
+        study.sampler = ResumableSampler(study, space, tuning)
+        study.pruner = make_pruner(tuning, max(lengths, default=self.base.budget))
 
-    def run(self, describe: Describe | None) -> None:
-        """Finish the study, and keep search.json up with it."""
-        tuning, untuned = self.tuning, self.untuned
-        if self.rescaling:
-            note(f"No trial is pruned: training returns across {self.rescaling[0]} cannot be compared.")
-        elif (warmup := tuning.warmup_steps or 0) > untuned.budget * (RUNGS - 1) / RUNGS:
+    def run(self, describe: Describe | None, is_old: bool) -> None:
+        """Finish the study, and keep search.json up with it. An old one's reports are not scores."""
+        tuning, base, self.is_old = self.tuning, self.base, is_old
+        if (warmup := tuning.warmup_steps or 0) > base.budget * (RUNGS - 1) / RUNGS:
             note(
                 f"hydra.sweeper.warmup_steps={warmup} outlasts a trial's reports, so no trial can be pruned."
             )
         log_scaled = [key for key, distribution in self.space.items() if getattr(distribution, "log", False)]
         search = Search(tuning.objective, tuning.direction, tuning.n_trials, log_scaled, trials=[])
         try:
-            self.driver.run(self._tasks(), "Tuning", tuning.n_trials * untuned.budget * untuned.seeds)
+            self.driver.run(self._tasks(), "Tuning", tuning.n_trials * base.budget * base.seeds)
             if not self.driver.context.stop.is_set():
                 self._check(search, describe)
         finally:
             trials = self.study.get_trials(deepcopy=False)
-            for trial in trials:  # Optuna gives a pruned trial its last training return as a value
+            for trial in trials:  # Optuna gives a pruned trial its last report as a value
                 value = trial.value if trial.state == TrialState.COMPLETE else None
                 search.trials.append(Trial(trial.number, trial.state.name, value, trial.params))
             write_json(self.folder / "search.json", asdict(search))
@@ -74,20 +77,13 @@ class SearchRun:
             raise InputError(
                 f"{self.folder} has trials that its study lacks. Restore it, or choose another out=."
             )
-        unfinished = {trial.number: trial._trial_id for trial in earlier if not trial.state.is_finished()}
-        self.driver.context.advanced(
-            (len(earlier) - len(unfinished)) * self.untuned.budget * self.untuned.seeds
-        )
+        unfinished = [trial.number for trial in earlier if not trial.state.is_finished()]
+        self.driver.context.advanced((len(earlier) - len(unfinished)) * self.base.budget * self.base.seeds)
         for number in [*unfinished, *range(len(earlier), self.tuning.n_trials)]:
             with self._lock:
-                # A sampler seeded by the trial's number makes a resumed study go on as an unbroken one.
-                seed = int(np.random.SeedSequence([self.tuning.sampler_seed, number]).generate_state(1)[0])
-                self.study.sampler = (self.tuning.sampler or optuna.samplers.TPESampler)(seed=seed)
-                trial = (
-                    optuna.Trial(self.study, unfinished[number]) if number in unfinished else self.study.ask()
-                )
+                trial = self.study.resume(number) if number in unfinished else self.study.ask()
                 for key, distribution in self.space.items():
-                    trial._suggest(key, distribution)
+                    suggest(trial, key, distribution)
                 if self.tuning.custom_search_space:
                     self.tuning.custom_search_space(trial)
             yield partial(
@@ -97,12 +93,17 @@ class SearchRun:
     def _try(self, trial: optuna.Trial, reported: set[int], worker: Worker) -> JobRecord | None:
         try:
             job = self.make_job(trial.params)
-            cell = Cell(trial.number, trial.params, job, job.checked_problem(), "trial")
+            if self.tuning.custom_search_space and not self.is_old:
+                refuse_incomparable([self.base, job], self.tuning.objective)
+            problem = self.problems.of(job, worker)
+            cell = Cell(trial.number, trial.params, job, problem, "trial", self.tuning.objective)
         except InputError as error:
             record = self._refused(trial, str(error))
         else:
             run = CellRun(cell, self.driver.context)
-            trained = run.train(worker, run.waiting, partial(self._judge, trial, job, reported))
+            prunes = not (self.is_old or isinstance(self.study.pruner, optuna.pruners.NopPruner))
+            judge = partial(self._judge, trial, job, reported) if prunes else None
+            trained = run.train(worker, run.waiting, judge)
             assert trained is not None
             record = trained
         with self._lock:
@@ -116,25 +117,21 @@ class SearchRun:
 
     def _refused(self, trial: optuna.Trial, reason: str) -> JobRecord:
         """The record of a trial whose parameters do not go together."""
-        job = self.untuned
+        job = self.base
         seeds = [SeedResult(seed, "failed", error=reason) for seed in range(job.seed, job.seed + job.seeds)]
         record = JobRecord(trial.number, "trial", trial.params, job.labels(), job.to_config(), seeds)
         write_atomically(job_folder(self.folder, trial.number) / "error.log", reason)
         save_record(self.folder, record)
         return record
 
-    def _judge(
-        self, trial: optuna.Trial, job: Job, reported: set[int], step: int, returns: list[float]
-    ) -> bool:
-        if not returns or step in reported:
+    def _judge(self, trial: optuna.Trial, job: Job, reported: set[int], step: int, scores: list[float]) -> bool:
+        if not scores or step < max(reported, default=0):
             return False
         warmup = 0.3 * job.budget if self.tuning.warmup_steps is None else self.tuning.warmup_steps
-        # A higher training return is better, whichever way the objective points.
-        sign = 1 if self.tuning.direction == "maximize" else -1
-        reported.add(step)
         with self._lock:
-            trial.report(sign * sum(returns) / len(returns), step)
-            return step >= warmup and not self.rescaling and trial.should_prune()
+            if step not in reported:  # a resumed trial may have been cut off between its report and its end
+                trial.report(sum(scores) / len(scores), step)
+            return step >= warmup and trial.should_prune()
 
     def _check(self, search: Search, describe: Describe | None) -> None:
         tuning, sign = self.tuning, 1 if self.tuning.direction == "maximize" else -1
@@ -145,11 +142,12 @@ class SearchRun:
                 candidates.setdefault(repr(trial.params), (trial.number, trial.params))
         if not candidates:
             return
-        unseen = {"seed": self.untuned.seed + MAX_SEEDS, "seeds": tuning.check_seeds}
+        unseen = {"seed": self.base.seed + MAX_SEEDS, "seeds": tuning.check_seeds}
         cells = []
-        for number, (source, params) in enumerate([(None, {}), *candidates.values()], start=tuning.n_trials):
+        untuned: list[tuple[None, dict[str, Any]]] = [] if self.required else [(None, {})]
+        for number, (source, params) in enumerate([*untuned, *candidates.values()], start=tuning.n_trials):
             job = self.make_job(params).changed(unseen)
-            cells.append(Cell(number, params, job, job.checked_problem(), "check"))
+            cells.append(Cell(number, params, job, self.problems.of(job, self.driver.workers[0]), "check"))
             search.checked[str(number)] = source
         records = self.driver.run_cells(cells, "Checking on unseen seeds")
         finished = [record for record in records if record.status == "finished"]
