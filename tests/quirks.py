@@ -115,7 +115,7 @@ class FixedSeries(Bandit):
 
 
 class Locked(gymnasium.Env):
-    """Three steps with three doors, of which a random one is locked. A door pays its number; a locked one raises."""
+    """Three steps with three doors. Door 0 pays nothing, and one of the others, at random, is locked."""
 
     def __init__(self, convention, lenient=False):
         self.convention, self.lenient, self.action_space = convention, lenient, spaces.Discrete(3)

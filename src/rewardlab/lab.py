@@ -3,7 +3,7 @@
 import itertools
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -128,11 +128,9 @@ def run_grid(jobs: Jobs, tuning: Tuning | None, options: Options) -> Results:
         checked, ranking = [(cell.job, cell.problem) for cell in cells], {}
         refuse_idle(options.given, checked)
         if tuning:
-            from rewardlab.experiments.space import check_objective
             from rewardlab.experiments.study import add_grid, open_study
 
-            for job in {job.env.name: job for _, job in jobs}.values():
-                in_worker(workers[0], check_objective, job, tuning.objective)
+            _check_objective(workers[0], checked, tuning.objective)
             chosen = "objective" in tuning.model_fields_set
             ranking = {"objective": tuning.objective if chosen else None, "direction": tuning.direction}
 
@@ -155,7 +153,12 @@ def run_search(
 ) -> Results:
     from rewardlab.experiments.sampling import make_sampler
     from rewardlab.experiments.search import SearchRun
-    from rewardlab.experiments.space import check_objective, check_space, ends, refuse_incomparable, required_params
+    from rewardlab.experiments.space import (
+        check_space,
+        ends,
+        refuse_incomparable,
+        required_params,
+    )
     from rewardlab.experiments.study import open_study, quiet_optuna, storage_errors
 
     _refuse_seed(space)
@@ -164,11 +167,11 @@ def run_search(
     with _workers(options, max(tuning.n_trials, tuning.check_seeds)) as workers:
         problems = Problems()
         required = required_params(lambda params: problems.of(make_job(params), workers[0]), space)
-        check_space(make_job, space, required)
         jobs = [make_job(required | end) for end in [{}, *ends(space)]]
+        check_space(make_job, space, required)
         checked = [(job, problems.of(job, workers[0])) for job in jobs]
         refuse_idle(options.given, checked)
-        in_worker(workers[0], check_objective, jobs[0], tuning.objective)
+        _check_objective(workers[0], checked, tuning.objective)
         if not (options.out / MANIFEST).exists():
             refuse_incomparable(jobs, tuning.objective)
         facts = {"sweep": {key: repr(kind) for key, kind in space.items()}, "trials": tuning.n_trials}
@@ -186,6 +189,16 @@ def run_search(
 def _refuse_seed(keys: Mapping[str, Any]) -> None:
     if "seed" in keys:
         raise InputError("seed cannot be swept: every cell trains the same seeds. Use seeds=N for N of them.")
+
+
+def _check_objective(
+    worker: "Worker", checked: Sequence[tuple[Job, "Problem | None"]], objective: str
+) -> None:
+    from rewardlab.experiments.space import check_objective
+
+    for job, problem in {job.env.name: (job, problem) for job, problem in checked}.values():
+        if problem and objective != "return_mean":
+            in_worker(worker, check_objective, job, problem, objective)
 
 
 def _workers(options: Options, most: int) -> AbstractContextManager[list["Worker"]]:
@@ -214,7 +227,7 @@ def _conduct(
         facts["changes"] = [] if is_over else [text for texts in changes for text in texts]
     with (
         claim(folder, plan, **facts) as header,
-        closing(Tracker(options.wandb, folder, header, note)) as tracker,
+        Tracker(options.wandb, folder, header, note) as tracker,
     ):
         for text in dict.fromkeys(
             text for job, problem in to_train for text in (*job.env.notes(), *problem.notes)
@@ -224,7 +237,7 @@ def _conduct(
             note(f"Resuming {folder}, with {begun} job(s) on disk. What is finished is not trained again.")
         if facts.get("changes"):
             note(f"An earlier release began this folder. From here on, {'; '.join(header.changes)}.")
-        train(header, Driver(folder, workers, options.checkpoint_seconds, tracker.log_job))
+        train(header, Driver(folder, workers, options.checkpoint_seconds, tracker.log_job, options.observer))
         results = _publish(folder, html=False)
         for record in results.records:
             tracker.log_job(record)

@@ -21,7 +21,8 @@ AGENTS = {
     "rllib_ppo": rl.RLlibPPO(config=OPTIONS),
     "q_learning": rl.QLearning(epsilon=0.5),
 }
-LOCKED = "env=gym env.id=tests.quirks:Locked env.kwargs.convention=info agent=q_learning seeds=1 steps=600 episodes=9"
+LOCKED = "env=gym env.id=tests.quirks:Locked env.kwargs.convention=info agent=q_learning"
+LOCKED += " seeds=1 steps=600 episodes=9"
 
 
 class Heedless(rl.RandomSearch):

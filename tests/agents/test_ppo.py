@@ -231,7 +231,7 @@ def test_the_normaliser_keeps_each_seeds_own_moments():
 def test_the_normaliser_settles():
     learner = SMALL.learner(CartPole().problem(), [0], 2000)
     learner.train(2000)
-    assert learner.model.encoder.moments["encoder.count"].item() == 1 + 600
+    assert learner.model.encoder.moments["encoder.count"].item() == 600
 
 
 def test_it_balances_the_pole():

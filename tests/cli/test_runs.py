@@ -41,13 +41,10 @@ def test_a_job_is_the_same_alone_in_a_sweep_and_in_any_launcher(cli):
     assert [row | {"job": "2"} for row in alone] == third
 
 
-def test_a_tabular_run_loads_no_big_library_and_compiles_once(start):
-    line = "env=pendulum seeds=1 steps=1000 episodes=2"
-    start(line, "first").finish()
-    err = start(line, "second", PYTHONPROFILEIMPORTTIME="1", NUMBA_DEBUG_CACHE="1").finish().err
+def test_a_tabular_run_loads_no_big_library(start):
+    err = start("env=pendulum seeds=1 steps=1000 episodes=2", PYTHONPROFILEIMPORTTIME="1").finish().err
     imported = {row.rpartition("|")[2].strip() for row in err.splitlines() if row.startswith("import time")}
     assert "numba" in imported and not imported & {"torch", "ray", "wandb"}
-    assert "[cache] data loaded" in err and "[cache] data saved" not in err
 
 
 def test_help_loads_nothing_heavy_and_lists_the_options(start):

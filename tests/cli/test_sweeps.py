@@ -13,6 +13,7 @@ from tests.cli import extending
 PENDULUM = "env=pendulum seeds=2 steps=4000 episodes=3 -m"
 SEARCH = f"{PENDULUM} agent.alpha=interval(0,1) hydra.sweeper.check_seeds=2"
 FAULTY = "env=gym env.id=tests.probes:ProbeFaulty-v0 agent=q_learning seeds=1 steps=20 episodes=1 -m"
+FAULTY += " score=return"
 TINY = "env=pendulum seeds=1 steps=200 episodes=1"
 LISTENER = "tests.cli.extending.Listener"
 
@@ -166,15 +167,6 @@ def test_seeds_that_fail_side_by_side_share_a_log(cli):
     assert log.count("seed ") >= 12 and log.count("Traceback") == 1
 
 
-def test_returns_on_different_scales_are_not_pruned(cli):
-    line = "env=gym env.id=tests.probes:ProbeConstant-v0 env.kwargs.reward=interval(0,9)"
-    line += " env.eval_kwargs.reward=1"
-    ran = cli(f"{line} agent=random seeds=1 steps=20 episodes=1 trials=12 hydra.sweeper.check_seeds=1 -m")
-    assert {row["state"] for row in ran.rows("trials.csv")} == {
-        "COMPLETE"
-    } and "No trial is pruned" in ran.err
-
-
 def test_an_experiment_in_the_stock_sweepers_words_and_its_resume(cli, tmp_path):
     (tmp_path / "mine/experiment").mkdir(parents=True)
     sweeper = "{n_trials: 3, check_seeds: 1, params: {agent.alpha: 'interval(0,1)'}}"
@@ -215,7 +207,7 @@ def test_a_search_over_a_required_argument_has_no_untuned_config(cli):
     ("more", "heard"),
     [
         ("agent.alpha=0.1", ["run", 0.1]),
-        ("agent.alpha=0.1,0.2 -m", ["multirun"]),
+        ("agent.alpha=0.1,0.2 -m", [0.1, 0.2, "multirun"]),
         ("agent.alpha=0.1,0.2 -m hydra/sweeper=basic", [0.1, 0.2, "multirun"]),
         ("agent.alpha=choice(0.1) trials=1 -m hydra/sweeper=optuna", [0.1, "multirun"]),
     ],

@@ -5,6 +5,7 @@ from rewardlab import Batch, CartPole, Gym, InputError, Pendulum
 from rewardlab.envs.batch import EPISODES, LENGTH
 from rewardlab.envs.problem import RUNNING, TRUNCATED
 from rewardlab.envs.streams import Purpose
+from tests.quirks import quirk
 
 
 def test_no_two_seeds_copies_or_purposes_share_a_start():
@@ -29,7 +30,8 @@ def test_an_episode_restarts_within_its_last_step(env):
 
 
 def test_an_environment_without_a_time_limit_gets_one():
-    assert Gym(id="CliffWalking-v1").problem().episode_steps == 1000
+    lengths = [quirk("Long", length=length).problem().episode_steps for length in (None, 30, 1500)]
+    assert lengths == [1000, 1000, 6000]
 
 
 def test_evaluation_uses_its_own_arguments():

@@ -115,7 +115,7 @@ def test_an_edit_to_an_environment_or_to_what_it_uses_is_compiled(begin, tmp_pat
 
 def test_a_second_run_compiles_nothing(start, tmp_path):
     def compiled_after(name):
-        line = "env=pendulum agent=random seeds=1 steps=10 episodes=1"
+        line = "env=pendulum agent=q_learning seeds=1 steps=10 episodes=1"
         start(line, name, NUMBA_CACHE_DIR=str(tmp_path / "cache")).finish()
         return {path: path.stat().st_mtime_ns for path in (tmp_path / "cache").rglob("*.nbc")}
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from rewardlab import Knapsack
 from rewardlab.experiments.records import JobRecord, Results, Search, SeedResult, Trial
 from rewardlab.reports.console import print_results
 
@@ -25,7 +26,8 @@ class Make:
         swept = {"state_range": state_range, "bonus": bonus}
         rules = [{"above": a, "add": b} for a, b in zip((750, 760, 765), RULES[bonus], strict=False)]
         low, high = RANGES.get(state_range, (0, 3))
-        study = {"instance": "study", "episode_steps": None, "burst": -100, "bonus": {"rules": rules}}
+        study = {"_target_": f"{Knapsack.__module__}.Knapsack", "instance": "study"}
+        study |= {"episode_steps": None, "burst": -100, "bonus": {"rules": rules}}
         config = {"env": study | {"state_range": {"low": low, "high": high}} | env, "steps": 1000}
         reference = {"optimum": 770, "best_ratio_first": 720}
         audit = perfect and self.audit(perfect)
@@ -41,7 +43,9 @@ class Make:
     def control(self, returns, swept=None, role="cell", first_seed=0, **labels):
         seeds = [self.seed(first_seed + k, score) for k, score in enumerate(returns)]
         labels = {"env": "pendulum", "agent": "q_learning"} | labels
-        return JobRecord(0, role, swept or {}, labels, {"env": {}, "steps": 1000}, seeds)
+        return JobRecord(
+            0, role, swept or {}, labels, {"env": {"_target_": labels["env"]}, "steps": 1000}, seeds
+        )
 
     @staticmethod
     def results(records, **fields):

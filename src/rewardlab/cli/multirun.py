@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from hydra.core.config_loader import ConfigLoader
+from hydra.types import HydraContext
 from hydra.utils import instantiate
 from omegaconf import DictConfig
 
 from rewardlab import lab
 from rewardlab.cli.axes import read_axes
+from rewardlab.cli.callbacks import JobCallbacks
 from rewardlab.cli.extensions import custom_search_space
 from rewardlab.cli.invocation import Invocation
 from rewardlab.cli.points import Points
@@ -29,7 +30,8 @@ _SEARCH_ONLY = (
 
 
 class Multirun:
-    def __init__(self, loader: ConfigLoader, config: DictConfig, arguments: Sequence[str]) -> None:
+    def __init__(self, context: HydraContext, config: DictConfig, arguments: Sequence[str]) -> None:
+        loader = context.config_loader
         self.config, self.sweeper = config, config.hydra.sweeper
         self.command = command_of(resolved(config))
         if self.command.task in ("play", "report"):
@@ -38,6 +40,8 @@ class Multirun:
         refuse_unused(self.command, self.typed)
         self.axes = read_axes(arguments, self.sweeper.params or {}, config, loader)
         self.options = options_of(self.command, config.hydra, self.sweeper.n_jobs)
+        if config.hydra.callbacks:
+            self.options = self.options.replace(observer=JobCallbacks(context, config, self.options.out))
         self.points = Points(loader, config, self.axes.fixed)
         for key in self.axes.swept:
             if key.split(".")[0] in (*Command.model_fields, "experiment"):

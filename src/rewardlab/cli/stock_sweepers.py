@@ -7,13 +7,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import yaml
 from hydra_plugins.hydra_optuna_sweeper.config import Direction
 from omegaconf import DictConfig, OmegaConf
 
 from rewardlab.cli.invocation import Invocation
+from rewardlab.core.secrets import hidden, hide_in_override
 from rewardlab.errors import InputError
 from rewardlab.experiments.files import write_csv
-from rewardlab.experiments.folder import MANIFEST, load_results
+from rewardlab.experiments.folder import MANIFEST, load_results, write_yaml
 from rewardlab.overrides import GROUPS, quoted
 
 
@@ -32,11 +34,22 @@ def stock_sweep(invocation: Invocation, config: DictConfig | None) -> Iterator[l
     try:
         yield extra
     finally:
+        hide_secrets(out)
         if rows := _rows(out):
             write_csv(out / "results.csv", rows)
             print(f"Results are in {out / 'results.csv'}")
         if any(row["status"] == "failed" for row in rows):
             raise SystemExit(1)
+
+
+def hide_secrets(out: Path) -> None:
+    """Hydra's basic sweeper saves the whole config and the command line."""
+    if (path := out / "multirun.yaml").is_file() and "rewardlab.conf" in (text := path.read_text("utf-8")):
+        config = yaml.safe_load(text)
+        overrides = config["hydra"]["overrides"]
+        overrides |= {kind: list(map(hide_in_override, texts)) for kind, texts in overrides.items()}
+        config["hydra"]["job"].pop("override_dirname", None)
+        write_yaml(path, hidden(config))
 
 
 def _direction(given: Any) -> str:

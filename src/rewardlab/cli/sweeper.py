@@ -42,4 +42,4 @@ class Sweeper(OptunaSweeper):
         from rewardlab.cli.multirun import Multirun
 
         assert self.hydra_context is not None and self.config is not None
-        Multirun(self.hydra_context.config_loader, self.config, arguments).run()
+        Multirun(self.hydra_context, self.config, arguments).run()

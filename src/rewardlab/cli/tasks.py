@@ -3,6 +3,7 @@
 import math
 import shlex
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
@@ -12,6 +13,7 @@ from omegaconf import DictConfig, OmegaConf
 from rewardlab import lab
 from rewardlab.cli.failures import explained
 from rewardlab.cli.invocation import Invocation
+from rewardlab.cli.stock_sweepers import hide_secrets
 from rewardlab.config import Command, command_of, job_of, resolved
 from rewardlab.core.secrets import hide_in_override
 from rewardlab.errors import InputError
@@ -160,7 +162,10 @@ def _stock_job(command: Command, values: dict[str, Any], hydra: Any) -> float:
     if command.task != "train":
         raise InputError(f"task={command.task} does not run under a stock sweeper.")
     folder = hydra.runtime.output_dir
-    overrides = [text.lstrip("+") for text in hydra.overrides.task if key_of(text) not in ("out", "trials")]
+    if hydra.job.num == 0:  # at once, in case the sweep is killed
+        hide_secrets(Path(folder).parent)
+    typed: Any = OmegaConf.to_container(hydra.overrides.task)  # with ${oc.env:NAME} as it was written
+    overrides = [text.lstrip("+") for text in typed if key_of(text) not in ("out", "trials")]
     line = shlex.join(["rewardlab", *map(hide_in_override, overrides), f"out={folder}"])
     results = lab.run(job_of(values), out=folder, wandb=command.wandb, launcher=this_process, command=line)
     (record,) = results.records

@@ -9,7 +9,8 @@ from rewardlab.errors import InputError
 
 HIDDEN = "***"
 _PASSWORD = r"pass(?:word|wd|phrase)|pwd"
-_SECRET = rf"(?:{_PASSWORD}|secret|token|credentials?|auth(?:orization)?|(?:api|access|private|secret|licen[cs]e)[_-]?key)"
+_KEY = r"(?:api|access|private|secret|licen[cs]e)[_-]?key"
+_SECRET = rf"(?:{_PASSWORD}|{_KEY}|secret|token|credentials?|auth(?:orization)?)"
 _VARIABLE = re.compile(r"\$\{oc\.env:\s*(\w+)[^}]*\}")
 _SHORTEST = 4
 """A shorter value would be found in too many other words of a message."""

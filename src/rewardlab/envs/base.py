@@ -1,7 +1,7 @@
 """The settings that every environment has."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from rewardlab.settings import Component
@@ -16,11 +16,13 @@ class Env(Component):
     section: ClassVar[str] = "env."
     paths: ClassVar[tuple[str, ...]] = ()
     """The options that name a file whose content is among the `sources`, and which may therefore move."""
-    runs_users_code: ClassVar[bool] = False
-    """Whether `problem` plays episodes of code that is not ours."""
 
     @abstractmethod
     def problem(self) -> "Problem": ...
+
+    def trial(self) -> Callable[[], "Problem"] | None:
+        """`problem` as a function for a worker, if it plays episodes of code that may crash."""
+        return None
 
     def labels(self) -> dict[str, str]:
         """The columns that name this environment in results."""
@@ -28,7 +30,7 @@ class Env(Component):
 
     @classmethod
     def scored_on(cls, config: Mapping[str, Any], metric: str) -> dict[str, Any]:
-        """The options of a saved config on which a result depends. Cells that differ in one are not ranked."""
+        """The saved options on which a result depends. Cells that differ in one are not ranked."""
         options = {key: value for key, value in config.items() if key not in ("name", "eval_episode_steps")}
         return options | {"episode_steps": config.get("eval_episode_steps") or config.get("episode_steps")}
 

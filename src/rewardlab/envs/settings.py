@@ -1,7 +1,8 @@
 """The settings of the control tasks and of any Gymnasium environment."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
@@ -44,7 +45,6 @@ class CartPole(Env):
 
 
 class Gym(Env):
-    runs_users_code: ClassVar[bool] = True
     name: str = "gym"
     id: str
     """A Gymnasium id; `module:Id`, to import the module that registers it; or `module:Class`."""
@@ -59,6 +59,9 @@ class Gym(Env):
     """Keep to the environment's action masks, if it has any."""
 
     def problem(self) -> "Problem":
+        return self.trial()()
+
+    def trial(self) -> Callable[[], "Problem"]:
         from rewardlab.envs.gym.making import recipe_of
         from rewardlab.envs.gym.problem import gym_problem
 
@@ -66,7 +69,7 @@ class Gym(Env):
         if self.eval_kwargs or self.eval_episode_steps:
             steps = self.eval_episode_steps or self.episode_steps
             evaluation = recipe_of(self.id, self.kwargs | self.eval_kwargs, self.reset_options, steps)
-        return gym_problem(training, evaluation, self.masks)
+        return partial(gym_problem, training, evaluation, self.masks)
 
     def sources(self) -> dict[str, Any]:
         from rewardlab.envs.gym.making import creator_of, find_spec, load_env_creator
@@ -90,8 +93,8 @@ class Gym(Env):
     def how_to_score_alike(cls, option: str) -> str:
         if option.startswith("kwargs."):
             return (
-                f"Set env.eval_{option} to the value on which all are to be scored or, if it leaves the reward "
-                "as it is, say so with score=return."
+                f"Set env.eval_{option} to the value on which all are to be scored or, if it leaves the "
+                "reward as it is, say so with score=return."
             )
         return super().how_to_score_alike(option)
 

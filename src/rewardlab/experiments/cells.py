@@ -17,7 +17,7 @@ from rewardlab.experiments.files import read_arrays, read_json, write_arrays, wr
 from rewardlab.experiments.folder import job_folder, load_record, save_record
 from rewardlab.experiments.job import Job
 from rewardlab.experiments.plans import config_difference
-from rewardlab.experiments.records import JobRecord, SeedResult, Status
+from rewardlab.experiments.records import JobRecord, Observer, SeedResult, Status
 from rewardlab.experiments.scoring import references
 from rewardlab.experiments.workers import CallFailed, Worker, WorkerDied
 
@@ -50,6 +50,7 @@ class Context:
     checkpoint_seconds: float
     advanced: Callable[[int], None]
     """Told of the steps done, summed over seeds."""
+    observer: Observer | None = None
     stop: threading.Event = field(default_factory=threading.Event)
 
 
@@ -81,7 +82,10 @@ class CellRun:
         """Train some waiting groups in step with each other. Returns the record if they were the last."""
         if not groups and self.old and self.old.status in ("finished", "pruned"):
             return self.old
-        self.started, began, traces = True, time.monotonic(), list[str]()
+        with self._lock:
+            if self.context.observer and not self.started:
+                self.context.observer.started(self.cell.number, self.cell.job.to_config())
+            self.started, began, traces = True, time.monotonic(), list[str]()
         try:
             try:
                 results = self._attempt(worker, groups, judge, traces)
@@ -129,6 +133,8 @@ class CellRun:
         save_record(self.context.folder, record)
         if record.status == "finished":
             (self.path / "error.log").unlink(missing_ok=True)
+        if self.context.observer:
+            self.context.observer.ended(record)
         return record
 
     def _attempt(
@@ -138,7 +144,8 @@ class CellRun:
         self.reference = self.reference or worker.call(references, job)
         if not groups:
             return []
-        problem = self.cell.problem or worker.call(job.checked_problem)
+        if (problem := self.cell.problem) is None:
+            raise WorkerDied("the worker process died in the environment's trial episodes")
         if problem.exclusive and (judge or len(groups) > 1):
             return [result for group in groups for result in self._attempt(worker, [group], None, traces)]
         try:

@@ -14,7 +14,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedCo
 from rewardlab.experiments.cells import Cell, CellRun, Context
 from rewardlab.experiments.folder import job_folder
 from rewardlab.experiments.notes import note
-from rewardlab.experiments.records import JobRecord
+from rewardlab.experiments.records import JobRecord, Observer
 from rewardlab.experiments.workers import STOP_SIGNALS, Worker
 
 Task = Callable[[Worker], JobRecord | None]
@@ -28,6 +28,7 @@ class Driver:
         workers: list[Worker],
         checkpoint_seconds: float,
         on_record: Callable[[JobRecord], None],
+        observer: Observer | None,
     ) -> None:
         self.workers, self.on_record, self.failures = workers, on_record, 0
         console = Console(stderr=True)
@@ -42,7 +43,7 @@ class Driver:
             *columns, console=console, transient=True, disable=not console.is_terminal, refresh_per_second=4
         )
         self.task = self.bar.add_task("")
-        self.context = Context(folder, checkpoint_seconds, partial(self.bar.advance, self.task))
+        self.context = Context(folder, checkpoint_seconds, partial(self.bar.advance, self.task), observer)
 
     def run_cells(self, cells: Sequence[Cell], title: str) -> list[JobRecord]:
         """Train whatever of the cells is not yet on disk. Returns the records of those begun."""

@@ -65,7 +65,7 @@ def _opened(path: Path, text: str | bytes) -> dict[str, Any]:
         raise InputError(f"{path} is damaged, or was not written by rewardlab.") from None
     if version not in range(1, FORMAT + 1):
         raise InputError(
-            f"{path} has format {version}, and this rewardlab reads formats up to {FORMAT}. Upgrade rewardlab."
+            f"{path} has format {version}, and this rewardlab reads up to {FORMAT}. Upgrade rewardlab."
         )
     return migrated(content, version)
 

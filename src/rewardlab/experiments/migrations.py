@@ -1,4 +1,4 @@
-"""Opening what earlier releases stored. A file is brought up to date as it is read, and results stay as they are.
+"""Opening what earlier releases stored. A file is updated as it is read, and results stay as they are.
 
 A new setting needs nothing here if its default keeps the old behaviour: see `Settings.filled`.
 """

@@ -18,6 +18,8 @@ class Options(Settings):
     """`local_processes(n)`, `ray_cluster(...)` or `this_process`; by default a process for each core."""
     wandb: Wandb = Field(default_factory=Wandb)
     checkpoint_seconds: NotNegative = 15
+    observer: Any = None
+    """An `Observer` of the jobs."""
     command: str = ""
     """Saved with the results, like `experiment`."""
     experiment: str | None = None

@@ -36,13 +36,13 @@ class Problems:
 
 def _fetch(env: Env, worker: Worker) -> "Problem | InputError | None":
     try:
-        return in_worker(worker, env.problem) if env.runs_users_code else env.problem()
+        return in_worker(worker, trial) if (trial := env.trial()) else env.problem()
     except InputError as error:
         return error
 
 
 def in_worker(worker: Worker, function: Callable[..., Any], *arguments: Any) -> Any:
-    """For a check. Its `InputError` is raised here. None if it kills the worker twice, as training will."""
+    """For a check. Its `InputError` is raised here. None if it kills the worker, and then another."""
     for _ in range(2):
         with suppress(WorkerDied):
             answer = cloudpickle.loads(worker.call(_answer_or_refusal, function, *arguments))

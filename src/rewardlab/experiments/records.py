@@ -1,7 +1,8 @@
 """What a finished job leaves behind. Tables, reports and W&B runs all derive from these records."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from rewardlab.experiments.migrations import FORMAT
 
@@ -78,6 +79,14 @@ class JobRecord:
     def from_json(cls, fields: dict[str, Any]) -> "JobRecord":
         seeds = [SeedResult(**seed) for seed in fields.pop("seeds")]
         return cls(**fields, seeds=seeds)
+
+
+class Observer(Protocol):
+    """Hears of each job that is trained, in the thread that drives it."""
+
+    def started(self, number: int, job: Mapping[str, Any]) -> None: ...
+
+    def ended(self, record: JobRecord) -> None: ...
 
 
 @dataclass

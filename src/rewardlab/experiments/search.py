@@ -124,7 +124,9 @@ class SearchRun:
         save_record(self.folder, record)
         return record
 
-    def _judge(self, trial: optuna.Trial, job: Job, reported: set[int], step: int, scores: list[float]) -> bool:
+    def _judge(
+        self, trial: optuna.Trial, job: Job, reported: set[int], step: int, scores: list[float]
+    ) -> bool:
         if not scores or step < max(reported, default=0):
             return False
         warmup = 0.3 * job.budget if self.tuning.warmup_steps is None else self.tuning.warmup_steps

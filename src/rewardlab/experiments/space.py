@@ -7,6 +7,7 @@ from typing import Any
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from rewardlab.agents.random_search import RandomSearch
+from rewardlab.envs.problem import Problem
 from rewardlab.errors import InputError
 from rewardlab.experiments.comparing import why_incomparable
 from rewardlab.experiments.job import Job
@@ -29,7 +30,9 @@ def _ends(key: str, distribution: BaseDistribution) -> tuple[Any, ...]:
     raise InputError(f"{key} needs an Optuna distribution, such as FloatDistribution(0, 1).")
 
 
-def required_params(check: Callable[[Mapping[str, Any]], object], space: Mapping[str, BaseDistribution]) -> dict[str, Any]:
+def required_params(
+    check: Callable[[Mapping[str, Any]], object], space: Mapping[str, BaseDistribution]
+) -> dict[str, Any]:
     """Values for the searched keys without which there is no job, such as an argument with no default.
 
     Empty if the untuned config runs. `check` raises an `InputError` for parameters that do not.
@@ -72,12 +75,10 @@ def refuse_incomparable(jobs: Sequence[Job], objective: str) -> None:
         raise InputError(f"A search ranks its trials, and these cannot be compared by {objective}: {reason}")
 
 
-def check_objective(job: Job, objective: str) -> None:
+def check_objective(job: Job, problem: Problem, objective: str) -> None:
     """One episode of a random policy shows which results the environment has."""
-    if objective == "return_mean":
-        return
     job = job.replace(agent=RandomSearch(), steps=1, episodes=1)
-    training = Training(job, job.checked_problem(), [0], None)
+    training = Training(job, problem, [0], None)
     with suppress(Exception):  # training will log what the environment raised
         training.advance(1, seconds=1)
     ((result, _),) = training.outcomes("finished")

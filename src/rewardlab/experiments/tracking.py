@@ -32,6 +32,14 @@ class Tracker:
         self._writer: subprocess.Popen[bytes] | None = None
         self._logged: dict[str, str] | None = None
 
+    def __enter__(self) -> "Tracker":
+        return self
+
+    def __exit__(self, kind: type | None, *_: object) -> None:
+        if kind is KeyboardInterrupt:  # the user will not wait
+            self._stop()
+        self.close()
+
     def log_job(self, record: JobRecord) -> None:
         self._log(lambda: wandb_runs.of_job(record, self._results))
 

@@ -15,6 +15,7 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 import sys
 import tempfile
 import threading
@@ -90,8 +91,11 @@ class Writer:
 
     def serve(self) -> NoReturn:
         """Never stops reading, so that the driver never waits to write."""
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # sent to a whole job, it is the driver's to handle
+        source = os.fdopen(os.dup(0))
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # on Windows, imports hang while a thread reads it
         try:
-            for line in sys.stdin:
+            for line in source:
                 if line.strip():
                     run = json.loads(line)
                     # One run's versions share a lane, and so keep their order.

@@ -17,7 +17,7 @@ _TITLES = {
 
 def curves_picture(grid: Grid) -> Picture:
     cells = grid.shown(len(COLOURS))
-    drawn = selection(len(cells), len(grid.cells))
+    drawn = selection(len(cells), grid)
     columns = max(1, min(4, 130 // (max((len(label(cell.name)) for cell in cells), default=0) + 10)))
     curves = (seed.curve for cell in cells for seed in cell.record.seeds)
     has_bonus = any(curve.get("return_with_bonus") not in (None, curve.get("return")) for curve in curves)

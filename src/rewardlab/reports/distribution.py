@@ -38,6 +38,4 @@ def distribution_picture(grid: Grid) -> Picture:
         axes.set_yticks(range(len(cells)), [label(cell.name) for cell in cells])
         axes.set(xlabel=label(f"{grid.score_name} in evaluation"), ylim=(len(cells) - 0.5, -0.5))
         axes.tick_params(axis="y", length=0)
-        return Picture(
-            "Distribution of results", caption + selection(len(cells), len(grid.cells)), png(figure)
-        )
+        return Picture("Distribution of results", caption + selection(len(cells), grid), png(figure))

@@ -12,6 +12,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
+from rewardlab.reports.cells import Grid
 from rewardlab.reports.text import plain
 
 COLOURS = (
@@ -65,5 +66,6 @@ def label(text: str, longest: int = 56) -> str:
     return text if len(text) <= longest else f"{text[: longest // 2 - 1]}…{text[-(longest // 2) :]}"
 
 
-def selection(shown: int, total: int) -> str:
-    return f" Only {shown} of {total:,} are drawn." if shown < total else ""
+def selection(shown: int, grid: Grid) -> str:
+    which, total = "first" if grid.unranked else "best", len(grid.cells)
+    return f" Only the {which} {shown} of {total:,} are drawn." if shown < total else ""

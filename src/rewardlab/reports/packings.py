@@ -17,7 +17,7 @@ def packing_table(grid: Grid) -> Table | None:
     notes = grid.remarks((cell, _packing(seed)) for cell, seed in found)
     notes.append("Best found and random search: the best of all seeds, at the same budget of steps.")
     if any(cell.optimum is None for cell, _ in found):
-        notes.append("≤: no optimum was proven in time, so it and the gap are upper bounds.")
+        notes.append("≤: no optimum was proven, so it and the gap are upper bounds.")
     figures = columns_of(_packing_row(cell, seed) for cell, seed in found)
     return Table("Best packing", key_columns([cell for cell, _ in found]), figures, notes)
 

@@ -68,9 +68,9 @@ def _cuts(results: Results) -> list[str]:
     if not counts:
         return []
     return [
-        f"Cut short: {counted(int(sum(counts)), 'evaluation episode')} of {counted(len(counts), 'seed')} had not "
-        f"ended after {' or '.join(f'{limit:,}' for limit in limits)} steps, and were stopped there. The "
-        "environment has no time limit: set the one that you mean with env.episode_steps."
+        f"Cut short: {counted(int(sum(counts)), 'evaluation episode')} of {counted(len(counts), 'seed')} "
+        f"had not ended after {' or '.join(f'{limit:,}' for limit in limits)} steps, and were stopped there. "
+        "The environment has no time limit: set the one that you mean with env.episode_steps."
     ]
 
 

@@ -76,15 +76,17 @@ def refuse_blind(grid: Grid, dimensions: Sequence[Dimension]) -> None:
         declared & same & (share > 0) & (share < (0.25 if same.all() else 0.01))
     ).tolist():
         raise InputError(
-            f"Observation dimension {dimensions[k].name} kept between {seen[0, k]:g} and {seen[1, k]:g} in trial "
-            f"episodes, which is all one cell of a table from {grid.low[k]:g} to {grid.high[k]:g}. Tighten the "
-            f"observation space, or {_advice(dimensions)}"
+            f"Observation dimension {dimensions[k].name} kept between {seen[0, k]:g} and {seen[1, k]:g} in "
+            f"trial episodes, which is all one cell of a table from {grid.low[k]:g} to {grid.high[k]:g}. "
+            f"Tighten the observation space, or {_advice(dimensions)}"
         )
 
 
 def _advice(dimensions: Sequence[Dimension]) -> str:
     names = _some([dimension.name for dimension in dimensions])
-    return f"set agent.bounds to a list with [low,high] or null for each of the dimensions ({names}), or use agent=ppo."
+    return (
+        f"set agent.bounds to a list with [low,high] or null for each dimension ({names}), or use agent=ppo."
+    )
 
 
 def make_grid(

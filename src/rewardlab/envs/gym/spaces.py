@@ -98,8 +98,8 @@ def _leaf_flattener(space: Any, path: tuple[Any, ...]) -> Flatten:
         if len(flat) != size or flat.dtype.kind not in "biuf":
             what = f"observation's `{_name(*path)}`" if path else "observation"
             raise InputError(
-                f"The environment's {what} is {observation!r:.200}, but its space {space} has {size} number(s). "
-                "Make observation_space describe what reset and step return."
+                f"The environment's {what} is {observation!r:.200}, but its space {space} has "
+                f"{size} number(s). Make observation_space describe what reset and step return."
             )
         if not len(sizes):
             return flat
@@ -108,8 +108,8 @@ def _leaf_flattener(space: Any, path: tuple[Any, ...]) -> Flatten:
             k = int(wrong.argmax())
             name = _name(*path) if isinstance(space, spaces.Discrete) else _name(*path, k)
             raise InputError(
-                f"The environment's observation has {np.ravel(observation)[k]} in dimension {name}, which is "
-                f"not in its space {space}. An agent could not tell such values apart: widen observation_space."
+                f"The environment's observation has {np.ravel(observation)[k]} in dimension {name}, which "
+                f"is not in its space {space}. Agents cannot tell such values apart: widen observation_space."
             )
         return flat
 

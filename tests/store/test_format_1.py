@@ -1,0 +1,113 @@
+"""Folders that release 0.1.0 (commit 73c0611) wrote, less their pictures and pages. They must always open."""
+
+import csv
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import gymnasium
+import pytest
+
+import rewardlab as rl
+from rewardlab.experiments.files import read_arrays, write_arrays
+
+STORED = Path(__file__).parent / "format_1"
+FOLDERS = sorted(path.parent.name for path in STORED.glob("*/results.csv"))
+INTERRUPTED = [name for name in FOLDERS if name.startswith("interrupted")]
+
+
+def rows(path):
+    return list(csv.DictReader(path.read_text("utf-8").splitlines()))
+
+
+def holds(new, old):
+    """A later release may add columns."""
+    return len(new) == len(old) and all(
+        row.items() >= before.items() for row, before in zip(new, old, strict=True)
+    )
+
+
+def command(name):
+    return shlex.join(shlex.split((STORED / name / "command.txt").read_text())[1:]).replace(
+        "***", "swordfish"
+    )
+
+
+@pytest.fixture
+def copy(tmp_path, cli):
+    shutil.copy(STORED / "stored_envs.py", tmp_path)
+    yield lambda name: shutil.copytree(STORED / name, tmp_path / name)
+    sys.modules.pop("stored_envs", None)
+    gymnasium.registry.pop("StoredDoors-v0", None)
+
+
+@pytest.mark.parametrize("name", FOLDERS)
+def test_it_reports_what_it_held(cli, copy, name):
+    folder = copy(name)
+    cli("task=report", name)
+    for table in ("results.csv", "curves.csv"):
+        assert holds(rows(folder / table), rows(STORED / name / table))
+    assert "swordfish" not in (folder / "report.html").read_text()
+
+
+@pytest.mark.parametrize("name", sorted({*FOLDERS} - {*INTERRUPTED}))
+def test_a_finished_one_resumes_with_nothing_to_do(cli, copy, name):
+    folder = copy(name)
+    for _ in range(2):  # the second time, its plan is in today's format
+        assert "earlier release" not in cli(command(name), name).out
+    assert holds(rows(folder / "results.csv"), rows(STORED / name / "results.csv"))
+    for path in (STORED / name).glob("jobs/*/*"):
+        assert (folder / path.relative_to(STORED / name)).read_bytes() == path.read_bytes()
+
+
+def test_an_audit_runs_again(cli, copy):
+    copy("audit")
+    assert holds(cli(command("audit"), "audit").rows("audit.csv"), rows(STORED / "audit/audit.csv"))
+
+
+@pytest.mark.parametrize("name", INTERRUPTED)
+def test_an_interrupted_one_finishes_and_says_what_has_changed(cli, copy, name):
+    copy(name)
+    ran = cli(command(name), name)
+    assert {row["status"] for row in ran.rows()} == {"finished"}
+    for old in (row for row in rows(STORED / name / "results.csv") if row["status"] == "finished"):
+        assert any(row.items() >= old.items() for row in ran.rows())
+    said = {"masks": "action masks are honoured", "search": "no further trial is pruned", "table": None}
+    if words := said.get(name.partition("_")[2], "normalised by the data alone"):
+        assert words in ran.err and words in " ".join(cli("task=report", name).out.split())
+    else:
+        assert "earlier release" not in ran.err + ran.out
+        assert holds(ran.rows(), rows(STORED / f"{name}.unbroken.csv"))
+    if "masks" in name:
+        assert [row["return_mean"] for row in ran.rows()] == ["50", "10"]
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [str(path.relative_to(STORED)) for path in sorted(STORED.glob("*/jobs/[0-3]/seed-0.safetensors"))],
+)
+def test_each_policy_plays_as_it_was_scored(cli, copy, policy):
+    name, _, job, _ = Path(policy).parts
+    copy(name)
+    unmasked = "env.masks=false" if "masks" in name else ""
+    (played,) = cli(f"task=play checkpoint={policy} show=0 {unmasked}", "play").rows()
+    trained = next(row for row in rows(STORED / name / "results.csv") if row["job"] == job)
+    assert float(played["return_mean"]) == pytest.approx(float(trained["return_mean"]), rel=1e-3)
+
+
+def test_another_experiment_is_still_told_from_it(cli, copy, tmp_path):
+    copy("interrupted_masks")
+    line = command("interrupted_masks")
+    assert "its env.masks is True, not False" in cli(f"{line} env.masks=false", code=2).err
+    with (tmp_path / "stored_envs.py").open("a") as module:
+        module.write("Doors.prize = 2\n")
+    assert "data or code has changed" in cli(line, code=2).err
+
+
+def test_a_policy_whose_whole_keys_became_text_asks_for_them_again(cli, tmp_path):
+    arrays, header = read_arrays(STORED / "gym/jobs/0/seed-0.safetensors")
+    header["job"]["env"]["kwargs"]["prices"] = {"1": 7}
+    write_arrays(tmp_path / "old", arrays, header | {"format": 1})
+    with pytest.raises(rl.InputError, match=r"env\.kwargs\.prices .* Give it again"):
+        rl.load_policy(tmp_path / "old").policy()
