@@ -11,15 +11,15 @@ import platformdirs
 import pytest
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Tuple
-from rewardlab.envs.from_gymnasium import gym_problem
 
 from rewardlab.agents.base import Agent
 from rewardlab.agents.rllib.settings import Options, RLlibPPO
 from rewardlab.envs.batch import EPISODES, LENGTH, RETURN
 from rewardlab.envs.knapsack.settings import Knapsack
-from rewardlab.envs.settings import CartPole
+from rewardlab.envs.settings import CartPole, Gym
 from rewardlab.errors import InputError
 from rewardlab.experiments.files import read_arrays, write_arrays
+from tests.probes import outcome
 
 LOOPBACK_ONLY = [sys.executable, str(Path(__file__).parents[2] / "scripts" / "loopback_only.py")]
 SMALL = {
@@ -66,7 +66,7 @@ def probe(monkeypatch):
     def make(*arguments, **options):
         spec = EnvSpec("Probe-v0", lambda: Probe(*arguments, **options))
         monkeypatch.setitem(gymnasium.registry, spec.id, spec)
-        return gym_problem(spec.id, {}, {}, None)
+        return Gym(id=spec.id).problem()
 
     return make
 
@@ -148,7 +148,7 @@ def test_a_seed_decides_the_result_whatever_else_runs_in_the_process():
     assert not np.array_equal(alone["env.0.batch.keys"], other.state()["env.0.batch.keys"])
 
 
-@pytest.mark.parametrize("problem", [CartPole().problem, lambda: gym_problem("Pendulum-v1", {}, {}, 17)])
+@pytest.mark.parametrize("problem", [CartPole().problem, Gym(id="Pendulum-v1", episode_steps=17).problem])
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, problem):
     agent = small(lr=[[0, 0.02], [500, 0.001]], entropy_coeff=[[0, 0.1], [500, 0]], kl_target=1e-5)
     unbroken = trained(agent, problem(), 200)
@@ -212,9 +212,9 @@ def test_options_without_effect_are_named_by_their_config_keys():
     assert "agent.config.vf_clip_param" not in idle
 
 
-def test_picking_items_is_refused():
-    with pytest.raises(InputError, match=r"env\.action_mode=pick"):
-        RLlibPPO().check(Knapsack(action_mode="pick").problem())
+def test_it_picks_only_items_that_fit():
+    result = outcome(RLlibPPO(config=SMALL), Knapsack(action_mode="pick"), 100, episodes=50)
+    assert min(value for value, _ in result.values) > 650  # a pick that does not fit ends an episode early
 
 
 def test_a_fresh_process_trains_silently_and_leaves_nothing(tmp_path, monkeypatch):

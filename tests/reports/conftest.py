@@ -27,6 +27,7 @@ class Make:
         rules = [{"above": a, "add": b} for a, b in zip((750, 760, 765), RULES[bonus], strict=False)]
         low, high = RANGES.get(state_range, (0, 3))
         study = {"_target_": f"{Knapsack.__module__}.Knapsack", "instance": "study"}
+        study |= dict.fromkeys(("action_mode", "reward", "file", "items"))
         study |= {"episode_steps": None, "burst": -100, "bonus": {"rules": rules}}
         config = {"env": study | {"state_range": {"low": low, "high": high}} | env, "steps": 1000}
         reference = {"optimum": 770, "best_ratio_first": 720}

@@ -30,7 +30,7 @@ template: |
     out=FOLDER               where results go; the same command on the same folder resumes
     trials=N                 the size of a search
     env.KEY= agent.KEY=      the options of the chosen environment and agent
-    wandb.mode=              offline (the default), online or disabled
+    wandb.mode=              offline, online or disabled; by default W&B's own setting, else offline
 
   Flags
     -m                       sweep
