@@ -15,7 +15,7 @@ import threadpoolctl
 from benchmarks.measuring import measure
 from benchmarks.work import WORKS
 from rewardlab import load_results
-from rewardlab.experiments.workers import ONE_THREAD
+from rewardlab.running.workers import ONE_THREAD
 
 PEERS_PYTHON = Path(".venv-peers", "Scripts" if os.name == "nt" else "bin", "python")
 

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rewardlab import Gym, Job
-from rewardlab.experiments.training import Training
+from rewardlab.running.training import Training
 
 
 class Constant(gymnasium.Env):

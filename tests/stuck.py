@@ -8,7 +8,7 @@ from pathlib import Path
 
 import gymnasium
 
-from rewardlab.experiments import training
+from rewardlab.running import training
 from tests.probes import Constant
 
 

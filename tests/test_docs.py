@@ -39,10 +39,10 @@ def shrunk(arguments):
 )
 def test_its_examples_run(page, cli, tmp_path, monkeypatch):
     monkeypatch.setattr(Job, "budget", property(lambda job: 200))
-    monkeypatch.setattr("rewardlab.experiments.workers.local_processes", lambda: this_process)
+    monkeypatch.setattr("rewardlab.running.workers.local_processes", lambda: this_process)
     monkeypatch.setattr("rewardlab.reports.writing.write_reports", lambda *_, **__: None)
-    monkeypatch.setattr("rewardlab.experiments.tracking.Tracker.log_job", lambda *_: None)
-    monkeypatch.setattr("rewardlab.experiments.tracking.Tracker.log_sweep", lambda *_: None)
+    monkeypatch.setattr("rewardlab.tracking.tracker.Tracker.log_job", lambda *_: None)
+    monkeypatch.setattr("rewardlab.tracking.tracker.Tracker.log_sweep", lambda *_: None)
     blocks, ran = BLOCK.findall(page.read_text("utf-8")), 0
     for _, title, text in blocks:
         if title:

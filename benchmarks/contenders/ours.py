@@ -4,7 +4,7 @@ import time
 
 from benchmarks.work import Stopwatch, assignment
 from rewardlab import configure
-from rewardlab.experiments.training import Training
+from rewardlab.running.training import Training
 
 KNAPSACK = "env=knapsack state_range=c bonus=2"
 ENVS = {

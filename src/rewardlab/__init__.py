@@ -7,26 +7,26 @@ import importlib
 from typing import Any
 
 _HOMES = {
-    "errors": ("InputError",),
+    "core.errors": ("InputError",),
     "lab": ("run", "sweep", "tune", "report"),
-    "config": ("configure",),
+    "cli.config": ("configure",),
     "envs.base": ("Env",),
     "envs.settings": ("CartPole", "Gym", "Pendulum"),
-    "envs.knapsack.settings": ("Bonus", "Knapsack", "RandomKnapsack", "StateRange"),
+    "knapsack.settings": ("Bonus", "Knapsack", "RandomKnapsack", "StateRange"),
     "envs.batch": ("Batch",),
     "agents.base": ("Agent", "Learner"),
     "agents.ppo.settings": ("PPO",),
     "agents.random_search": ("RandomSearch",),
     "agents.rllib.settings": ("RLlibPPO",),
     "agents.tabular.settings": ("QLearning",),
-    "exact.audit": ("audit",),
-    "experiments.cluster": ("ray_cluster",),
-    "experiments.folder": ("load_results",),
-    "experiments.job": ("Job",),
-    "experiments.policies": ("load_policy",),
-    "experiments.tuning": ("Tuning",),
-    "experiments.workers": ("local_processes", "this_process"),
-    "reports.console": ("print_results",),
+    "knapsack.exact.audit": ("audit",),
+    "running.cluster": ("ray_cluster",),
+    "store.folder": ("load_results",),
+    "store.job": ("Job",),
+    "store.policies": ("load_policy",),
+    "sweeps.tuning": ("Tuning",),
+    "running.workers": ("local_processes", "this_process"),
+    "reports.formats.console": ("print_results",),
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = list(_MODULES)

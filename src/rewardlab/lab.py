@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rewardlab.core.errors import InputError
+from rewardlab.core.notes import note
 from rewardlab.core.plain import as_plain
 from rewardlab.core.secrets import hidden, is_secret
+from rewardlab.core.settings import Settings
 from rewardlab.core.snapshots import files_frozen
-from rewardlab.errors import InputError
-from rewardlab.experiments.folder import (
+from rewardlab.running.problems import Problems, in_worker, refuse_idle
+from rewardlab.store.folder import (
     MANIFEST,
     claim,
     finished_jobs,
@@ -22,25 +25,22 @@ from rewardlab.experiments.folder import (
     locked,
     write_tables,
 )
-from rewardlab.experiments.job import Job
-from rewardlab.experiments.migrations import changes_since_1
-from rewardlab.experiments.notes import note
-from rewardlab.experiments.options import Options
-from rewardlab.experiments.plans import Plan
-from rewardlab.experiments.problems import Problems, in_worker, refuse_idle
-from rewardlab.experiments.records import Results
-from rewardlab.experiments.tracking import Tracker
-from rewardlab.experiments.tuning import Tuning
-from rewardlab.settings import Settings
+from rewardlab.store.job import Job
+from rewardlab.store.migrations import changes_since_1
+from rewardlab.store.plans import Plan
+from rewardlab.store.records import Results
+from rewardlab.sweeps.options import RunOptions
+from rewardlab.sweeps.tuning import Tuning
+from rewardlab.tracking.tracker import Tracker
 
 if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution
 
     from rewardlab.envs.problem import Problem
-    from rewardlab.experiments.driver import Driver
-    from rewardlab.experiments.search import Describe
-    from rewardlab.experiments.space import MakeJob
-    from rewardlab.experiments.workers import Worker
+    from rewardlab.running.driver import Driver
+    from rewardlab.running.workers import Worker
+    from rewardlab.sweeps.search import Describe
+    from rewardlab.sweeps.space import MakeJob
 
 MAX_CELLS = 10_000
 Jobs = Sequence[tuple[dict[str, Any], Job]]
@@ -48,8 +48,8 @@ Jobs = Sequence[tuple[dict[str, Any], Job]]
 
 
 def run(job: Job, **options: Any) -> Results:
-    """Train and evaluate one job. The keyword arguments are those of `Options`."""
-    return run_grid([({}, job)], None, Options(**options))
+    """Train and evaluate one job. The keyword arguments are those of `RunOptions`."""
+    return run_grid([({}, job)], None, RunOptions(**options))
 
 
 @files_frozen()
@@ -59,7 +59,7 @@ def sweep(job: Job, axes: Mapping[str, Sequence[Any]], **options: Any) -> Result
         if isinstance(values, str) or not isinstance(values, Collection):
             raise InputError(f"The axis {key} needs a list of values, not {values!r}.")
     jobs = [({key: label(value) for key, value in point.items()}, job.changed(point)) for point in grid(axes)]
-    return run_grid(jobs, Tuning(), Options(**options))
+    return run_grid(jobs, Tuning(), RunOptions(**options))
 
 
 @files_frozen()
@@ -67,7 +67,7 @@ def tune(
     job: Job, space: Mapping[str, "BaseDistribution"], tuning: Tuning | None = None, **options: Any
 ) -> Results:
     """Search `space`, from dotted keys to Optuna distributions, and check the best on unseen seeds."""
-    return run_search(job.changed, space, tuning or Tuning(), Options(**options))
+    return run_search(job.changed, space, tuning or Tuning(), RunOptions(**options))
 
 
 def report(out: Path | str) -> Results:
@@ -113,22 +113,22 @@ def label(value: Any) -> Any:
     )
 
 
-def run_grid(jobs: Jobs, tuning: Tuning | None, options: Options) -> Results:
+def run_grid(jobs: Jobs, tuning: Tuning | None, options: RunOptions) -> Results:
     """Without `tuning`, a single run."""
-    from rewardlab.experiments.cells import Cell
+    from rewardlab.running.job_run import PlannedJob
 
     axes = {key: list(dict.fromkeys(swept[key] for swept, _ in jobs)) for key in jobs[0][0]}
     plan = Plan("grid" if tuning else "run", [job for _, job in jobs], {"sweep": axes})
     with _workers(options, sum(len(job.seed_groups()) for _, job in jobs)) as workers:
         problems, done = Problems(), finished_jobs(options.out)
         cells = [
-            Cell(number, swept, job, None if number in done else problems.of(job, workers[0]))
+            PlannedJob(number, swept, job, None if number in done else problems.of(job, workers[0]))
             for number, (swept, job) in enumerate(jobs)
         ]
         checked, ranking = [(cell.job, cell.problem) for cell in cells], {}
         refuse_idle(options.given, checked)
         if tuning:
-            from rewardlab.experiments.study import add_grid, open_study
+            from rewardlab.sweeps.study import add_grid, open_study
 
             _check_objective(workers[0], checked, tuning.objective)
             chosen = "objective" in tuning.model_fields_set
@@ -136,10 +136,10 @@ def run_grid(jobs: Jobs, tuning: Tuning | None, options: Options) -> Results:
 
         def train(header: Results, driver: "Driver") -> None:
             if tuning is None:
-                driver.run_cells(cells, "Training")
+                driver.run_jobs(cells, "Training")
             else:
                 study = open_study(options.out, header, tuning)
-                add_grid(study, driver.run_cells(cells, "Training"), axes, tuning.objective)
+                add_grid(study, driver.run_jobs(cells, "Training"), axes, tuning.objective)
 
         return _conduct(train, workers, options, plan, checked, planned=len(jobs), **ranking)
 
@@ -148,18 +148,18 @@ def run_search(
     make_job: "MakeJob",
     space: Mapping[str, "BaseDistribution"],
     tuning: Tuning,
-    options: Options,
+    options: RunOptions,
     describe: "Describe | None" = None,
 ) -> Results:
-    from rewardlab.experiments.sampling import make_sampler
-    from rewardlab.experiments.search import SearchRun
-    from rewardlab.experiments.space import (
+    from rewardlab.sweeps.sampling import make_sampler
+    from rewardlab.sweeps.search import SearchRun
+    from rewardlab.sweeps.space import (
         check_space,
         ends,
         refuse_incomparable,
         required_params,
     )
-    from rewardlab.experiments.study import open_study, quiet_optuna, storage_errors
+    from rewardlab.sweeps.study import open_study, quiet_optuna, storage_errors
 
     _refuse_seed(space)
     quiet_optuna()
@@ -194,15 +194,15 @@ def _refuse_seed(keys: Mapping[str, Any]) -> None:
 def _check_objective(
     worker: "Worker", checked: Sequence[tuple[Job, "Problem | None"]], objective: str
 ) -> None:
-    from rewardlab.experiments.space import check_objective
+    from rewardlab.sweeps.space import check_objective
 
     for job, problem in {job.env.name: (job, problem) for job, problem in checked}.values():
         if problem and objective != "return_mean":
             in_worker(worker, check_objective, job, problem, objective)
 
 
-def _workers(options: Options, most: int) -> AbstractContextManager[list["Worker"]]:
-    from rewardlab.experiments.workers import local_processes
+def _workers(options: RunOptions, most: int) -> AbstractContextManager[list["Worker"]]:
+    from rewardlab.running.workers import local_processes
 
     options.wandb.check()
     return (options.launcher or local_processes())(most)
@@ -211,13 +211,13 @@ def _workers(options: Options, most: int) -> AbstractContextManager[list["Worker
 def _conduct(
     train: Callable[[Results, "Driver"], None],
     workers: list["Worker"],
-    options: Options,
+    options: RunOptions,
     plan: Plan,
     checked: Sequence[tuple[Job, "Problem | None"]],
     **facts: Any,
 ) -> Results:
     """Hold the folder and W&B around `train`, and publish what it leaves on disk."""
-    from rewardlab.experiments.driver import Driver
+    from rewardlab.running.driver import Driver
 
     folder, to_train = options.out, [(job, problem) for job, problem in checked if problem]
     facts |= {"command": options.command, "experiment": options.experiment, "axes": list(plan.facts["sweep"])}

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from rewardlab import PPO, Gym, Job, Knapsack, Pendulum, QLearning, RandomSearch
-from rewardlab.experiments.files import read_arrays, write_arrays
-from rewardlab.experiments.training import Training
+from rewardlab.running.training import Training
+from rewardlab.store.files import read_arrays, write_arrays
 from tests.probes import ANSWERS, CUES, outcome, probe, trained
 
 SMALL_PPO = PPO(hidden=(16,), batch_steps=100, copies=10, minibatch=50, lr=0.02)

@@ -7,13 +7,13 @@ import torch
 from torch import distributions
 
 from rewardlab import PPO, CartPole, Knapsack, Pendulum, configure
-from rewardlab.agents.encoding import Encoder
-from rewardlab.agents.ppo.heads import Categorical, Gaussian
-from rewardlab.agents.ppo.layers import Network
 from rewardlab.agents.ppo.loss import ppo_loss
 from rewardlab.agents.ppo.minibatches import Minibatch, Samples, minibatches
 from rewardlab.agents.ppo.rollout import advantages_of, collect
 from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED, Dimension, Ranges
+from rewardlab.nn.distributions import Categorical, Gaussian
+from rewardlab.nn.networks import Network
+from rewardlab.nn.normalisers import Encoder
 from tests.probes import outcome, probe, trained
 
 SMALL = PPO(hidden=(16,), batch_steps=200, copies=20, minibatch=50)

@@ -14,11 +14,11 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Tuple
 
 from rewardlab.agents.base import Agent
 from rewardlab.agents.rllib.settings import Options, RLlibPPO
+from rewardlab.core.errors import InputError
 from rewardlab.envs.batch import EPISODES, LENGTH, RETURN
-from rewardlab.envs.knapsack.settings import Knapsack
 from rewardlab.envs.settings import CartPole, Gym
-from rewardlab.errors import InputError
-from rewardlab.experiments.files import read_arrays, write_arrays
+from rewardlab.knapsack.settings import Knapsack
+from rewardlab.store.files import read_arrays, write_arrays
 from tests.probes import outcome
 
 LOOPBACK_ONLY = [sys.executable, str(Path(__file__).parents[2] / "scripts" / "loopback_only.py")]

@@ -6,8 +6,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from rewardlab import PPO, RLlibPPO
-from rewardlab.agents.encoding import LIMIT, Encoder
 from rewardlab.envs.problem import Dimension
+from rewardlab.nn.normalisers import LIMIT, Encoder
 from tests.probes import outcome
 from tests.quirks import quirk
 

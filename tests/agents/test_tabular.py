@@ -5,17 +5,17 @@ from hypothesis import strategies as st
 
 from rewardlab import Batch, CartPole, Gym, InputError, Knapsack, Pendulum, QLearning, configure
 from rewardlab.agents.tabular.actions import action_table
-from rewardlab.agents.tabular.grid import cell, level, make_grid
+from rewardlab.agents.tabular.discretiser import cell, level, make_discretiser
 from rewardlab.envs.problem import Dimension, Ranges
 from tests.probes import outcome, probe, trained
 
 
 def grid_of(low, high, parts, tilings=1):
-    return make_grid([Dimension("x", low, high)], parts, {}, tilings)
+    return make_discretiser([Dimension("x", low, high)], parts, {}, tilings)
 
 
 def test_the_studys_example():
-    grid = make_grid(Pendulum().problem().observations, 8, {}, 1)
+    grid = make_discretiser(Pendulum().problem().observations, 8, {}, 1)
     assert [level(grid, 0, k, x) for k, x in enumerate([0.5, -0.1, 4.2])] == [6, 4, 6]
     assert action_table(Ranges((-2,), (2,)), 5).ravel().tolist() == [-2, -1, 0, 1, 2]
 
@@ -43,8 +43,8 @@ def test_tilings_share_fewer_cells_with_distance():
 def test_unbounded_dimensions_are_named(limit):
     dimensions = [Dimension("a", 0, 1), Dimension("b", -limit, limit)]
     with pytest.raises(InputError, match=r"dimension b .*agent\.bounds"):
-        make_grid(dimensions, 8, {}, 1)
-    assert make_grid(dimensions, [2, 4], [None, (-2, 2)], 1).width.tolist() == [0.5, 1]
+        make_discretiser(dimensions, 8, {}, 1)
+    assert make_discretiser(dimensions, [2, 4], [None, (-2, 2)], 1).width.tolist() == [0.5, 1]
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,8 @@ import psutil
 import pytest
 
 import rewardlab
-from rewardlab.experiments.files import read_arrays
-from rewardlab.experiments.workers import local_processes
+from rewardlab.running.workers import local_processes
+from rewardlab.store.files import read_arrays
 
 ROOT = Path(__file__).parents[2]
 posix = pytest.mark.skipif(os.name != "posix", reason="sends signals")

@@ -6,7 +6,7 @@ import yaml
 from PIL import Image
 
 from rewardlab import configure, load_results
-from rewardlab.experiments.files import read_arrays, write_arrays
+from rewardlab.store.files import read_arrays, write_arrays
 
 TINY = "seeds=2 steps=2000 episodes=20"
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from rewardlab import Batch, CartPole, Gym, InputError, Pendulum
+from rewardlab.core.streams import Purpose
 from rewardlab.envs.batch import EPISODES, LENGTH
 from rewardlab.envs.problem import RUNNING, TRUNCATED
-from rewardlab.envs.streams import Purpose
 from tests.quirks import quirk
 
 

@@ -23,7 +23,7 @@ HELPERS = """
 import os
 import numba
 import numpy as np
-from rewardlab.envs.compiling import compiled, inlined
+from rewardlab.core.compiling import compiled, inlined
 
 TABLE = np.full(2000, 0.0)
 TABLE[1000] = os.environ.get("OFFSET", 0)
@@ -44,7 +44,7 @@ def offset():
 PLAY = """
 import importlib, json, sys
 import numpy as np
-from rewardlab.envs.compiling import compiled, loop_for
+from rewardlab.core.compiling import compiled, loop_for
 
 @compiled
 def play(dynamics, state):

@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rewardlab.envs.knapsack.settings import Knapsack
+from rewardlab.core.errors import InputError
 from rewardlab.envs.problem import INFEASIBLE, RUNNING
-from rewardlab.errors import InputError
-from rewardlab.exact.audit import audit, is_cheap, refuse_if_too_large
-from rewardlab.exact.verdict import Audit
+from rewardlab.knapsack.exact.audit import audit, is_cheap, refuse_if_too_large
+from rewardlab.knapsack.exact.verdict import Audit
+from rewardlab.knapsack.settings import Knapsack
 
 RANGES = {"a": {"low": -10, "high": 10}, "b": {"high": 5}, "c": {"high": 3}}
 BONUSES = [(), (100, 100, 100), (100, 200, 400), (200, 400, 800)]
@@ -108,7 +108,7 @@ def test_the_verdict_rounds_the_bonus_up():
 
 
 def test_reading_a_verdict_does_not_import_numba():
-    code = "import sys, rewardlab.exact.verdict; sys.exit('numba' in sys.modules)"
+    code = "import sys, rewardlab.knapsack.exact.verdict; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

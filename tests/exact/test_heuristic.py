@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rewardlab.envs.knapsack.instance import STUDY_INSTANCES, Instance
-from rewardlab.exact.heuristic import best_ratio_first, best_ratio_first_from_each_item
+from rewardlab.knapsack.exact.heuristic import best_ratio_first, best_ratio_first_from_each_item
+from rewardlab.knapsack.instance import STUDY_INSTANCES, Instance
 
 ITEMS = Instance(tuple("abcde"), (60, 100, 120, 3, 999), (10, 20, 30, 15, 51), 50, (1,) * 5)
 

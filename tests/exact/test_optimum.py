@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rewardlab.envs.knapsack.instance import STUDY_INSTANCES, Instance
-from rewardlab.exact import optimum
-from rewardlab.exact.heuristic import best_ratio_first
-from rewardlab.exact.optimum import solve
+from rewardlab.knapsack.exact import optimum
+from rewardlab.knapsack.exact.heuristic import best_ratio_first
+from rewardlab.knapsack.exact.optimum import solve
+from rewardlab.knapsack.instance import STUDY_INSTANCES, Instance
 
 
 def make(values, weights, capacity, max_counts=None):
@@ -128,6 +128,8 @@ def test_a_hard_instance_stops_at_the_budget():
 
 
 def test_reading_and_solving_import_nothing_slow():
-    code = "import sys, rewardlab.exact.optimum, rewardlab.envs.knapsack.reader; print(*sys.modules)"
+    code = (
+        "import sys, rewardlab.knapsack.exact.optimum, rewardlab.knapsack.readers.reader; print(*sys.modules)"
+    )
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"scipy", "numba", "gymnasium"} & set(modules.split())

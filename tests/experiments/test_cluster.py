@@ -1,7 +1,7 @@
 import pytest
 
-from rewardlab.errors import InputError
-from rewardlab.experiments.cluster import worker_count
+from rewardlab.core.errors import InputError
+from rewardlab.running.cluster import worker_count
 
 NODES = [{"CPU": 3, "memory": 4e9, "licence": 2}, {"CPU": 3, "GPU": 1, "memory": 1e9}]
 FREE = {"CPU": 6, "GPU": 1, "memory": 5e9, "licence": 2}

@@ -11,9 +11,9 @@ from optuna.distributions import FloatDistribution
 from optuna.trial import TrialState
 
 import rewardlab as rl
-from rewardlab.experiments.pruning import make_pruner
-from rewardlab.experiments.sampling import ResumableSampler, suggest
-from rewardlab.experiments.workers import this_process
+from rewardlab.running.workers import this_process
+from rewardlab.sweeps.pruning import make_pruner
+from rewardlab.sweeps.sampling import ResumableSampler, suggest
 
 pytestmark = pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
 SPACE = {"agent.alpha": FloatDistribution(0, 1), "agent.gamma": FloatDistribution(0, 1)}

@@ -18,17 +18,19 @@ import psutil
 import pytest
 import yaml
 
-from rewardlab.errors import InputError
-from rewardlab.experiments import tracking, wandb_runs
-from rewardlab.experiments.records import JobRecord, Results, Search, SeedResult, Trial
-from rewardlab.experiments.tracking import Tracker, Wandb
+from rewardlab import tracking
+from rewardlab.core.errors import InputError
+from rewardlab.store.records import JobRecord, Results, Search, SeedResult, Trial
+from rewardlab.tracking import runs
+from rewardlab.tracking.settings import Wandb
+from rewardlab.tracking.tracker import Tracker
 
 KEY = "k" * 40
 HEADER = Results("grid", "f00d", "rewardlab -m", None, ["bonus", "agent.lr"], 3, "today", {"numpy": "2"})
 
 
 def seed(number, value, steps=(10, 20), status="finished"):
-    curve = {"steps": list(steps)} | {name: [value + s for s in steps] for name in wandb_runs.CURVES}
+    curve = {"steps": list(steps)} | {name: [value + s for s in steps] for name in runs.CURVES}
     return SeedResult(number, status, steps[-1], {"return_mean": value}, curve)
 
 
@@ -356,7 +358,7 @@ def test_bad_settings_are_refused_by_their_source(server, text, message):
 @pytest.mark.parametrize(("mode", "sent"), [("offline", set()), ("online", {"f00d-0"})])
 def test_a_marker_of_release_0_1_holds_offline_but_names_no_server(folder, server, mode, sent):
     (folder / "wandb").mkdir(parents=True)
-    run = wandb_runs.of_job(job(0), HEADER) | {"project": "rewardlab", "entity": None}
+    run = runs.of_job(job(0), HEADER) | {"project": "rewardlab", "entity": None}
     digest = hashlib.sha256(json.dumps(run, sort_keys=True).encode()).hexdigest()[:16]
     (folder / f"wandb/logged-{mode}.txt").write_text(f"f00d-0 {digest}\n")
     assert track(folder, [job(0)], mode=mode) == []
@@ -448,14 +450,14 @@ def test_a_project_name_that_wandb_refuses_is_refused_before_training():
 
 def test_curves_with_gaps_and_early_ends_average_the_seeds_that_span_each_point():
     seeds = [seed(0, 0.0, (10, 20, 30, 40)), seed(1, 100.0, (10, 30)), SeedResult(2, "failed")]
-    history = wandb_runs.of_job(job(0, seeds), HEADER)["history"]
+    history = runs.of_job(job(0, seeds), HEADER)["history"]
     assert [point["train/return"] for point in history] == [60, 70, 80, 40]
 
 
 def test_a_search_has_a_table_of_trials_with_one_type_in_each_column():
     trials = [Trial(0, "COMPLETE", 1.0, {"hidden": [8]}), Trial(1, "FAIL", None, {"hidden": 4})]
     results = replace(HEADER, search=Search("return_mean", "maximize", 2, [], trials))
-    assert wandb_runs.of_sweep(results)["tables"]["trials"] == {
+    assert runs.of_sweep(results)["tables"]["trials"] == {
         "columns": ["number", "state", "value", "hidden"],
         "data": [[0, "COMPLETE", 1.0, "[8]"], [1, "FAIL", None, "4"]],
     }

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from rewardlab import Knapsack
-from rewardlab.experiments.records import JobRecord, Results, Search, SeedResult, Trial
-from rewardlab.reports.console import print_results
+from rewardlab.reports.formats.console import print_results
+from rewardlab.store.records import JobRecord, Results, Search, SeedResult, Trial
 
 RULES = {"0": [], "1": [100, 100, 100], "2": [100, 200, 400], "3": [200, 400, 800]}
 RANGES = {"a": (-10, 10), "b": (0, 5), "c": (0, 3)}

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from rewardlab.experiments.records import SeedResult
-from rewardlab.reports.console import WIDTH, print_results
+from rewardlab.reports.formats.console import WIDTH, print_results
+from rewardlab.store.records import SeedResult
 
 
 def test_a_grid_shows_what_is_shared_once_and_a_row_for_each_cell(make, printed):
@@ -156,7 +156,7 @@ def test_an_interrupted_search_says_that_nothing_was_checked(make, printed):
 
 def test_importing_the_reports_loads_no_slow_library():
     code = (
-        "import sys, rewardlab.reports.console, rewardlab.reports.writing;"
+        "import sys, rewardlab.reports.formats.console, rewardlab.reports.writing;"
         "sys.exit(bool({'scipy', 'matplotlib', 'numba', 'torch'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

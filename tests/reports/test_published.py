@@ -1,6 +1,6 @@
 import pytest
 
-from rewardlab.reports.published import _published_runs
+from rewardlab.knapsack.tables.published import _published_runs
 
 
 @pytest.mark.parametrize(("mode", "successes", "runs"), [("single", 2, 27), ("all", 8, 36)])

@@ -7,13 +7,13 @@ import pytest
 from markdown_it import MarkdownIt
 from PIL import Image
 
-from rewardlab.experiments.records import SeedResult
-from rewardlab.reports.cells import grid_of
-from rewardlab.reports.curves import quartiles
-from rewardlab.reports.latex import to_latex
-from rewardlab.reports.markdown import to_markdown
-from rewardlab.reports.summary import summarise
+from rewardlab.reports.comparison import grid_of
+from rewardlab.reports.formats.latex import to_latex
+from rewardlab.reports.formats.markdown import to_markdown
+from rewardlab.reports.plots.curves import quartiles
+from rewardlab.reports.tables.summary import summarise
 from rewardlab.reports.writing import write_reports
+from rewardlab.store.records import SeedResult
 
 pytestmark = pytest.mark.filterwarnings("error")
 

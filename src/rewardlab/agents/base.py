@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from rewardlab.settings import Component
+from rewardlab.core.settings import Component
 
 if TYPE_CHECKING:
     from rewardlab.envs.batch import Tally

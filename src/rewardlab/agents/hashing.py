@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rewardlab.envs.compiling import compiled
-from rewardlab.envs.streams import draw
+from rewardlab.core.compiling import compiled
+from rewardlab.core.streams import draw
 
 EMPTY = 0
 """No key is this: keys are odd."""

@@ -35,7 +35,7 @@ class _Searcher(Learner):
         self.tally = self.batch.tally
 
     def train(self, until: int) -> None:
-        from rewardlab.envs.streams import Purpose, generator
+        from rewardlab.core.streams import Purpose, generator
 
         batch = self.batch
         while self.steps < until:

@@ -1,6 +1,6 @@
 """Values that change over a run."""
 
-from rewardlab.envs.compiling import inlined
+from rewardlab.core.compiling import inlined
 
 
 @inlined

@@ -3,18 +3,18 @@
 from dataclasses import asdict
 
 from rewardlab import lab
-from rewardlab.envs.knapsack.settings import Knapsack
-from rewardlab.errors import InputError
-from rewardlab.exact.audit import audit, refuse_if_too_large
-from rewardlab.experiments.files import write_csv
-from rewardlab.experiments.folder import claim
-from rewardlab.experiments.notes import harmless, note
-from rewardlab.experiments.options import Options
-from rewardlab.experiments.plans import Plan
-from rewardlab.experiments.problems import refuse_idle
+from rewardlab.core.errors import InputError
+from rewardlab.core.notes import harmless, note
+from rewardlab.knapsack.exact.audit import audit, refuse_if_too_large
+from rewardlab.knapsack.settings import Knapsack
+from rewardlab.running.problems import refuse_idle
+from rewardlab.store.files import write_csv
+from rewardlab.store.folder import claim
+from rewardlab.store.plans import Plan
+from rewardlab.sweeps.options import RunOptions
 
 
-def audit_jobs(jobs: lab.Jobs, options: Options) -> None:
+def audit_jobs(jobs: lab.Jobs, options: RunOptions) -> None:
     envs = [job.env for _, job in jobs if isinstance(job.env, Knapsack)]
     if len(envs) < len(jobs):
         raise InputError("task=audit needs one knapsack instance: env=knapsack or env=knapsack_small.")

@@ -10,9 +10,9 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig
 
-from rewardlab.experiments.notes import note
+from rewardlab.cli.overrides import for_hydra, key_of, plain
+from rewardlab.core.notes import note
 from rewardlab.lab import MAX_CELLS
-from rewardlab.overrides import for_hydra, key_of, plain
 
 
 @dataclass

@@ -11,8 +11,8 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 
 from rewardlab.cli.tasks import run_one
-from rewardlab.experiments.folder import job_folder
-from rewardlab.experiments.records import JobRecord
+from rewardlab.store.folder import job_folder
+from rewardlab.store.records import JobRecord
 
 
 class JobCallbacks:

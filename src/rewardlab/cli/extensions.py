@@ -13,8 +13,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
-from rewardlab.errors import InputError
-from rewardlab.overrides import key_of, plain, quoted
+from rewardlab.cli.overrides import key_of, plain, quoted
+from rewardlab.core.errors import InputError
 
 # What Hydra may call on any config's behalf. Users' own environments and agents do not go this way.
 _WHITELIST = ("rewardlab.*", "hydra_plugins.*", "optuna.*", "logging.*")

@@ -9,9 +9,9 @@ import yaml
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf.errors import OmegaConfBaseException
 
+from rewardlab.core.errors import InputError
+from rewardlab.core.notes import note
 from rewardlab.core.secrets import hide_in_message
-from rewardlab.errors import InputError
-from rewardlab.experiments.notes import note
 
 
 @contextmanager

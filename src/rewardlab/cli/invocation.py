@@ -9,10 +9,10 @@ from importlib import resources
 from itertools import pairwise
 from pathlib import Path
 
+from rewardlab.cli.overrides import GROUPS, for_hydra, key_of
+from rewardlab.core.errors import InputError
 from rewardlab.core.secrets import hide_in_override
-from rewardlab.errors import InputError
-from rewardlab.experiments.folder import new_folder
-from rewardlab.overrides import GROUPS, for_hydra, key_of
+from rewardlab.store.folder import new_folder
 
 _FOLDER_FLAGS = ("--config-dir", "-cd")
 

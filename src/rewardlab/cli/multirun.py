@@ -12,15 +12,15 @@ from omegaconf import DictConfig
 from rewardlab import lab
 from rewardlab.cli.axes import read_axes
 from rewardlab.cli.callbacks import JobCallbacks
+from rewardlab.cli.config import Command, command_of, resolved
 from rewardlab.cli.extensions import custom_search_space
 from rewardlab.cli.invocation import Invocation
+from rewardlab.cli.overrides import key_of, quoted
 from rewardlab.cli.points import Points
 from rewardlab.cli.tasks import conclude, options_of, refuse_unused, run_jobs
-from rewardlab.config import Command, command_of, resolved
-from rewardlab.errors import InputError
-from rewardlab.experiments.job import Job
-from rewardlab.experiments.tuning import Tuning
-from rewardlab.overrides import key_of, quoted
+from rewardlab.core.errors import InputError
+from rewardlab.store.job import Job
+from rewardlab.sweeps.tuning import Tuning
 
 _SEARCH_ONLY = (
     "trials",

@@ -3,21 +3,21 @@
 from collections.abc import Collection
 from typing import Any
 
-from rewardlab.config import Command, job_of
+from rewardlab.cli.config import Command, job_of
+from rewardlab.core.errors import InputError
+from rewardlab.core.notes import harmless, note
 from rewardlab.core.secrets import revealed, variables_in
-from rewardlab.envs.knapsack.settings import Knapsack, RandomKnapsack
-from rewardlab.errors import InputError
-from rewardlab.experiments.folder import claim, save_record, write_tables
-from rewardlab.experiments.job import Job
-from rewardlab.experiments.notes import harmless, note
-from rewardlab.experiments.options import Options
-from rewardlab.experiments.plans import Plan
-from rewardlab.experiments.policies import SavedPolicy, load_policy
-from rewardlab.experiments.problems import refuse_idle
-from rewardlab.experiments.records import JobRecord, SeedResult
+from rewardlab.knapsack.settings import Knapsack, RandomKnapsack
+from rewardlab.running.problems import refuse_idle
+from rewardlab.store.folder import claim, save_record, write_tables
+from rewardlab.store.job import Job
+from rewardlab.store.plans import Plan
+from rewardlab.store.policies import SavedPolicy, load_policy
+from rewardlab.store.records import JobRecord, SeedResult
+from rewardlab.sweeps.options import RunOptions
 
 
-def play(command: Command, values: dict[str, Any], given: Collection[str], options: Options) -> None:
+def play(command: Command, values: dict[str, Any], given: Collection[str], options: RunOptions) -> None:
     if command.checkpoint is None:
         raise InputError(
             "task=play needs checkpoint=: a run's folder, a job's folder, or a seed-N.safetensors file."
@@ -25,8 +25,9 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
     saved = load_policy(command.checkpoint, values["seed"] if "seed" in given else None)
     job = _job(saved, values, given)
 
-    from rewardlab.experiments import scoring, showing
-    from rewardlab.reports.console import print_results
+    from rewardlab.experiments import scoring
+    from rewardlab.reports.formats.console import print_results
+    from rewardlab.running import showing
 
     problem = job.env.problem()
     refuse_idle(given, [(job, problem)])

@@ -10,9 +10,9 @@ from hydra.core.config_loader import ConfigLoader
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import InterpolationResolutionError
 
-from rewardlab.config import job_of, resolved
-from rewardlab.experiments.job import Job
-from rewardlab.overrides import GROUPS, quoted
+from rewardlab.cli.config import job_of, resolved
+from rewardlab.cli.overrides import GROUPS, quoted
+from rewardlab.store.job import Job
 
 
 class Points:

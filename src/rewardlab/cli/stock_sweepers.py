@@ -12,11 +12,11 @@ from hydra_plugins.hydra_optuna_sweeper.config import Direction
 from omegaconf import DictConfig, OmegaConf
 
 from rewardlab.cli.invocation import Invocation
+from rewardlab.cli.overrides import GROUPS, quoted
+from rewardlab.core.errors import InputError
 from rewardlab.core.secrets import hidden, hide_in_override
-from rewardlab.errors import InputError
-from rewardlab.experiments.files import write_csv
-from rewardlab.experiments.folder import MANIFEST, load_results, write_yaml
-from rewardlab.overrides import GROUPS, quoted
+from rewardlab.store.files import write_csv
+from rewardlab.store.folder import MANIFEST, load_results, write_yaml
 
 
 @contextmanager

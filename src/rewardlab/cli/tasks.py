@@ -11,18 +11,18 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from rewardlab import lab
+from rewardlab.cli.config import Command, command_of, job_of, resolved
 from rewardlab.cli.failures import explained
 from rewardlab.cli.invocation import Invocation
+from rewardlab.cli.overrides import JOB_KEYS, key_of
 from rewardlab.cli.stock_sweepers import hide_secrets
-from rewardlab.config import Command, command_of, job_of, resolved
+from rewardlab.core.errors import InputError
+from rewardlab.core.notes import note
 from rewardlab.core.secrets import hide_in_override
-from rewardlab.errors import InputError
-from rewardlab.experiments.folder import job_folder
-from rewardlab.experiments.notes import note
-from rewardlab.experiments.options import Options
-from rewardlab.experiments.records import Results
-from rewardlab.experiments.wandb_settings import Wandb
-from rewardlab.overrides import JOB_KEYS, key_of
+from rewardlab.store.folder import job_folder
+from rewardlab.store.records import Results
+from rewardlab.sweeps.options import RunOptions
+from rewardlab.tracking.settings import Wandb
 
 _USED = {
     "train": (*JOB_KEYS, "trials", "checkpoint_seconds"),
@@ -58,7 +58,9 @@ def run_one(config: DictConfig) -> float | None:
     return None
 
 
-def run_jobs(command: Command, jobs: lab.Jobs, tuning: Any, options: Options, tolerated: float = 0) -> None:
+def run_jobs(
+    command: Command, jobs: lab.Jobs, tuning: Any, options: RunOptions, tolerated: float = 0
+) -> None:
     if command.task == "audit":
         from rewardlab.cli.auditing import audit_jobs
 
@@ -82,13 +84,13 @@ def refuse_unused(command: Command, given: Collection[str]) -> None:
         raise InputError("window=true has no effect with show=0.")
 
 
-def options_of(command: Command, hydra: Any, workers: int | None = None) -> Options:
+def options_of(command: Command, hydra: Any, workers: int | None = None) -> RunOptions:
     invocation = Invocation.current()
     for key, default in (("run", "."), ("sweep", "${out}")):
         if OmegaConf.to_container(hydra[key])["dir"] != default:  # type: ignore[index, call-overload]
             raise InputError(f"hydra.{key}.dir has no effect in a YAML file. Set out in its place.")
     out = command.out or invocation.default_out
-    return Options(
+    return RunOptions(
         out=out,
         launcher=_launcher(hydra, workers),
         wandb=Wandb(**command.wandb),
@@ -100,8 +102,8 @@ def options_of(command: Command, hydra: Any, workers: int | None = None) -> Opti
 
 
 def _launcher(hydra: Any, workers: int | None) -> Any:
-    from rewardlab.experiments.cluster import ray_cluster
-    from rewardlab.experiments.workers import local_processes, this_process
+    from rewardlab.running.cluster import ray_cluster
+    from rewardlab.running.workers import local_processes, this_process
 
     choice = hydra.runtime.choices["hydra/launcher"]
     if choice == "basic":
@@ -121,9 +123,9 @@ def _launcher(hydra: Any, workers: int | None) -> Any:
     return local_processes(count)
 
 
-def conclude(results: Results, options: Options, tolerated: float = 0) -> None:
+def conclude(results: Results, options: RunOptions, tolerated: float = 0) -> None:
     """Print the table and what became of the command. `tolerated` is the share of jobs that may fail."""
-    from rewardlab.reports.console import print_results
+    from rewardlab.reports.formats.console import print_results
 
     failed = [record for record in results.records if record.status == "failed"]
     if failed and not any(
@@ -143,7 +145,7 @@ def conclude(results: Results, options: Options, tolerated: float = 0) -> None:
 
 
 def _report(command: Command) -> None:
-    from rewardlab.reports.console import print_results
+    from rewardlab.reports.formats.console import print_results
 
     if command.out is None:
         raise InputError("task=report needs out=, the folder of a run or sweep.")
@@ -156,8 +158,8 @@ def _report(command: Command) -> None:
 
 
 def _stock_job(command: Command, values: dict[str, Any], hydra: Any) -> float:
-    from rewardlab.experiments.study import value_of
-    from rewardlab.experiments.workers import this_process
+    from rewardlab.running.workers import this_process
+    from rewardlab.sweeps.study import value_of
 
     if command.task != "train":
         raise InputError(f"task={command.task} does not run under a stock sweeper.")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rewardlab.errors import InputError
+from rewardlab.core.errors import InputError
 
 
 def as_plain(value: Any) -> Any:

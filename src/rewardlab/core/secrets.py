@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from rewardlab.errors import InputError
+from rewardlab.core.errors import InputError
 
 HIDDEN = "***"
 _PASSWORD = r"pass(?:word|wd|phrase)|pwd"

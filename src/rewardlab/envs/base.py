@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from rewardlab.settings import Component
+from rewardlab.core.settings import Component
 
 if TYPE_CHECKING:
     from rewardlab.envs.problem import Problem

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rewardlab.envs.compiling import compiled, inlined, loop_for
+from rewardlab.core.compiling import compiled, inlined, loop_for
+from rewardlab.core.streams import Purpose, draw, keys
 from rewardlab.envs.problem import INFEASIBLE, RUNNING, Dynamics, Problem
-from rewardlab.envs.streams import Purpose, draw, keys
 
 # The columns of an episode's row. TOP is its highest value; in a tally that column counts episodes.
 RETURN, BONUS, LENGTH, TOP = range(4)

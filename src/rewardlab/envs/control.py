@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rewardlab.envs.compiling import clamp, inlined
+from rewardlab.core.compiling import clamp, inlined
+from rewardlab.core.streams import uniform
 from rewardlab.envs.problem import (
     RUNNING,
     TERMINATED,
@@ -18,7 +19,6 @@ from rewardlab.envs.problem import (
     Outcome,
     Ranges,
 )
-from rewardlab.envs.streams import uniform
 
 MAX_SPEED, MAX_TORQUE = 8.0, 2.0
 TRACK_END, FALLEN = 2.4, 12 * 2 * math.pi / 360

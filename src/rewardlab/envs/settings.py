@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
+from rewardlab.core.settings import Count
 from rewardlab.envs.base import Env
-from rewardlab.settings import Count
 
 if TYPE_CHECKING:
     from rewardlab.envs.problem import Problem

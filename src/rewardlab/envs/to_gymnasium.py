@@ -7,8 +7,8 @@ import numpy as np
 
 from rewardlab.envs.batch import Batch
 from rewardlab.envs.gym import spaces
-from rewardlab.envs.knapsack.settings import Knapsack
 from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED, Problem
+from rewardlab.knapsack.settings import Knapsack
 
 
 class ProblemEnv(gymnasium.Env):

@@ -2,38 +2,39 @@
 
 from pathlib import Path
 
-from rewardlab.experiments.files import write_atomically
-from rewardlab.experiments.records import Results
-from rewardlab.reports.cells import grid_of
-from rewardlab.reports.latex import to_latex
-from rewardlab.reports.markdown import to_markdown
-from rewardlab.reports.scores import comparison_table
-from rewardlab.reports.summary import summarise
+from rewardlab.reports.comparison import comparison_of
+from rewardlab.reports.formats.latex import to_latex
+from rewardlab.reports.formats.markdown import to_markdown
+from rewardlab.reports.tables.scores import pairwise_table
+from rewardlab.reports.tables.summary import summarise
+from rewardlab.store.files import write_atomically
+from rewardlab.store.records import Results
 
 
 def write_reports(results: Results, folder: Path, *, html: bool = False) -> None:
     """Write the tables and plots. Grids and searches always get report.html, and a single run with `html`."""
-    from rewardlab.reports import curves, distribution, heatmap, page, search_plots
+    from rewardlab.reports.formats import page
+    from rewardlab.reports.plots import curves, distribution, heatmap, search
 
-    grid = grid_of(results)
-    summary = summarise(results, grid)
+    comparison = comparison_of(results)
+    summary = summarise(results, comparison)
     write_atomically(folder / "table.md", to_markdown(summary))
     write_atomically(folder / "table.tex", to_latex(summary))
 
     pictures = {}
     if results.kind == "grid":
-        pictures["heatmap.png"] = heatmap.heatmap_picture(grid)
+        pictures["heatmap.png"] = heatmap.heatmap_picture(comparison)
     if results.search:
-        pictures["history.png"] = search_plots.history_picture(results.search)
-        pictures["parameters.png"] = search_plots.parameters_picture(results.search)
-    pictures["curves.png"] = curves.curves_picture(grid)
+        pictures["history.png"] = search.history_picture(results.search)
+        pictures["parameters.png"] = search.parameters_picture(results.search)
+    pictures["curves.png"] = curves.curves_picture(comparison)
     for name, picture in pictures.items():
         write_atomically(folder / name, picture.png)
 
     if html or results.kind != "run":
         shown = list(pictures.values())
-        if any(cell.scores for cell in grid.cells):
-            shown.append(distribution.distribution_picture(grid))
+        if any(cell.scores for cell in comparison.cells):
+            shown.append(distribution.distribution_picture(comparison))
         write_atomically(
-            folder / "report.html", page.to_html(results, summary, shown, comparison_table(grid))
+            folder / "report.html", page.to_html(results, summary, shown, pairwise_table(comparison))
         )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rewardlab import PPO, Job, RandomSearch, RLlibPPO
-from rewardlab.experiments.training import Training
+from rewardlab.running.training import Training
 from tests.probes import outcome
 from tests.quirks import FixedSeries, quirk
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from rewardlab import Batch, Knapsack, RandomKnapsack
 from rewardlab.envs.batch import BONUS, RETURN
-from rewardlab.envs.knapsack.picking import FEATURES
 from rewardlab.envs.to_gymnasium import make_knapsack
+from rewardlab.knapsack.picking import FEATURES
 
 items = st.lists(st.tuples(st.integers(0, 30), st.integers(0, 12), st.integers(1, 3)), min_size=1, max_size=7)
 

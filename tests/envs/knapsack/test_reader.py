@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rewardlab.envs.knapsack.instance import MAX_ITEMS, Instance
-from rewardlab.envs.knapsack.reader import instance_from_items, read_instance
-from rewardlab.errors import InputError
+from rewardlab.core.errors import InputError
+from rewardlab.knapsack.instance import MAX_ITEMS, Instance
+from rewardlab.knapsack.readers.reader import instance_from_items, read_instance
 
 CLEAN = Instance(("item 1", "item 2", "item 3"), (60, 1200.5, 7), (10, 20, 2.25), 25, (1, 1, 1))
 

@@ -13,13 +13,13 @@ from rewardlab.agents.ppo.loss import ppo_loss
 from rewardlab.agents.ppo.minibatches import Samples, minibatches
 from rewardlab.agents.ppo.model import make_model
 from rewardlab.agents.ppo.novelty import Novelty
-from rewardlab.agents.ppo.optimiser import Adam
 from rewardlab.agents.ppo.rollout import Rollout, advantages_of, collect, values_of
 from rewardlab.agents.ppo.settings import PPO
 from rewardlab.agents.schedule import between
+from rewardlab.core.streams import Purpose, generator
 from rewardlab.envs.batch import Batch
 from rewardlab.envs.problem import Problem
-from rewardlab.envs.streams import Purpose, generator
+from rewardlab.nn.adam import Adam
 
 
 class PPOLearner(Learner):

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rewardlab.agents.hashing import EMPTY, slot_of
-from rewardlab.envs.compiling import compiled
-from rewardlab.envs.streams import draw
+from rewardlab.core.compiling import compiled
+from rewardlab.core.streams import draw
 
 MAX_STEPS = 2**18
 """Once a seed remembers this many distinct steps, it takes in no more."""

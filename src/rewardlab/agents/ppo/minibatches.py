@@ -8,7 +8,7 @@ from torch import Tensor
 
 from rewardlab.agents.hashing import EMPTY, fingerprints, slot_of
 from rewardlab.agents.ppo.model import Model
-from rewardlab.envs.compiling import compiled
+from rewardlab.core.compiling import compiled
 
 
 class Samples(NamedTuple):

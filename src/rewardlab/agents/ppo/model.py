@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from rewardlab.agents.base import Arrays, Policy
-from rewardlab.agents.encoding import Encoder
-from rewardlab.agents.ppo.heads import make_head
-from rewardlab.agents.ppo.layers import Network
 from rewardlab.agents.ppo.settings import PPO
+from rewardlab.core.streams import Purpose, generator
 from rewardlab.envs.problem import Problem
-from rewardlab.envs.streams import Purpose, generator
+from rewardlab.nn.distributions import make_head
+from rewardlab.nn.networks import Network
+from rewardlab.nn.normalisers import Encoder
 
 
 class Model:

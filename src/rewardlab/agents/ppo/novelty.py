@@ -6,7 +6,7 @@ from rewardlab.agents.hashing import EMPTY, fingerprints, slot_of
 from rewardlab.agents.ppo.extensions import Extension
 from rewardlab.agents.ppo.rollout import Rollout
 from rewardlab.agents.ppo.settings import PPO
-from rewardlab.envs.compiling import compiled
+from rewardlab.core.compiling import compiled
 from rewardlab.envs.problem import Problem
 
 SLOTS = 2**16

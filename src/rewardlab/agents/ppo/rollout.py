@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from rewardlab.agents.ppo.model import Model
+from rewardlab.core.compiling import compiled
 from rewardlab.envs.batch import Batch
-from rewardlab.envs.compiling import compiled
 from rewardlab.envs.problem import RUNNING, TRUNCATED
 
 

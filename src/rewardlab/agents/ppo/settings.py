@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from rewardlab.agents.base import Agent, Learner, Policy
-from rewardlab.errors import InputError
-from rewardlab.settings import Count, NotNegative, Positive, Share
+from rewardlab.core.errors import InputError
+from rewardlab.core.settings import Count, NotNegative, Positive, Share
 
 if TYPE_CHECKING:
     from rewardlab.envs.problem import Problem

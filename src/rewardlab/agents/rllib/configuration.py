@@ -12,10 +12,10 @@ from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.core.rl_module import RLModuleSpec
 
 from rewardlab.agents.rllib.masking import MaskedModule
-from rewardlab.agents.rllib.settings import Options
+from rewardlab.agents.rllib.settings import PPOOptions
 
 
-def ppo_config(options: Options, masked: bool = False) -> PPOConfig:
+def ppo_config(options: PPOOptions, masked: bool = False) -> PPOConfig:
     values = options.model_dump(mode="json")
     # As a dict: a `DefaultModelConfig` would bring its own default of shared layers.
     config = PPOConfig().rl_module(model_config=values.pop("model"))

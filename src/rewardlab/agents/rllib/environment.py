@@ -5,10 +5,10 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from rewardlab.agents.encoding import Encoder
 from rewardlab.envs.batch import Batch
 from rewardlab.envs.gym import spaces
 from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED, Problem, Ranges
+from rewardlab.nn.normalisers import Encoder
 
 
 def network_spaces(problem: Problem, encoder: Encoder) -> tuple[gymnasium.Space, gymnasium.Space]:

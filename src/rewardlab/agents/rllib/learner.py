@@ -17,14 +17,14 @@ from ray.rllib.utils.metrics import NUM_ENV_STEPS_SAMPLED_LIFETIME
 from scipy.signal import lfilter
 
 from rewardlab.agents.base import Arrays, Learner, under
-from rewardlab.agents.encoding import Encoder
 from rewardlab.agents.rllib.configuration import contained, ppo_config
 from rewardlab.agents.rllib.environment import EncodedEnv, encoded
 from rewardlab.agents.rllib.policy import acting_arrays, fill
 from rewardlab.agents.rllib.settings import RLlibPPO
+from rewardlab.core.streams import Purpose, generator, keys
 from rewardlab.envs.batch import Tally
 from rewardlab.envs.problem import Problem
-from rewardlab.envs.streams import Purpose, generator, keys
+from rewardlab.nn.normalisers import Encoder
 
 
 class NotFinite(Exception):

@@ -7,7 +7,7 @@ import numpy as np
 from ray.rllib.algorithms.ppo.torch.default_ppo_torch_rl_module import DefaultPPOTorchRLModule
 from ray.rllib.core import Columns
 
-from rewardlab.agents.ppo.heads import FORBIDDEN
+from rewardlab.nn.distributions import FORBIDDEN
 
 
 class MaskedModule(DefaultPPOTorchRLModule):

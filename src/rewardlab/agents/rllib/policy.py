@@ -8,11 +8,11 @@ from ray.rllib.core import DEFAULT_MODULE_ID, Columns
 from ray.rllib.core.rl_module import RLModule
 
 from rewardlab.agents.base import Arrays, Policy
-from rewardlab.agents.encoding import Encoder
 from rewardlab.agents.rllib.configuration import contained, ppo_config
 from rewardlab.agents.rllib.environment import encoded, env_actions, network_spaces
 from rewardlab.agents.rllib.settings import RLlibPPO
 from rewardlab.envs.problem import Choices, Problem, Ranges
+from rewardlab.nn.normalisers import Encoder
 
 
 def acting_arrays(module: RLModule, encoder: Encoder) -> Arrays:

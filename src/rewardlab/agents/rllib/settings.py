@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from rewardlab.agents.base import Agent, Learner, Policy
-from rewardlab.errors import InputError
-from rewardlab.settings import Count, NotNegative, Positive, Settings, Share
+from rewardlab.core.errors import InputError
+from rewardlab.core.settings import Count, NotNegative, Positive, Settings, Share
 
 if TYPE_CHECKING:
     from rewardlab.envs.problem import Problem
@@ -36,7 +36,7 @@ class ModelOptions(Settings):
     log_std_clip_param: Positive = 20
 
 
-class Options(Settings):
+class PPOOptions(Settings):
     """Attributes of RLlib's `PPOConfig`. They are listed because RLlib would accept a misspelt one."""
 
     section: ClassVar[str] = "agent.config."
@@ -95,7 +95,7 @@ class Options(Settings):
 class RLlibPPO(Agent):
     honours_masks: ClassVar[bool] = True
     name: str = "rllib_ppo"
-    config: Options = Options()
+    config: PPOOptions = PPOOptions()
     normalise_observations: bool = True
     scale_rewards: bool = True
     """Divide rewards by the typical size of a discounted return, so that the critic's targets are near 1."""

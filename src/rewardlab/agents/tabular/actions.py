@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rewardlab.core.errors import InputError
 from rewardlab.envs.problem import Choices, Ranges, is_bound
-from rewardlab.errors import InputError
 
 MAX_ACTIONS = 20_000
 

@@ -7,28 +7,28 @@ import numpy as np
 
 from rewardlab.agents.base import Arrays, Learner
 from rewardlab.agents.tabular.actions import action_table
-from rewardlab.agents.tabular.grid import Grid, make_grid, refuse_outside
-from rewardlab.agents.tabular.rule import NOT_FINITE, OUT_OF_BOUNDS, Rule, act, learn
+from rewardlab.agents.tabular.discretiser import Discretiser, make_discretiser, refuse_outside
 from rewardlab.agents.tabular.settings import QLearning
-from rewardlab.agents.tabular.table import Table, contents, make_table, with_room
+from rewardlab.agents.tabular.table import QTable, contents, make_table, with_room
+from rewardlab.agents.tabular.updates import NOT_FINITE, OUT_OF_BOUNDS, Hyperparameters, act, learn
+from rewardlab.core.compiling import loop_for
+from rewardlab.core.streams import Purpose, keys
 from rewardlab.envs.batch import Batch
-from rewardlab.envs.compiling import loop_for
 from rewardlab.envs.problem import Problem
-from rewardlab.envs.streams import Purpose, keys
 
 
-def _table(agent: QLearning, arrays: Mapping[str, np.ndarray]) -> Table:
+def _table(agent: QLearning, arrays: Mapping[str, np.ndarray]) -> QTable:
     initial = agent.initial if isinstance(agent.initial, tuple) else (agent.initial, agent.initial)
     room = 10_000 // arrays["values"].shape[1]  # in a sparse table, the first slot tried is the right one
     return make_table(arrays["keys"], arrays["values"], arrays["stream"], initial, room)
 
 
-def _layout(grid: Grid) -> np.ndarray:
+def _layout(grid: Discretiser) -> np.ndarray:
     return np.array([grid.low, grid.width])
 
 
-def _sizes(problem: Problem, grid: Grid, actions: np.ndarray, unrolled: bool) -> dict[str, Any]:
-    """The last fields of a `Rule`. Unrolling compiles anew for each shape, so only small ones get it."""
+def _sizes(problem: Problem, grid: Discretiser, actions: np.ndarray, unrolled: bool) -> dict[str, Any]:
+    """The last fields of a `Hyperparameters`. Unrolling compiles anew for each shape, so only small ones get it."""
     lengths = {"dimensions": len(problem.observations), "tilings": len(grid.shift), "actions": len(actions)}
     unrolled &= problem.compiled and max(lengths.values()) <= 16
     sizes = {name: (0,) * length if unrolled else np.zeros(length) for name, length in lengths.items()}
@@ -40,13 +40,13 @@ class QLearner(Learner):
     def __init__(self, agent: QLearning, problem: Problem, seed: int, steps: int) -> None:
         super().__init__()
         self.agent = agent
-        self.grid = make_grid(problem.observations, agent.split_num, agent.bounds, agent.tilings)
+        self.grid = make_discretiser(problem.observations, agent.split_num, agent.bounds, agent.tilings)
         self.actions = action_table(problem.actions, agent.actions)
         self.batch = Batch(problem, [seed], copies=1)
         self.tally = self.batch.tally
         nothing = {"keys": np.zeros(0, np.int64), "values": np.zeros((0, len(self.actions)))}
         self.table = _table(agent, nothing | {"stream": keys(seed, Purpose.WEIGHTS, 1)})
-        self.rule = Rule(
+        self.params = Hyperparameters(
             alpha=agent.alpha,
             alpha_end=agent.alpha if agent.alpha_end is None else agent.alpha_end,
             epsilon=agent.epsilon,
@@ -58,11 +58,11 @@ class QLearner(Learner):
         )
 
     def train(self, until: int) -> None:
-        batch, (rows, reached) = self.batch, np.zeros((2, len(self.grid.shift)), np.int64)
+        batch, (rows, next_rows) = self.batch, np.zeros((2, len(self.grid.shift)), np.int64)
         while self.steps < until:
             self.table = with_room(self.table, 3 * len(rows))
             world = batch.dynamics, batch.copies, batch.tally
-            agent = self.table, self.grid, self.rule, self.actions, rows, reached
+            agent = self.table, self.grid, self.params, self.actions, rows, next_rows
             step = loop_for(learn, batch.dynamics)(*world, *agent, self.steps, until)
             if step == OUT_OF_BOUNDS:
                 refuse_outside(self.grid, batch.problem.observations, batch.observations[0])
@@ -89,14 +89,14 @@ class QPolicy:
     """Always greedy, as the study tests it."""
 
     def __init__(self, agent: QLearning, problem: Problem, arrays: Mapping[str, np.ndarray]) -> None:
-        self.grid = make_grid(problem.observations, agent.split_num, agent.bounds, agent.tilings)
+        self.grid = make_discretiser(problem.observations, agent.split_num, agent.bounds, agent.tilings)
         self.actions = action_table(problem.actions, agent.actions)
         if arrays["values"].shape[1] != len(self.actions) or not np.array_equal(
             arrays["grid"], _layout(self.grid)
         ):
             raise ValueError("its table is for other observations or actions")
         self.dimensions, self.table = problem.observations, _table(agent, arrays)
-        self.rule = Rule(
+        self.params = Hyperparameters(
             0.0,
             0.0,
             0.0,
@@ -115,5 +115,5 @@ class QPolicy:
         masks = np.zeros((len(observations), 0), bool) if masks is None else masks.astype(bool)
         self.table = with_room(self.table, len(observations) * len(self.rows))
         chosen = np.empty(len(observations), np.int64)
-        act(self.table, self.grid, self.rule, self.rows, observations, masks, chosen)
+        act(self.table, self.grid, self.params, self.rows, observations, masks, chosen)
         return self.actions[chosen]

@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from rewardlab.agents.base import Agent, Learner, Policy
-from rewardlab.errors import InputError
-from rewardlab.settings import Share
+from rewardlab.core.errors import InputError
+from rewardlab.core.settings import Share
 
 if TYPE_CHECKING:
     from rewardlab.envs.problem import Problem
@@ -45,9 +45,9 @@ class QLearning(Agent):
 
     def check(self, problem: "Problem") -> None:
         from rewardlab.agents.tabular.actions import action_table
-        from rewardlab.agents.tabular.grid import make_grid, refuse_blind
+        from rewardlab.agents.tabular.discretiser import make_discretiser, refuse_blind
 
-        grid = make_grid(problem.observations, self.split_num, self.bounds, self.tilings)
+        grid = make_discretiser(problem.observations, self.split_num, self.bounds, self.tilings)
         refuse_blind(grid, problem.observations)
         action_table(problem.actions, self.actions)
 

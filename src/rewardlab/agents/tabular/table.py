@@ -6,11 +6,11 @@ import numpy as np
 import psutil
 
 from rewardlab.agents.hashing import EMPTY, slot_of
-from rewardlab.envs.compiling import compiled
-from rewardlab.envs.streams import uniform
+from rewardlab.core.compiling import compiled
+from rewardlab.core.streams import uniform
 
 
-class Table(NamedTuple):
+class QTable(NamedTuple):
     keys: np.ndarray
     values: np.ndarray
     """[slots, actions]"""
@@ -23,7 +23,7 @@ class Table(NamedTuple):
 
 
 @compiled
-def row_of(table: Table, key: int) -> int:
+def row_of(table: QTable, key: int) -> int:
     """The cell's row of `values`, made if it is new."""
     row = slot_of(table.keys, key)
     if table.keys[row] == EMPTY:
@@ -36,19 +36,19 @@ def row_of(table: Table, key: int) -> int:
 
 
 @compiled
-def has_room(table: Table, cells: int) -> bool:
+def has_room(table: QTable, cells: int) -> bool:
     return 2 * (table.used[0] + cells) <= len(table.keys)
 
 
 @compiled
-def _insert(table: Table, keys: np.ndarray, values: np.ndarray) -> None:
+def _insert(table: QTable, keys: np.ndarray, values: np.ndarray) -> None:
     for i in range(len(keys)):
         row = row_of(table, keys[i])
         for action in range(values.shape[1]):
             table.values[row, action] = values[i, action]
 
 
-def contents(table: Table) -> dict[str, np.ndarray]:
+def contents(table: QTable) -> dict[str, np.ndarray]:
     rows = np.flatnonzero(table.keys)
     rows = rows[np.argsort(table.keys[rows])]
     return {"keys": table.keys[rows], "values": table.values[rows], "stream": np.array([table.stream])}
@@ -56,7 +56,7 @@ def contents(table: Table) -> dict[str, np.ndarray]:
 
 def make_table(
     keys: np.ndarray, values: np.ndarray, stream: np.ndarray, initial: tuple[float, float], room: int
-) -> Table:
+) -> QTable:
     """A table of `contents`, with room for that many more cells."""
     slots = 1 << (2 * (len(keys) + room)).bit_length()
     if slots * 8 * (values.shape[1] + 1) > psutil.virtual_memory().available / 2:
@@ -64,12 +64,12 @@ def make_table(
             f"the table outgrew the memory at {len(keys):,} cells; lower agent.split_num or agent.actions"
         )
     empty = np.zeros(slots, np.int64), np.zeros((slots, values.shape[1])), np.zeros(1, np.int64)
-    table = Table(*empty, int(stream[0]), float(initial[0]), float(initial[1]))
+    table = QTable(*empty, int(stream[0]), float(initial[0]), float(initial[1]))
     _insert(table, keys, values)
     return table
 
 
-def with_room(table: Table, cells: int) -> Table:
+def with_room(table: QTable, cells: int) -> QTable:
     if has_room(table, cells):
         return table
     return make_table(**contents(table), initial=(table.initial_low, table.initial_high), room=cells)

@@ -16,7 +16,7 @@ from gymnasium.envs.registration import (
     parse_env_id,
 )
 
-from rewardlab.errors import InputError
+from rewardlab.core.errors import InputError
 
 _OLD_GYM = (
     "is written for the old `gym` package, and rewardlab runs Gymnasium's environments. Port it (`import "

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import gymnasium
 import numpy as np
 
+from rewardlab.core.errors import InputError
 from rewardlab.envs.problem import Choices, Ranges
-from rewardlab.errors import InputError
 
 Convention = Literal["action_masks()", "info['action_mask']", "observation['action_mask']"]
 _OFF = "To ignore its masks, set env.masks=false."

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from rewardlab.core.errors import InputError
 from rewardlab.envs.gym import spaces
 from rewardlab.envs.gym.dynamics import Copy, GymDynamics, Habits
 from rewardlab.envs.gym.making import Recipe
 from rewardlab.envs.gym.trial import try_out
 from rewardlab.envs.problem import RUNNING, Problem
-from rewardlab.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)

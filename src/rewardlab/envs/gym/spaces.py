@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from rewardlab.core.errors import InputError
 from rewardlab.envs.problem import Choices, Dimension, Ranges, is_bound
-from rewardlab.errors import InputError
 
 Flatten = Callable[[Any, bool], Any]
 """From an observation to its numbers. The flag asks for a check that each category is in its space."""

@@ -11,6 +11,7 @@ import gymnasium
 import numpy as np
 from gymnasium.utils.passive_env_checker import check_action_space, check_observation_space
 
+from rewardlab.core.errors import InputError
 from rewardlab.core.secrets import hidden
 from rewardlab.envs.gym import spaces
 from rewardlab.envs.gym.dynamics import Copy, Habits
@@ -18,7 +19,6 @@ from rewardlab.envs.gym.making import Recipe
 from rewardlab.envs.gym.masks import convention_of
 from rewardlab.envs.gym.randomness import Draws, imports_random, module_states, own_generators
 from rewardlab.envs.problem import RUNNING, Choices, Dimension, Ranges
-from rewardlab.errors import InputError
 
 CHECKED_STEPS = 200
 EPISODES, EPISODES_STEPS, LONGEST = 10, 10_000, 50_000

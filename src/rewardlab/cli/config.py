@@ -1,0 +1,152 @@
+"""From Hydra's overrides and composed config to typed settings."""
+
+import json
+from collections.abc import Mapping
+from functools import cache
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import hydra
+import yaml
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from pydantic import Field
+
+from rewardlab.agents.ppo.settings import FOR_PICKING, PPO
+from rewardlab.agents.tabular.settings import QLearning
+from rewardlab.cli.config_files import register_sources
+from rewardlab.cli.overrides import GROUPS, JOB_KEYS, KEYS, for_hydra, key_of, refuse_unknown
+from rewardlab.core.errors import InputError
+from rewardlab.core.secrets import variables_in
+from rewardlab.core.settings import Settings
+from rewardlab.envs.base import Env
+from rewardlab.envs.settings import CartPole, Gym, Pendulum
+from rewardlab.knapsack.settings import Knapsack, RandomKnapsack, mode_of
+from rewardlab.store.job import Job
+
+
+def _when_picking(if_picking: Any, otherwise: Any, *, _root_: DictConfig) -> Any:
+    """The resolver `${when_picking:a,b}`, for values that depend on whether actions pick items."""
+    env = _root_.env
+    is_own = bool(env.get("file") or env.get("items"))
+    picking = (
+        env.get("_target_", "").endswith(RandomKnapsack.__name__)
+        or mode_of(env.get("action_mode"), is_own) == "pick"
+    )
+    return if_picking if picking else otherwise
+
+
+def _options(group: str) -> str:
+    """The resolver `${options:group}`, for --help."""
+    return ", ".join(GlobalHydra.instance().config_loader().get_group_options(group))
+
+
+def _register_schemas() -> None:
+    """The YAML files start from the classes' defaults, so that each default is written once."""
+    for kind in (Knapsack, RandomKnapsack, Pendulum, CartPole, Gym, PPO, QLearning):
+        node = {"_target_": f"{kind.__module__}.{kind.__name__}"}
+        for name, field in kind.model_fields.items():
+            if name not in GROUPS:
+                default = None if field.is_required() else field.get_default(call_default_factory=True)
+                node[name] = json.loads(json.dumps(default))
+        for name, value in FOR_PICKING.items() if kind is PPO else ():
+            node[name] = f"${{when_picking:{value},{node[name]}}}"
+        ConfigStore.instance().store(kind.__name__, node, group="schema")
+
+
+OmegaConf.register_resolver("options", _options, replace=True)
+OmegaConf.register_resolver("when_picking", _when_picking, replace=True)
+_register_schemas()
+register_sources()
+
+
+class Command(Settings):
+    """The top-level keys that are not part of a job."""
+
+    task: Literal["train", "play", "audit", "report"]
+    out: Path | None
+    wandb: dict[str, Any]
+    checkpoint_seconds: float
+    trials: Annotated[int, Field(ge=1, le=100_000)]
+    checkpoint: Path | None
+    show: Annotated[int, Field(ge=0, le=100)]
+    window: bool
+    env_axes: dict[str, str]
+
+
+def resolved(config: DictConfig) -> dict[str, Any]:
+    keys = [str(key) for key in config if key != "hydra"]
+    for key in keys:
+        refuse_unknown(key)
+    for group in GROUPS:
+        if config.get(group) is not None and not OmegaConf.is_dict(config[group]):
+            raise InputError(
+                f"{group} is a config group. In YAML, choose under defaults: `- override /{group}: ...`."
+            )
+    if config.get("experiment"):
+        raise InputError("The experiment's file has no effect without the first line `# @package _global_`.")
+    if missing := [key for key in KEYS if key not in (*keys, "bonus", "state_range", "experiment")]:
+        raise InputError(f"{missing[0]} cannot be removed.")
+    values = {key: config[key] for key in keys}
+    values = {
+        k: OmegaConf.to_container(v, resolve=True) if OmegaConf.is_config(v) else v for k, v in values.items()
+    }
+    written = {part: OmegaConf.to_container(config[part]) for part in ("env", "agent")}
+    return values | {"variables": variables_in(written, values)}
+
+
+def command_of(values: Mapping[str, Any]) -> Command:
+    return Command(**{key: values[key] for key in Command.model_fields})
+
+
+@cache
+def _packaged(group: str) -> dict[str, dict[str, Any]]:
+    files = (resources.files("rewardlab.conf") / group).iterdir()
+    return {option["name"]: option for option in (yaml.safe_load(file.read_bytes()) for file in files)}
+
+
+def _option(group: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    """A bonus or state range. A packaged option's name stays only while its values do."""
+    option = {key: value for key, value in values.items() if key != "vf_clip_param"}
+    packaged = _packaged(group).get(str(option.get("name")), option)
+    changed = any(value != packaged.get(key) for key, value in option.items() if key != "name")
+    return option | {"name": "custom"} if changed else option
+
+
+def job_of(values: Mapping[str, Any]) -> Job:
+    env, agent = dict(values["env"]), dict(values["agent"])
+    for group in ("bonus", "state_range"):
+        if values.get(group) is None:
+            continue
+        if group not in Env.class_of(env).model_fields:
+            raise InputError(
+                f"{group} has no effect on env={env['name']}. It is for env=knapsack and knapsack_small."
+            )
+        env[group] = _option(group, values[group])
+    if "id" in env and env["id"] is None:
+        raise InputError("env=gym needs env.id, as in env.id=Acrobot-v1 or env.id=my_module:MyEnv-v0.")
+    if values["device"] not in ("cpu", "cuda"):
+        raise InputError(f"device={values['device']} is not allowed: it should be 'cpu' or 'cuda'.")
+    if values["device"] != "cpu":
+        if "device" not in agent:
+            raise InputError(
+                f"device=cuda has no effect on agent={agent['name']}. It is for the ppo presets."
+            )
+        agent["device"] = values["device"]
+    own = {key: values[key] for key in Job.model_fields}
+    return Job.from_config(own | {"env": env, "agent": agent})
+
+
+def configure(*overrides: str) -> Job:
+    """The job that these overrides give on the command line, with the presets that the YAML files hold."""
+    for key in map(key_of, overrides):
+        if key.split(".")[0] not in JOB_KEYS:
+            raise InputError(f"{key} is not part of a job. A job's keys are: {', '.join(JOB_KEYS)}.")
+    try:
+        with hydra.initialize_config_module("rewardlab.conf"):
+            return job_of(resolved(hydra.compose("config", [for_hydra(override) for override in overrides])))
+    except HydraException as error:
+        raise InputError(str(error)) from None

@@ -1,0 +1,148 @@
+"""The base of every typed setting. Imports nothing heavy, so that bad input is refused at once."""
+
+import importlib
+import json
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from rewardlab.core.digests import digest
+from rewardlab.core.errors import InputError
+from rewardlab.core.plain import as_plain, tagged, untagged
+from rewardlab.core.secrets import hidden
+
+Count = Annotated[int, Field(ge=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0)]
+NotNegative = Annotated[float, Field(ge=0)]
+
+
+class Settings(BaseModel):
+    """Frozen, checked values. Wrong ones raise an `InputError` that names the key and what is allowed."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+        validate_default=True,
+    )
+    section: ClassVar[str] = ""
+    """Where these settings sit in the config, such as "agent."; messages put it before each key."""
+
+    def __init__(self, /, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise InputError(self._explain(error, values)) from None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_booleans_as_numbers(cls, values: Any) -> Any:
+        for key, value in values.items() if isinstance(values, Mapping) else ():
+            field = cls.model_fields.get(key)
+            if isinstance(value, bool) and field and "bool" not in str(field.annotation):
+                raise InputError(f"{cls.section}{key}={str(value).lower()}: this is not a true/false option.")
+        return values
+
+    @classmethod
+    def _explain(cls, error: ValidationError, values: Mapping[str, Any]) -> str:
+        first = error.errors()[0]
+        if isinstance(cause := first.get("ctx", {}).get("error"), InputError):
+            return str(cause)
+        name = str(first["loc"][0])
+        key = cls.section + name
+        if first["type"] == "extra_forbidden":
+            return f"{key} is not an option here. The options are: {', '.join(cls.model_fields)}."
+        if name not in values:
+            return f"{key} must be set."
+        # A value that fits no member of a union has an error for each.
+        wishes = (e["msg"].removeprefix("Input should ") for e in error.errors() if e["loc"][:1] == (name,))
+        allowed = ", or ".join(dict.fromkeys(w if w.startswith("be ") else f"be valid ({w})" for w in wishes))
+        return f"{key}={values[name]} is not allowed: it should {allowed}."
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**({name: getattr(self, name) for name in type(self).model_fields} | changes))
+
+    def filled(self, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """Stored values of such settings, with the defaults of those that were added since."""
+        values = dict(stored)
+        for name, field in type(self).model_fields.items():
+            own = getattr(self, name)
+            if name not in values and not (field.is_required() or field.exclude):
+                default = field.get_default(call_default_factory=True, validated_data=values)
+                values[name] = _plain(default.model_dump() if isinstance(default, Settings) else default)
+            elif isinstance(own, Settings) and isinstance(values.get(name), dict):
+                values[name] = own.filled(values[name])
+        return values
+
+
+def _plain(value: Any) -> Any:
+    return json.loads(json.dumps(value, default=as_plain))
+
+
+class Component(Settings):
+    """Settings that a YAML file selects by `_target_`: an environment or an agent."""
+
+    name: str
+    """The label in results."""
+
+    def sources(self) -> dict[str, Any]:
+        """The code and data that these settings only point to, each under the words for it."""
+        is_ours = type(self).__module__.startswith("rewardlab.")
+        return {} if is_ours else {f"the {self.section.rstrip('.')}'s code": type(self)}
+
+    def digests(self) -> dict[str, str]:
+        """Of all that the saved config does not hold in full."""
+        objects = {
+            f"{self.section}{name}.{key}": value
+            for name, values in self._free_form().items()
+            for key, value in values.items()
+            if '{"$' in json.dumps(tagged(value))
+        }
+        return {name: digest(hidden(value)) for name, value in (self.sources() | objects).items()}
+
+    def identity(self) -> Any:
+        """Equal for settings that are the same within one command."""
+        return type(self), digest(self.model_dump(exclude=set(self._free_form())) | self._free_form())
+
+    def _free_form(self) -> dict[str, dict[str, Any]]:
+        """The fields that may hold any object, and whose values no type restores."""
+        fields = type(self).model_fields
+        return {name: getattr(self, name) for name in fields if fields[name].annotation == dict[str, Any]}
+
+    def to_config(self, variables: Mapping[str, str] | None = None) -> dict[str, Any]:
+        """As JSON, without secrets."""
+        kind, free_form = type(self), self._free_form()
+        values = _plain(dict.fromkeys(kind.model_fields) | self.model_dump(exclude=set(free_form)))
+        if kind.__module__.startswith("rewardlab."):
+            values |= hidden(tagged(free_form), variables)
+        else:
+            values = hidden(values | tagged(free_form), variables)
+        return {"_target_": f"{kind.__module__}.{kind.__qualname__}", **values}
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        values = {
+            key: untagged(value, cls.section + key) for key, value in config.items() if key != "_target_"
+        }
+        return cls.class_of(config)(**values)
+
+    @classmethod
+    def class_of(cls, config: Mapping[str, Any]) -> type[Self]:
+        """`_target_` must name a subclass of this class, so a config can call nothing else."""
+        target = str(config.get("_target_", ""))
+        module, _, name = target.rpartition(".")
+        if not module or module.endswith(".__main__"):
+            raise InputError(
+                f"{cls.section}_target_={target} must name a class, as in my_module.My{cls.__name__}."
+            )
+        try:
+            kind = getattr(importlib.import_module(module), name)
+        except (ImportError, AttributeError, TypeError) as error:
+            raise InputError(f"{cls.section}_target_={target} cannot be imported: {error}") from None
+        if not (isinstance(kind, type) and issubclass(kind, cls)):
+            raise InputError(f"{cls.section}_target_={target} is not a subclass of rewardlab.{cls.__name__}.")
+        return kind

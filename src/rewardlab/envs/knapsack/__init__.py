@@ -1,1 +1,0 @@
-"""The knapsack environments and their instances."""

@@ -1,1 +1,0 @@
-"""Running seeds, evaluating them, and keeping the results on disk."""

@@ -1,0 +1,1 @@
+"""The optimum, the heuristics, and what a perfect learner would do."""

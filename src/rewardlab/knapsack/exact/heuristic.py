@@ -1,0 +1,50 @@
+"""The best-ratio-first heuristic: take items by value per weight, and skip what does not fit."""
+
+import math
+
+import numpy as np
+
+from rewardlab.knapsack.instance import Instance, tidy
+
+
+def ratio_order(instance: Instance) -> np.ndarray:
+    """The indices of the items that have any value, best value per weight first. Ties keep their order."""
+    values, weights = np.array(instance.values, dtype=float), np.array(instance.weights, dtype=float)
+    useful = np.flatnonzero(values > 0)
+    with np.errstate(divide="ignore"):
+        return useful[np.argsort(-values[useful] / weights[useful], kind="stable")]
+
+
+def best_ratio_first(instance: Instance, first: int | None = None) -> tuple[float, tuple[int, ...]]:
+    """The heuristic's value and counts. One unit of item `first`, which must fit, goes in before the rest."""
+    most = instance.most().tolist()
+    counts = [0] * len(most)
+    room = instance.weight_limit
+    if first is not None:
+        if most[first] < 1:
+            raise ValueError(f"{instance.names[first]} does not fit, so it cannot be the first item.")
+        counts[first] = 1
+        room -= instance.weights[first]
+    for item in ratio_order(instance).tolist():
+        weight = instance.weights[item]
+        if weight <= room:
+            taken = int(min(most[item] - counts[item], room // weight if weight else math.inf))
+            counts[item] += taken
+            room -= taken * weight
+    return tidy(float(np.dot(counts, instance.values))), tuple(counts)
+
+
+def best_ratio_first_from_each_item(instance: Instance) -> float:
+    """The best value of `best_ratio_first` over every first item that fits, all computed side by side."""
+    most = instance.most()
+    firsts = np.flatnonzero(most >= 1)
+    rooms = instance.weight_limit - np.array(instance.weights, dtype=float)[firsts]
+    totals = np.array(instance.values, dtype=float)[firsts]
+    for item in ratio_order(instance).tolist():
+        weight = instance.weights[item]
+        taken = most[item] - (firsts == item)
+        if weight:
+            taken = np.minimum(taken, np.floor(rooms / weight))
+            rooms = np.maximum(rooms - taken * weight, 0)
+        totals += taken * instance.values[item]
+    return tidy(totals.max(initial=0))

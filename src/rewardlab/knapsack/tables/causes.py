@@ -1,0 +1,48 @@
+"""The audit's table: what a perfect learner reaches, and whose fault each miss is."""
+
+from collections import Counter
+from statistics import fmean
+
+from rewardlab.knapsack.exact.verdict import Audit
+from rewardlab.reports.comparison import Cell, Comparison, key_columns, reaches
+from rewardlab.reports.tables.table import Table, columns_of
+from rewardlab.reports.text import decimals, exact, rounded
+
+_MISSES = "misses due to"
+
+
+def audit_table(comparison: Comparison) -> Table | None:
+    audited = [(cell, Audit(**cell.record.audit)) for cell in comparison.cells if cell.record.audit]
+    if not audited:
+        return None
+    rows = [_row(cell, audit) for cell, audit in audited]
+    notes = comparison.remarks((cell, f"{audit.verdict()}.") for cell, audit in audited)
+    notes.append("Regret: the best return less the seeds' mean return, with any bonus and shaping.")
+    if any("both" in row[_MISSES] for row in rows):
+        notes.append("Both: a perfect learner would miss too, and the seed fell short even of that.")
+    if len(audited) < len(comparison.cells):
+        notes.append(f"Only {len(audited):,} of the {len(comparison.cells):,} cells have an audit.")
+    keys = key_columns([cell for cell, _ in audited])
+    return Table("Exact audit of the reward", keys, columns_of(rows, words=[_MISSES]), notes)
+
+
+def _row(cell: Cell, audit: Audit) -> dict[str, str]:
+    returns, places = cell.record.metric("return_with_bonus"), decimals([audit.best_return])
+    values = cell.record.metric("value_mode")
+    causes = Counter(_cause(value, audit) for value in values if not reaches(value, audit.optimum))
+    misses = ", ".join(f"{cause} {count}" for cause, count in causes.most_common())
+    return {
+        "perfect learner": exact(audit.best_path_value),
+        "best return": exact(round(audit.best_return, 6) + 0.0),
+        "regret": rounded(audit.best_return - fmean(returns), places) if returns else "",
+        _MISSES: misses or ("no misses" if values else ""),
+    }
+
+
+def _cause(value: float, audit: Audit) -> str:
+    if audit.reaches_optimum:
+        return "learner"
+    if not reaches(value, audit.best_path_value):
+        return "both"
+    # Where no path leads to the optimum, no reward could have helped.
+    return "range or length" if audit.bonus_needed is None else "reward"

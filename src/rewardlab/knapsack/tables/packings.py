@@ -1,0 +1,76 @@
+"""Knapsack results beside the exact optimum and the simple baselines."""
+
+from statistics import fmean
+
+from rewardlab.reports import statistics
+from rewardlab.reports.comparison import Cell, Comparison, key_columns
+from rewardlab.reports.tables.table import Table, columns_of
+from rewardlab.reports.text import exact, percent, rounded
+from rewardlab.store.records import SeedResult
+
+
+def packing_table(comparison: Comparison) -> Table | None:
+    """For the user's own instances."""
+    found = [(cell, seed) for cell in comparison.cells if _is_own(cell) and (seed := _best_seed(cell))]
+    if not found:
+        return None
+    notes = comparison.remarks((cell, _packing(seed)) for cell, seed in found)
+    notes.append("Best found and random search: the best of all seeds, at the same budget of steps.")
+    if any(cell.optimum is None for cell, _ in found):
+        notes.append("≤: no optimum was proven, so it and the gap are upper bounds.")
+    figures = columns_of(_packing_row(cell, seed) for cell, seed in found)
+    return Table("Best packing", key_columns([cell for cell, _ in found]), figures, notes)
+
+
+def gap_table(comparison: Comparison) -> Table | None:
+    """For random instances."""
+    cells = [cell for cell in comparison.cells if cell.record.metric("optimum_mean")]
+    if not cells:
+        return None
+    rows = [_gap_row(cell) for cell in cells]
+    notes = ["Means over the seeds. The policy and the heuristic pack the same instances."]
+    if any("multistart" in row for row in rows):
+        notes.append("Multistart: the best of one rollout from each first item.")
+    return Table("Gap to the optimum on unseen instances, in %", key_columns(cells), columns_of(rows), notes)
+
+
+def _is_own(cell: Cell) -> bool:
+    env = cell.record.config["env"]
+    return bool(env.get("file") or env.get("items"))
+
+
+def _best_seed(cell: Cell) -> SeedResult | None:
+    seeds = [seed for seed in cell.record.seeds if "value_best" in seed.metrics]
+    return max(seeds, key=lambda seed: seed.metrics["value_best"], default=None)
+
+
+def _packing(seed: SeedResult) -> str:
+    items = ", ".join(name if count == 1 else f"{count} × {name}" for name, count in seed.packing)
+    return f"packed for {exact(seed.metrics['value_best'])}: {items or 'nothing'}"
+
+
+def _packing_row(cell: Cell, best: SeedResult) -> dict[str, str]:
+    reference = cell.record.reference
+    bound = "≤ " if cell.optimum is None else ""
+    gaps, random = cell.record.metric("gap_percent"), cell.record.metric("random_search_best")
+    return {
+        "best found": exact(best.metrics["value_best"]),
+        "optimum": bound + exact(reference["optimum_bound" if bound else "optimum"]),
+        "gap": bound + percent(min(gaps)) if gaps else "",
+        "mean gap": bound + percent(fmean(gaps)) if len(gaps) > 1 else "",
+        "best ratio first": exact(reference["best_ratio_first"]),
+        "random search": exact(max(random)) if random else "",
+    }
+
+
+def _gap_row(cell: Cell) -> dict[str, str]:
+    metric = cell.record.metric
+    row = {"mean optimum": rounded(fmean(metric("optimum_mean")), 3)}
+    for header, baseline, name in (
+        ("policy", "best ratio first", "gap_percent"),
+        ("multistart", "best ratio first, multistart", "multistart_gap_percent"),
+    ):
+        if gaps := metric(name):
+            row[header] = statistics.mean(gaps).text(3)
+            row[baseline] = rounded(fmean(metric(f"best_ratio_first_{name}")), 3)
+    return row

@@ -1,0 +1,1 @@
+"""What agents with networks share. The first axis of everything is the seed."""

@@ -1,0 +1,196 @@
+"""What a report compares: its cells, what they share, what tells them apart, and what scores them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from statistics import fmean
+
+from rewardlab.reports.tables.table import Column, columns_of
+from rewardlab.reports.text import capped, counted, decimals, exact, plain, setting
+from rewardlab.store.comparing import scored_on, why_incomparable
+from rewardlab.store.records import JobRecord, Results
+
+_MAX_NOTES = 12
+_LABEL_OF_KEY = {
+    "env.id": "env_id",
+    **{f"env.{label}": label for label in ("action_mode", "reward", "file", "size")},
+}
+
+
+@dataclass
+class Cell:
+    record: JobRecord
+    keys: dict[str, str]
+    """What tells it from the other cells."""
+    name: str
+    scores: list[float]
+    """One for each seed that was evaluated."""
+    metric: str
+
+    @cached_property
+    def mean(self) -> float | None:
+        return fmean(self.scores) if self.scores else None
+
+    @property
+    def optimum(self) -> float | None:
+        return self.record.reference.get("optimum")
+
+    @property
+    def successes(self) -> int | None:
+        """How many seeds' most frequent result is the optimum, if that is known."""
+        optimum, values = self.optimum, self.record.metric("value_mode")
+        return None if optimum is None or not values else sum(is_same(value, optimum) for value in values)
+
+    @cached_property
+    def problem(self) -> str:
+        """Scores can be compared only between cells that agree on this."""
+        config = self.record.config
+        return repr((config["env"].get("_target_"), scored_on(config, self.metric)))
+
+
+@dataclass
+class Comparison:
+    cells: list[Cell]
+    shared: dict[str, str]
+    """The labels and swept values that are the same in every cell."""
+    axes: list[str]
+    """The cells' keys that were swept; any others follow from these."""
+    metric: str
+    maximise: bool = True
+
+    @property
+    def score_name(self) -> str:
+        return {"value_mode": "most frequent value", "return_mean": "return"}.get(self.metric, self.metric)
+
+    @cached_property
+    def places(self) -> int:
+        """The decimals to which scores are shown."""
+        means: dict[object, list[float]] = defaultdict(list)
+        for cell in self.cells:
+            means[cell.problem].append(cell.mean or 0)
+        return max(map(decimals, means.values()), default=0)
+
+    def best(self, count: int) -> list[Cell]:
+        """The cells with the best mean scores, the best first; the first ones, if they cannot be ranked."""
+        return (self.cells if self.unranked else self.ranked(self.cells))[:count]
+
+    def ranked(self, cells: list[Cell]) -> list[Cell]:
+        sign = -1 if self.maximise else 1
+        return sorted(cells, key=lambda cell: math.inf if cell.mean is None else sign * cell.mean)
+
+    @cached_property
+    def unranked(self) -> str:
+        """If the cells were scored on different environments, a note that says so."""
+        configs = list({cell.problem: cell.record.config for cell in self.cells}.values())
+        reason = configs and why_incomparable(configs, self.metric)
+        return (
+            f"Cells are ranked only against those that were scored alike, and here {reason}" if reason else ""
+        )
+
+    def shown(self, count: int) -> list[Cell]:
+        """The best cells, in the order of the table."""
+        chosen = {id(cell) for cell in self.best(count)}
+        return [cell for cell in self.cells if id(cell) in chosen]
+
+    def remarks(self, said: Iterable[tuple[Cell, str]]) -> list[str]:
+        """Each distinct remark once, after the names of the cells that it is about."""
+        about = defaultdict(list)
+        for cell, remark in said:
+            about[remark].append(cell)
+        if len(self.cells) == 1:
+            return [remark[:1].upper() + remark[1:] for remark in about]
+        lines = [f"{self._name(cells)}: {remark}" for remark, cells in islice(about.items(), _MAX_NOTES)]
+        if len(about) > _MAX_NOTES:
+            lines.append(f"And {len(about) - _MAX_NOTES:,} more, in the records under jobs/.")
+        return lines
+
+    def _name(self, cells: list[Cell]) -> str:
+        """As in `bonus=0 or 1`, where the values of one key pick out just these cells."""
+        if len(cells) == len(self.cells):
+            return "Every cell"
+        for key in self.axes:
+            values = dict.fromkeys(cell.keys[key] for cell in cells)
+            if len(values) <= 4 and sum(cell.keys[key] in values for cell in self.cells) == len(cells):
+                return f"{key}={' or '.join(values)}"
+        return "; ".join(capped([cell.name for cell in cells], 6, "and {} more"))
+
+
+def reaches(value: float, target: float) -> bool:
+    return value >= target or is_same(value, target)
+
+
+def is_same(value: float, target: float) -> bool:
+    return math.isclose(value, target, rel_tol=1e-11)
+
+
+def key_columns(cells: list[Cell]) -> list[Column]:
+    return columns_of((cell.keys for cell in cells), words=(key for cell in cells for key in cell.keys))
+
+
+def comparison_of(results: Results) -> Comparison:
+    """The cells of a run or grid, or a search's checks on unseen seeds."""
+    if search := results.search:
+        checks = [record for record in results.records if record.role == "check"]
+        cells = []
+        for record in checks or results.records:
+            trial = search.checked.get(str(record.number), record.number)
+            name = "untuned" if trial is None else f"trial {trial}"
+            cells.append(
+                Cell(record, {"config": name}, name, record.metric(search.objective), search.objective)
+            )
+        shared = _shared([record.labels for record in results.records])
+        return Comparison(cells, shared, ["config"], search.objective, search.direction == "maximize")
+
+    records = results.records
+    evaluated = [seed.metrics for record in records for seed in record.seeds if seed.metrics]
+    metric = "value_mode" if evaluated and all("value_mode" in seed for seed in evaluated) else "return_mean"
+    metric = results.objective or metric
+    swept = dict(_swept_column(key, records) for key in results.axes)
+    described = []
+    for index, record in enumerate(records):
+        own = {name: values[index] for name, values in swept.items()}
+        described.append(own | record.labels | own)
+    shared = _shared(described)
+    cells = []
+    for record, description in zip(records, described, strict=True):
+        keys = {key: value for key, value in description.items() if key not in shared}
+        name = ", ".join(f"{key}={value}" for key, value in keys.items()) or record.labels["agent"]
+        cells.append(Cell(record, keys, plain(name), record.metric(metric), metric))
+    return Comparison(
+        cells, shared, [name for name in swept if name not in shared], metric, results.direction == "maximize"
+    )
+
+
+def heading(comparison: Comparison, records: list[JobRecord]) -> str:
+    """What all the records have in common."""
+    rest = dict(comparison.shared)
+    parts = [rest.pop(key) for key in ("env", "env_id", "file", "agent") if key in rest]
+    parts += [f"{key}={value}" for key, value in rest.items() if key not in ("seeds", "steps")]
+    seeds = {len(record.seeds) for record in records}
+    steps = {record.config["steps"] for record in records}
+    sizes = [counted(size.pop(), noun) for size, noun in ((seeds, "seed"), (steps, "step")) if len(size) == 1]
+    return " · ".join(filter(None, [*parts, " × ".join(sizes)]))
+
+
+def optimum_name(cells: list[Cell]) -> str:
+    """Its value, where the cells share it."""
+    optimum, *others = {cell.optimum for cell in cells}
+    return "optimum" if others or optimum is None else exact(optimum)
+
+
+def _swept_column(key: str, records: list[JobRecord]) -> tuple[str, list[str]]:
+    """A swept key goes by its label's name and values, unless those would merge cells."""
+    name = _LABEL_OF_KEY.get(key, key)
+    values = [setting(record.swept.get(key)) for record in records]
+    if not any(name in record.labels for record in records):
+        return key, values
+    labels = [record.labels.get(name, "") for record in records]
+    return name, labels if len(set(labels)) >= len(set(values)) else values
+
+
+def _shared(descriptions: list[dict[str, str]]) -> dict[str, str]:
+    first = descriptions[0] if descriptions else {}
+    return {key: value for key, value in first.items() if all(d.get(key) == value for d in descriptions)}

@@ -1,0 +1,65 @@
+"""The tables on the terminal, or in a pipe."""
+
+import rich.table
+from rich import box
+from rich.console import Console
+from rich.text import Text
+
+from rewardlab.reports.comparison import comparison_of
+from rewardlab.reports.tables.summary import summarise
+from rewardlab.reports.tables.table import GUTTER, Table
+from rewardlab.store.records import Results
+
+WIDTH = 104
+_ASCII = str.maketrans({"×": "x", "–": "-", "·": "|", "≤": "<=", "α": "alpha", "γ": "gamma", "ε": "epsilon"})
+
+
+def print_results(results: Results) -> None:
+    """Prose wraps. A table too wide is split by columns, so that no figure is ever cut or wrapped."""
+    summary = summarise(results, comparison_of(results))
+    console = Console()
+    width = min(console.width, WIDTH) if console.is_terminal else WIDTH
+    console.print()
+    console.print(_text(console, summary.heading, "bold"), soft_wrap=True)
+    for table in summary.tables:
+        console.print()
+        console.print(_text(console, table.title, "bold cyan"), soft_wrap=True)
+        for index, part in enumerate(table.split(width) if table.columns else []):
+            if index:
+                console.print()
+            _print_table(console, part)
+        for note in table.notes:
+            _print_prose(console, note, "dim", width)
+    if summary.warnings or summary.commands:
+        console.print()
+    for warning in summary.warnings:
+        _print_prose(console, warning, "yellow", width)
+    for words, command in summary.commands:
+        console.print(_text(console, f"{words}:\n  {command}"), soft_wrap=True)
+
+
+def _print_table(console: Console, table: Table) -> None:
+    drawn = rich.table.Table(
+        box=box.SIMPLE_HEAD, show_edge=False, padding=(0, GUTTER - 1, 0, 0), pad_edge=False
+    )
+    for column in table.columns:
+        drawn.add_column(_text(console, column.header), justify="right" if column.numeric else "left")
+    for row in table.rows:
+        drawn.add_row(*(_text(console, entry) for entry in row))
+    unbounded = Console(width=10**6)
+    with unbounded.capture() as capture:
+        unbounded.print(drawn)
+    print("\n".join(line.rstrip() for line in capture.get().splitlines()), flush=True)
+
+
+def _print_prose(console: Console, prose: str, style: str, width: int) -> None:
+    for line in _text(console, prose, style).wrap(console, width):
+        line.rstrip()
+        console.print(line, soft_wrap=True)
+
+
+def _text(console: Console, text: str, style: str = "") -> Text:
+    """Never read as markup, and spelled in characters that the output's encoding has."""
+    if not console.encoding.startswith("utf"):
+        text = text.translate(_ASCII).encode(console.encoding, "backslashreplace").decode(console.encoding)
+    return Text(text, style)

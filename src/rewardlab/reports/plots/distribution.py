@@ -1,0 +1,41 @@
+"""Every seed's score, cell by cell."""
+
+import numpy as np
+
+from rewardlab.reports import statistics
+from rewardlab.reports.comparison import Comparison
+from rewardlab.reports.plots.drawing import COLOURS, Picture, canvas, label, png, selection
+from rewardlab.reports.text import exact
+
+_MAX_CELLS = 24
+
+
+def distribution_picture(comparison: Comparison) -> Picture:
+    cells = comparison.shown(_MAX_CELLS)
+    caption = (
+        "A dot for each seed. The black mark is the mean, with its 95% interval where the seeds suffice."
+    )
+    with canvas(0.9 + 0.36 * len(cells)) as figure:
+        axes = figure.subplots()
+        for y, cell in enumerate(cells):
+            if not cell.scores:
+                continue
+            count = len(cell.scores)
+            spread = np.linspace(-0.3, 0.3, count + 2)[1:-1]
+            colour = COLOURS[y if len(cells) <= len(COLOURS) else 0]
+            size = 5 if count <= 50 else 2
+            axes.plot(
+                cell.scores, y + spread, "o", color=colour, alpha=0.6, markersize=size, markeredgewidth=0
+            )
+            mean = statistics.mean(cell.scores)
+            axes.plot(mean.value, y, "|", color="black", markersize=13, markeredgewidth=1.5)
+            if mean.interval:
+                axes.plot(mean.interval, [y, y], color="black", linewidth=1.2)
+        optima = {cell.optimum for cell in cells}
+        if comparison.metric == "value_mode" and len(optima) == 1 and (optimum := optima.pop()) is not None:
+            axes.axvline(optimum, color="#666666", linestyle="--", linewidth=0.9, zorder=1)
+            caption += f" The dashed line is the optimum, {exact(optimum)}."
+        axes.set_yticks(range(len(cells)), [label(cell.name) for cell in cells])
+        axes.set(xlabel=label(f"{comparison.score_name} in evaluation"), ylim=(len(cells) - 0.5, -0.5))
+        axes.tick_params(axis="y", length=0)
+        return Picture("Distribution of results", caption + selection(len(cells), comparison), png(figure))

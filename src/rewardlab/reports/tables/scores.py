@@ -1,0 +1,151 @@
+"""The main table, with each cell's seeds and their statistics, and the table of who beats whom."""
+
+from collections import Counter
+
+from rewardlab.reports import statistics
+from rewardlab.reports.comparison import Cell, Comparison, key_columns, optimum_name
+from rewardlab.reports.statistics import MIN_SEEDS
+from rewardlab.reports.tables.table import Column, Table, columns_of
+from rewardlab.reports.text import exact, rounded
+
+MAX_COMPARED = 12
+TOO_FEW = f"Too few seeds for bootstrap intervals and comparisons: they need {MIN_SEEDS} or more a cell."
+_CHANCE_LEGEND = "P(> best): the chance that a seed beats one of the best cell's; a tie counts half."
+_MAX_LISTED = 4
+_TALLY_WIDTH = 32
+
+
+def score_table(comparison: Comparison, published: list[str], published_notes: list[str]) -> Table:
+    """`published` has an entry for each cell, empty where there is nothing to compare with."""
+    cells = comparison.cells
+    seeds = Column("seeds' results", [_seed_results(cell, comparison) for cell in cells], numeric=False)
+    chances = _chances_against_best(comparison)
+    figures = [
+        seeds,
+        Column("published", published, numeric=False),
+        Column(f"reached {optimum_name(cells)}", [_success(cell) for cell in cells]),
+        *columns_of(_averages(cell, comparison.places) for cell in cells),
+        Column("P(> best)", chances),
+        Column("steps", _unequal_budgets(comparison)),
+        Column("unfinished seeds", [unfinished(cell) for cell in cells], numeric=False),
+    ]
+    title = f"{comparison.score_name.capitalize()} in evaluation{'' if comparison.maximise else ', where lower is better'}"
+    notes = [
+        _legend(comparison),
+        _CHANCE_LEGEND if any(chances) else "",
+        *_caveats(comparison),
+        *published_notes,
+    ]
+    return Table(title, key_columns(cells), figures, notes)
+
+
+def pairwise_table(comparison: Comparison) -> Table | None:
+    """Each of the best cells against each other one; None if no two can be compared."""
+    if comparison.unranked:
+        return None
+    cells = [cell for cell in comparison.best(MAX_COMPARED) if cell.scores]
+    figures = [
+        Column(f"#{rank}", [chance_text(row, column, comparison) for row in cells])
+        for rank, column in enumerate(cells, 1)
+    ]
+    ranks = Column("rank", [f"#{rank}" for rank in range(1, len(cells) + 1)], numeric=False)
+    notes = [
+        "The probability that a seed of the row's cell scores better than a seed of the column's. "
+        "A tie counts half, so 50% means no difference. Cells are ranked by their mean."
+    ]
+    if len(comparison.cells) > MAX_COMPARED:
+        notes.append(f"Only the best {len(cells)} of {len(comparison.cells):,} cells are compared.")
+    table = Table("Probability that one cell beats another", [ranks, *key_columns(cells)], figures, notes)
+    return table if table.figures else None
+
+
+def chance_text(cell: Cell, other: Cell, comparison: Comparison) -> str:
+    if cell is other or cell.problem != other.problem:
+        return ""
+    higher, lower = (cell, other) if comparison.maximise else (other, cell)
+    chance = statistics.chance_to_beat(higher.scores, lower.scores)
+    return "" if chance is None else f"{chance:.0%}"
+
+
+def unfinished(cell: Cell) -> str:
+    counts = Counter(seed.status for seed in cell.record.seeds if seed.status != "finished")
+    return ", ".join(f"{count} {status}" for status, count in sorted(counts.items()))
+
+
+def _seed_results(cell: Cell, comparison: Comparison) -> str:
+    scores = cell.scores
+    if comparison.metric != "value_mode":
+        if len(scores) <= _MAX_LISTED:
+            return "  ".join(rounded(score, comparison.places) for score in scores)
+        return f"{rounded(min(scores), comparison.places)} to {rounded(max(scores), comparison.places)}"
+    if len(scores) <= _MAX_LISTED:
+        runs = zip(scores, cell.record.metric("value_mode_count"), strict=True)
+        return listed_runs(list(runs))
+    tally = [f"{exact(value)}×{count}" for value, count in sorted(Counter(scores).items(), reverse=True)]
+    if len(whole := " ".join(tally)) <= _TALLY_WIDTH:
+        return whole
+    fitting = max((_TALLY_WIDTH - len("+00 lower")) // (len(max(tally, key=len)) + 1), 1)
+    kept = sorted(set(scores), reverse=True)[:fitting]
+    return " ".join([*tally[:fitting], f"+{sum(s < kept[-1] for s in scores)} lower"])
+
+
+def listed_runs(runs: list[tuple[float, float]]) -> str:
+    """The study's form, `765 (995)`, padded so that the runs line up."""
+    return " ".join(f"{exact(value)} {f'({exact(count)})':<6}" for value, count in runs).rstrip()
+
+
+def _success(cell: Cell) -> str:
+    if (successes := cell.successes) is None:
+        return ""
+    seeds = len(cell.record.metric("value_mode"))
+    low, high = statistics.wilson_interval(successes, seeds)
+    return f"{successes}/{seeds} [{low:.0%}, {high:.0%}]"
+
+
+def _averages(cell: Cell, places: int) -> dict[str, str]:
+    if not cell.scores:
+        return {}
+    middle = statistics.interquartile_mean(cell.scores)
+    return {"mean": statistics.mean(cell.scores).text(places), "IQM": middle.text(places) if middle else ""}
+
+
+def _unequal_budgets(comparison: Comparison) -> list[str]:
+    """A budget may follow from a swept key, and then the comparison must not hide it."""
+    budgets = [f"{cell.record.config['steps']:,}" for cell in comparison.cells]
+    return budgets if len(set(budgets)) > 1 and "steps" not in comparison.axes else [""] * len(budgets)
+
+
+def _chances_against_best(comparison: Comparison) -> list[str]:
+    leaders = {cell.problem: cell for cell in reversed(comparison.ranked(comparison.cells))}
+    chances = [chance_text(cell, leaders[cell.problem], comparison) for cell in comparison.cells]
+    contested = {cell.problem for cell, chance in zip(comparison.cells, chances, strict=True) if chance}
+    return [
+        "best" if cell is leaders[cell.problem] and cell.problem in contested else chance
+        for cell, chance in zip(comparison.cells, chances, strict=True)
+    ]
+
+
+def _legend(comparison: Comparison) -> str:
+    sizes = [len(cell.scores) for cell in comparison.cells if cell.scores]
+    sentences = []
+    if comparison.metric == "value_mode" and sizes:
+        if min(sizes) <= _MAX_LISTED:
+            sentences.append("In parentheses: how many of a seed's episodes had that value.")
+        if max(sizes) > _MAX_LISTED:
+            sentences.append("Results are value×seeds.")
+    methods = {
+        "Wilson": any(cell.successes is not None for cell in comparison.cells),
+        "bootstrap": any(size >= MIN_SEEDS for size in sizes),
+    }
+    if used := [method for method, is_used in methods.items() if is_used]:
+        sentences.append(f"Brackets are 95% intervals ({', '.join(used)}).")
+    if methods["bootstrap"]:
+        sentences.append("IQM: interquartile mean.")
+    return " ".join(sentences)
+
+
+def _caveats(comparison: Comparison) -> list[str]:
+    caveats = [TOO_FEW] if any(0 < len(cell.scores) < MIN_SEEDS for cell in comparison.cells) else []
+    if any(cell.scores and cell.record.status == "failed" for cell in comparison.cells):
+        caveats.append("The statistics leave out the failed seeds.")
+    return [*caveats, comparison.unranked]

@@ -1,0 +1,106 @@
+"""Chooses the tables, warnings and commands that a folder's results call for."""
+
+from collections import defaultdict
+
+from rewardlab.knapsack.tables.causes import audit_table
+from rewardlab.knapsack.tables.packings import gap_table, packing_table
+from rewardlab.knapsack.tables.published import beside_published, reproducing_commands
+from rewardlab.reports.comparison import Comparison, heading
+from rewardlab.reports.tables.scores import score_table
+from rewardlab.reports.tables.table import Summary
+from rewardlab.reports.tables.tuning import search_tables
+from rewardlab.reports.text import capped, counted, spans
+from rewardlab.store.records import JobRecord, Results
+
+_MAX_ERRORS = 20
+
+
+def summarise(results: Results, comparison: Comparison) -> Summary:
+    warnings = _gaps(results) + _cuts(results) + _failures(results, comparison)
+    if not results.records:
+        return Summary("No results yet", warnings, [], [])
+    if search := results.search:
+        trials = [record for record in results.records if record.role == "trial"]
+        commands = (
+            [("To train the winner on the unseen seeds again", search.command)] if search.command else []
+        )
+        return Summary(
+            heading(comparison, trials), warnings, search_tables(results, search, comparison), commands
+        )
+    tables = [
+        score_table(comparison, *beside_published(results, comparison)),
+        packing_table(comparison),
+        gap_table(comparison),
+        audit_table(comparison),
+    ]
+    return Summary(
+        heading(comparison, results.records),
+        warnings,
+        list(filter(None, tables)),
+        reproducing_commands(results),
+    )
+
+
+def _gaps(results: Results) -> list[str]:
+    warnings = []
+    if search := results.search:
+        done, noun = sum(trial.state != "RUNNING" for trial in search.trials), "trial"
+    else:
+        done, noun = len(results.records), "cell"
+    if done < results.planned:
+        warnings.append(
+            f"Incomplete: no results for {results.planned - done:,} of {counted(results.planned, noun)}."
+        )
+    if steps := [
+        seed.steps for record in results.records for seed in record.seeds if seed.status == "partial"
+    ]:
+        reached = f"{min(steps):,}" + (f" to {max(steps):,}" if max(steps) > min(steps) else "")
+        warnings.append(
+            f"Partial: {counted(len(steps), 'seed')} stopped early, after {reached} steps. "
+            "The figures show them as they stood."
+        )
+    if results.changes:
+        warnings.append(
+            "An earlier release began this folder, and what it finished is unchanged. In the rest, "
+            f"{'; '.join(results.changes)}."
+        )
+    return warnings
+
+
+def _cuts(results: Results) -> list[str]:
+    limits = sorted({int(limit) for record in results.records for limit in record.metric("cut_at")})
+    counts = [count for record in results.records for count in record.metric("episodes_cut")]
+    if not counts:
+        return []
+    return [
+        f"Cut short: {counted(int(sum(counts)), 'evaluation episode')} of {counted(len(counts), 'seed')} "
+        f"had not ended after {' or '.join(f'{limit:,}' for limit in limits)} steps, and were stopped there. "
+        "The environment has no time limit: set the one that you mean with env.episode_steps."
+    ]
+
+
+def _failures(results: Results, comparison: Comparison) -> list[str]:
+    """A line for each distinct error, with the seeds that it ended."""
+    names = {cell.record.number: cell.name for cell in comparison.cells}
+
+    def place(record: JobRecord, seeds: list[int]) -> str:
+        which = f"{'seed' if len(seeds) == 1 else 'seeds'} {spans(seeds)}"
+        if results.planned == 1 and not results.search:
+            return which
+        return f"{which} of {names.get(record.number, f'trial {record.number}')}"
+
+    places = defaultdict(list)
+    for record in results.records:
+        seeds = defaultdict(list)
+        for seed in record.seeds:
+            if seed.status == "failed":
+                seeds[seed.error or "no error was recorded"].append(seed.seed)
+        for error, numbers in seeds.items():
+            places[error].append(place(record, numbers))
+    lines = [
+        f"Failed: {'; '.join(capped(where, 6, 'and seeds of {} more'))}: {error}"
+        for error, where in places.items()
+    ]
+    return capped(
+        lines, _MAX_ERRORS, "Failed: more seeds, with {} other errors; see the records under jobs/."
+    )

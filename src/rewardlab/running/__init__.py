@@ -1,0 +1,1 @@
+"""Taking jobs through workers: training, checkpoints and evaluation."""

@@ -1,0 +1,73 @@
+"""Getting jobs' problems. A user's environment is tried out in a worker, where a crash costs only its job."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import cloudpickle
+
+from rewardlab.core.errors import InputError
+from rewardlab.core.secrets import hide_in_message
+from rewardlab.envs.base import Env
+from rewardlab.running.workers import Worker, WorkerDied
+from rewardlab.store.job import Job
+
+if TYPE_CHECKING:
+    from rewardlab.envs.problem import Problem
+
+
+class Problems:
+    """Jobs with the same environment share its problem, and so its trial episodes."""
+
+    def __init__(self) -> None:
+        self._known: dict[Any, Problem | InputError | None] = {}
+
+    def of(self, job: Job, worker: Worker) -> "Problem | None":
+        """Checked against the job's agent. None if the environment kills its worker."""
+        if (key := job.env.identity()) not in self._known:
+            self._known[key] = _fetch(job.env, worker)
+        problem = self._known[key]
+        if isinstance(problem, InputError):
+            raise problem
+        if problem is not None:
+            job.check(problem)
+        return problem
+
+
+def _fetch(env: Env, worker: Worker) -> "Problem | InputError | None":
+    try:
+        return in_worker(worker, trial) if (trial := env.trial()) else env.problem()
+    except InputError as error:
+        return error
+
+
+def in_worker(worker: Worker, function: Callable[..., Any], *arguments: Any) -> Any:
+    """For a check. Its `InputError` is raised here. None if it kills the worker, and then another."""
+    for _ in range(2):
+        with suppress(WorkerDied):
+            answer = cloudpickle.loads(worker.call(_answer_or_refusal, function, *arguments))
+            if isinstance(answer, InputError):
+                raise InputError(hide_in_message(str(answer)))
+            return answer
+    return None
+
+
+def _answer_or_refusal(function: Callable[..., Any], *arguments: Any) -> bytes:
+    try:
+        return cloudpickle.dumps(function(*arguments))  # it may hold a notebook's class
+    except InputError as error:
+        return cloudpickle.dumps(error)
+
+
+def refuse_idle(given: Iterable[str], jobs: Sequence[tuple[Job, "Problem | None"]]) -> None:
+    """Refuse a key that has no effect in any of the jobs."""
+    idle = {key: "" for key in given if key.startswith(("env.", "agent.", "greedy"))}
+    for job, problem in jobs:
+        if not idle or problem is None:
+            return
+        reasons = job.env.idle_options() | job.agent.idle_options(problem)
+        if job.greedy:
+            reasons.pop("greedy", None)
+        idle = {key: reasons[key] for key in idle if key in reasons}
+    for key, reason in idle.items():
+        raise InputError(f"{key} has no effect here: {reason}.")

@@ -1,0 +1,92 @@
+"""A few episodes of a policy, for people to look at."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from rewardlab.agents.base import Policy
+from rewardlab.core.errors import InputError
+from rewardlab.core.streams import Purpose, generator
+from rewardlab.envs.batch import BONUS, LENGTH, RETURN, Batch
+from rewardlab.envs.problem import RUNNING, Problem
+from rewardlab.knapsack.instance import tidy
+from rewardlab.knapsack.problem import KnapsackProblem
+from rewardlab.store.files import write_atomically
+
+MAX_FRAMES = 1_000
+FRAMES_A_SECOND = 25
+
+
+def show_episodes(
+    problem: Problem, policy: Policy, seed: int, episodes: int, greedy: bool, frames: list[Image.Image]
+) -> Iterator[str]:
+    """Lines that describe the episodes. Where the environment renders, `frames` gains its pictures."""
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    random = None if greedy else generator(seed, Purpose.EVALUATION_ACTIONS)
+    with closing(Batch(problem, [seed], 1, Purpose.EVALUATION, render=True)) as batch:
+        state, last = batch.copies.states[0], batch.copies.last_episode[0]
+        for number in range(1, episodes + 1):
+            lines: list[str] = []
+            ended = RUNNING
+            while ended == RUNNING:
+                if (
+                    len(frames) < MAX_FRAMES
+                    and (picture := problem.picture(batch.dynamics, state)) is not None
+                ):
+                    frames.append(Image.fromarray(_as_bytes(picture)).convert("RGB"))
+                    frames[-1].thumbnail((320, 320))
+                action = policy(
+                    batch.observations[0], random, None if batch.masks is None else batch.masks[0]
+                )
+                if isinstance(problem, KnapsackProblem):
+                    lines.append(f"  {len(lines) + 1:>4}  {_knapsack_step(problem, state, action[0])}")
+                ended = batch.step(action).ended[0, 0]
+            yield f"Episode {number}: return {tidy(last[RETURN] - last[BONUS]):g} in {last[LENGTH]:g} steps"
+            yield from lines
+
+
+def _as_bytes(picture: np.ndarray) -> np.ndarray:
+    """Grey, RGB or RGBA, from 0 to 255 or, as real numbers, from 0 to 1."""
+    picture = np.asarray(picture)
+    scale = 255 if picture.dtype.kind in "fb" and picture.max() <= 1 else 1
+    return (scale * (picture[..., 0] if picture.shape[2:] == (1,) else picture)).astype(np.uint8)
+
+
+def _knapsack_step(problem: KnapsackProblem, before: np.ndarray, action: np.ndarray) -> str:
+    state = before.copy()
+    problem.dynamics.step(state, action.astype(float), np.zeros(len(problem.observations)))
+    instance, counts = problem.instance_in(state), problem.counts(state)
+    weight, value = tidy(np.dot(counts, instance.weights)), tidy(np.dot(counts, instance.values))
+    change = (
+        f"+ {instance.names[int(action[0])]}" if problem.items else "counts " + " ".join(map(str, counts))
+    )
+    worth = f"value {value:.8g}" if min(counts) >= 0 and weight <= instance.weight_limit else "infeasible"
+    return f"{change:<20}  weight {weight:.6g} of {instance.capacity:g}  {worth}"
+
+
+def write_gif(path: Path, frames: list[Image.Image]) -> None:
+    first, *rest = (frame.quantize(64, Image.Quantize.FASTOCTREE) for frame in frames)
+    content = io.BytesIO()
+    first.save(content, "GIF", save_all=True, append_images=rest, duration=1000 // FRAMES_A_SECOND, loop=0)
+    write_atomically(path, content.getvalue())
+
+
+def show_in_window(frames: list[Image.Image]) -> None:
+    import pygame
+
+    try:
+        screen, clock = pygame.display.set_mode(frames[0].size), pygame.time.Clock()
+    except pygame.error as error:
+        raise InputError(f"window=true needs a screen: {error}") from None
+    for frame in frames:
+        if pygame.event.get(pygame.QUIT):
+            break
+        screen.blit(pygame.image.frombytes(frame.tobytes(), frame.size, "RGB"), (0, 0))
+        pygame.display.flip()
+        clock.tick(FRAMES_A_SECOND)
+    pygame.display.quit()

@@ -1,0 +1,1 @@
+"""What a folder holds, and the jobs that it is about."""

@@ -1,0 +1,34 @@
+"""Which results can be ranked: only those that were scored on the same environment."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rewardlab.core.errors import InputError
+from rewardlab.envs.base import Env
+
+
+def env_class(config: Mapping[str, Any]) -> type[Env]:
+    """Of a job's saved config. Results open without the user's module, less what its class would add."""
+    try:
+        return Env.class_of(config["env"])
+    except InputError:
+        return Env
+
+
+def scored_on(config: Mapping[str, Any], metric: str) -> dict[str, Any]:
+    options = env_class(config).scored_on(config["env"], metric)
+    if config.get("score"):
+        options = {key: value for key, value in options.items() if not key.startswith("kwargs.")}
+    return {key: value for key, value in sorted(options.items()) if value is not None}
+
+
+def why_incomparable(configs: Sequence[Mapping[str, Any]], metric: str) -> str | None:
+    """The first option in which the jobs' scoring differs, and the cure."""
+    first = scored_on(configs[0], metric)
+    for config in configs[1:]:
+        other = scored_on(config, metric)
+        if env_class(config) is not env_class(configs[0]) or other.get("id") != first.get("id"):
+            return "they are different environments. Give each a sweep of its own."
+        for option in (option for option in first | other if first.get(option) != other.get(option)):
+            return f"env.{option} differs. {env_class(config).how_to_score_alike(option)}"
+    return None

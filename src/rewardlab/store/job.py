@@ -1,0 +1,133 @@
+"""A job: one environment, one agent, many seeds."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import numpy as np
+import psutil
+from pydantic import Field
+
+from rewardlab.agents.base import Agent, Policy
+from rewardlab.core.digests import digest
+from rewardlab.core.errors import InputError
+from rewardlab.core.secrets import names_secret, refuse_hidden
+from rewardlab.core.settings import Settings
+from rewardlab.envs.base import Env
+
+if TYPE_CHECKING:
+    from rewardlab.envs.problem import Problem
+
+MAX_SEEDS = 10_000
+
+
+class Job(Settings):
+    env: Env
+    agent: Agent
+    seeds: Annotated[int, Field(ge=1, le=MAX_SEEDS)] = 10
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    """The first seed; the others follow it."""
+    steps: Annotated[int, Field(ge=1, le=10**12)] | None = None
+    """Environment steps for each seed. This and the next two default to the environment's choice."""
+    episodes: Annotated[int, Field(ge=1, le=10**6)] | None = None
+    """Evaluation episodes for each seed."""
+    greedy: bool | None = None
+    """Evaluate the likeliest actions, and not sampled ones."""
+    score: Literal["return"] | None = None
+    """Given, it declares that cells with different `env.kwargs` can be compared."""
+    variables: dict[str, str] = Field(default_factory=dict, exclude=True, repr=False)
+    """The values that came from environment variables, each with the text that is saved in its place."""
+
+    @property
+    def budget(self) -> int:
+        return self.steps or self.env.default_steps()
+
+    @property
+    def scored_greedily(self) -> bool:
+        return self.env.scored_greedily() if self.greedy is None else self.greedy
+
+    def seed_groups(self) -> list[list[int]]:
+        """The seeds that train together.
+
+        A seed's rounding errors depend on its group, so the groups follow from the job alone and never
+        from the machine. Their number is even where that keeps two cores busy to the end.
+        """
+        count = math.ceil(self.seeds / self.agent.group_size())
+        count = min(count + count % 2, self.seeds) if self.seeds >= 4 else count
+        edges = [self.seed + self.seeds * k // count for k in range(count + 1)]
+        return [list(range(edges[k], edges[k + 1])) for k in range(count)]
+
+    def labels(self) -> dict[str, str]:
+        labels = self.env.labels()
+        return {"env": labels.pop("env"), "agent": self.agent.name, **labels}
+
+    def checked_problem(self) -> "Problem":
+        problem = self.env.problem()
+        self.check(problem)
+        return problem
+
+    def check(self, problem: "Problem") -> None:
+        """Raise an `InputError` unless the agent can train on the problem, and the job fits in memory."""
+        if problem.masked and not (self.agent.honours_masks or problem.punishes_forbidden):
+            raise InputError(
+                f"agent={self.agent.name} does not honour this environment's action masks. Have it keep to "
+                "batch.masks and set its honours_masks, or ignore the masks with env.masks=false."
+            )
+        if problem.exclusive and self.agent.copies_open() * len(max(self.seed_groups(), key=len)) > 1:
+            raise InputError(
+                "Only one copy of this environment can be open in a process. Use agent=ppo agent.copies=1 "
+                "agent.stack=1, agent=rllib_ppo agent.config.num_envs_per_env_runner=1, or agent=q_learning."
+            )
+        self.agent.check(problem)
+        needed = self.agent.bytes_per_seed(problem) * min(self.seeds, self.agent.group_size())
+        if needed > 1e8 and needed > (memory := psutil.virtual_memory().total) / 2:
+            raise InputError(
+                f"Training would take about {needed / 1e9:,.0f} GB in each worker, and this machine has "
+                f"{memory / 1e9:.0f} GB. Lower agent.hidden, agent.batch_steps or agent.stack."
+            )
+
+    def policy(self, problem: "Problem", arrays: Mapping[str, np.ndarray]) -> Policy:
+        """The agent's, as one that can be given masks whether or not it uses them."""
+        own = self.agent.policy(problem, arrays)
+        if problem.masked and self.agent.honours_masks:
+            return own
+        return lambda observations, random, masks=None: own(observations, random)
+
+    def variable_digests(self) -> dict[str, str]:
+        """Too short to give away a secret that has a harmless name. A known secret is free to change."""
+        return {
+            spelling: digest(value)[:4]
+            for value, spelling in self.variables.items()
+            if not names_secret(spelling)
+        }
+
+    def to_config(self) -> dict[str, Any]:
+        own = self.model_dump(mode="json", exclude={"env", "agent"}) | {"steps": self.budget}
+        return {
+            "env": self.env.to_config(self.variables),
+            "agent": self.agent.to_config(self.variables),
+            **own,
+        }
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> "Job":
+        refuse_hidden({key: config[key] for key in ("env", "agent")})
+        return cls(
+            **{**config, "env": Env.from_config(config["env"]), "agent": Agent.from_config(config["agent"])}
+        )
+
+    def changed(self, changes: Mapping[str, Any]) -> "Job":
+        """A copy with dotted keys set, as in {"agent.lr": 0.01, "env.kwargs.reward": "dense"}."""
+        job = self
+        for key, value in changes.items():
+            job = _with(job, key.split("."), value)
+        return job
+
+
+def _with(node: Any, path: list[str], value: Any) -> Any:
+    if not path:
+        return value
+    key, *rest = path
+    if isinstance(node, Settings):
+        return node.replace(**{key: _with(getattr(node, key, None), rest, value)})
+    return {**(node or {}), key: _with((node or {}).get(key), rest, value)}

@@ -1,0 +1,85 @@
+"""Saved policies."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rewardlab.agents.base import Arrays, Policy
+from rewardlab.core.errors import InputError
+from rewardlab.core.secrets import revealed, variables_in
+from rewardlab.store.files import read_arrays
+from rewardlab.store.folder import job_folder, job_numbers
+from rewardlab.store.job import Job
+
+if TYPE_CHECKING:
+    from rewardlab.envs.problem import Problem
+
+
+@dataclass(frozen=True)
+class SavedPolicy:
+    path: Path
+    arrays: Arrays
+    config: dict
+    """The job's, as it was trained."""
+    seed: int
+    steps: int
+    partial: bool
+
+    def job(self) -> Job:
+        config = revealed(self.config)
+        return Job.from_config(config | {"variables": variables_in(self.config, config)})
+
+    def policy(self, job: Job | None = None, problem: "Problem | None" = None) -> Policy:
+        """By default for the environment that it was trained on."""
+        job = job or self.job()
+        problem = problem or job.env.problem()
+        try:
+            own = job.policy(problem, self.arrays)
+        except (KeyError, ValueError) as error:
+            raise InputError(f"checkpoint={self.path} does not fit this environment: {error}") from None
+
+        def policy(
+            observations: np.ndarray, random: np.random.Generator | None, masks: Any = None
+        ) -> np.ndarray:
+            if masks is None and problem.masked:
+                if self.config["env"].get("masks"):
+                    raise InputError(
+                        "This policy was trained with action masks, and knows nothing of forbidden actions. "
+                        "Pass the masks too: policy(observations, random, masks)."
+                    )
+                every = np.ones((len(observations), problem.mask_size))
+                masks = observations[:, : problem.items] if problem.items else every
+            return own(
+                observations, random, None if masks is None or not problem.masked else np.asarray(masks, bool)
+            )
+
+        return policy
+
+
+def load_policy(checkpoint: Path | str, seed: int | None = None) -> SavedPolicy:
+    """From a policy's file, or from the folder of a run or a job: that seed's, or else the lowest seed's."""
+    path = Path(checkpoint).expanduser()
+    if not path.exists():
+        raise InputError(f"checkpoint={path} does not exist.")
+    if path.is_dir():
+        name = rf"seed-{'[0-9]+' if seed is None else seed}\.safetensors"
+        folders = [path, *(job_folder(path, number) for number in job_numbers(path))]
+        found = [file for folder in folders for file in folder.glob("*") if re.fullmatch(name, file.name)]
+        if not found:
+            raise InputError(
+                f"checkpoint={path} holds no policy{'' if seed is None else f' of seed {seed}'}."
+            )
+        if len({file.parent for file in found}) > 1:
+            raise InputError(
+                f"checkpoint={path} is a sweep. Name one of its jobs, as in {min(found).parent}."
+            )
+        path = min(found, key=lambda file: (len(file.name), file.name))
+    arrays, header = read_arrays(path)
+    if not {"job", "seed", "steps", "status"} <= header.keys() or not {"env", "agent"} <= set(header["job"]):
+        raise InputError(f"checkpoint={path} is not a policy. Policies are named like seed-0.safetensors.")
+    return SavedPolicy(
+        path, arrays, header["job"], header["seed"], header["steps"], header["status"] != "finished"
+    )

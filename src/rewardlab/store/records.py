@@ -1,0 +1,157 @@
+"""What a finished job leaves behind. Tables, reports and W&B runs all derive from these records."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from rewardlab.store.migrations import FORMAT
+
+Status = Literal["finished", "partial", "pruned", "failed"]
+"""A partial seed was interrupted; it is evaluated as it stood, and resumes when the command runs again."""
+
+
+@dataclass
+class SeedResult:
+    seed: int
+    status: Status
+    steps: int = 0
+    metrics: dict[str, float] = field(default_factory=dict)
+    """The evaluation, as in the columns of results.csv; empty for pruned and failed seeds. All are finite."""
+    curve: dict[str, list[float]] = field(default_factory=dict)
+    """`steps`, and the means of `return`, `return_with_bonus` and `episode_length` over the training
+    episodes that ended since the point before. Stretches in which none ended have no point."""
+    values: list[tuple[float, int]] = field(default_factory=list)
+    """Knapsack: the most frequent scores of the evaluation episodes, each with its count."""
+    packing: list[tuple[str, int]] = field(default_factory=list)
+    """Knapsack: the names and counts of the items in the best packing met."""
+    error: str | None = None
+
+
+@dataclass
+class JobRecord:
+    number: int
+    """Its folder under jobs/, and in a search its trial's number."""
+    role: Literal["cell", "trial", "check"]
+    """A cell of a run or grid, a trial of a search, or a search's check on unseen seeds."""
+    swept: dict[str, Any]
+    """The swept parameters' values. In a search's checks, empty for the untuned config."""
+    labels: dict[str, str]
+    """`env`, `agent`, and what else names the environment, such as `state_range` and `bonus`."""
+    config: dict[str, Any]
+    """`Job.to_config()`."""
+    seeds: list[SeedResult]
+    reference: dict[str, float] = field(default_factory=dict)
+    """What holds for every seed. Knapsack: `optimum`, or `optimum_bound` if none was proven,
+    and `best_ratio_first`."""
+    audit: dict[str, Any] | None = None
+    """The fields of an `Audit`, where that is cheap."""
+    seconds: float = 0.0
+    """Time spent in workers."""
+
+    @property
+    def status(self) -> Status:
+        """The worst of the seeds'."""
+        order: tuple[Status, ...] = ("partial", "failed", "pruned", "finished")
+        return next(status for status in order if any(seed.status == status for seed in self.seeds))
+
+    def metric(self, name: str) -> list[float]:
+        """Over the seeds that were evaluated."""
+        return [seed.metrics[name] for seed in self.seeds if name in seed.metrics]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """The job's rows of results.csv."""
+        role = {} if self.role == "cell" else {"role": self.role}
+        rows = []
+        for seed in self.seeds:
+            row = self.labels | {key: value for key, value in self.swept.items() if key not in self.labels}
+            row |= (
+                {"seed": seed.seed, "steps": seed.steps, "return_mean": None} | seed.metrics | self.reference
+            )
+            if self.audit and seed.metrics:
+                regret = round(self.audit["best_return"] - seed.metrics["return_with_bonus"], 8) + 0.0
+                row |= {key: self.audit[key] for key in ("best_return", "best_path_value")} | {
+                    "regret": regret
+                }
+            rows.append(row | {"status": seed.status, "job": self.number} | role)
+        return rows
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "JobRecord":
+        seeds = [SeedResult(**seed) for seed in fields.pop("seeds")]
+        return cls(**fields, seeds=seeds)
+
+
+class Observer(Protocol):
+    """Hears of each job that is trained, in the thread that drives it."""
+
+    def started(self, number: int, job: Mapping[str, Any]) -> None: ...
+
+    def ended(self, record: JobRecord) -> None: ...
+
+
+@dataclass
+class Trial:
+    number: int
+    state: str
+    """Optuna's name for it: COMPLETE, PRUNED, FAIL, or RUNNING if it was interrupted."""
+    value: float | None
+    params: dict[str, Any]
+
+
+@dataclass
+class Search:
+    """A tuning study, as it stood when its folder was last written."""
+
+    objective: str
+    """The metric whose mean over seeds is a trial's value."""
+    direction: Literal["maximize", "minimize"]
+    wanted: int
+    """How many trials were asked for."""
+    log_scaled: list[str]
+    """The parameters searched on a log scale."""
+    trials: list[Trial]
+    checked: dict[str, int | None] = field(default_factory=dict)
+    """From each check's job number, as text, to the trial that it repeats; None is the untuned config."""
+    winner: int | None = None
+    """The number of the check that scored best on the unseen seeds, which may be the untuned one."""
+    command: str | None = None
+    """Trains the winner on the unseen seeds again."""
+
+
+@dataclass
+class Results:
+    """All that a folder holds."""
+
+    kind: Literal["run", "grid", "search", "audit", "play"]
+    id: str
+    """Unique to the folder, and the same when it is resumed."""
+    command: str
+    """The command that made it, and that resumes it; empty if it was made from Python."""
+    experiment: str | None
+    axes: list[str]
+    """The keys of each record's `swept`."""
+    planned: int
+    """How many cells or trials were asked for; an interrupted sweep has fewer records."""
+    created: str
+    versions: dict[str, str]
+    objective: str | None = None
+    """What a grid's cells are ranked by, if not by the environment's own score."""
+    direction: Literal["maximize", "minimize"] = "maximize"
+    first_format: int = FORMAT
+    """The format in which the folder was begun."""
+    changes: list[str] = field(default_factory=list)
+    """How the seeds that a later release finished were trained differently from the others."""
+    records: list[JobRecord] = field(default_factory=list)
+    search: Search | None = None
+
+    @property
+    def complete(self) -> bool:
+        """False if the command was interrupted, and has more to do when it is run again."""
+        checks = len(self.search.checked) if self.search else 0
+        unchecked = self.kind == "search" and not checks and any(r.status == "finished" for r in self.records)
+        ended = sum(record.status != "partial" for record in self.records)
+        return ended == self.planned + checks and not unchecked
+
+    def rows(self) -> list[dict[str, Any]]:
+        """The rows of results.csv."""
+        return [row for record in self.records for row in record.rows()]

@@ -1,0 +1,1 @@
+"""Grids and searches, and their Optuna studies."""

@@ -1,0 +1,161 @@
+"""A search: ask for a trial, train it, prune it or tell its value; then check the best on unseen seeds."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import optuna
+from optuna.distributions import BaseDistribution
+from optuna.trial import TrialState
+
+from rewardlab.core.errors import InputError
+from rewardlab.core.notes import note
+from rewardlab.running.driver import Driver, Task
+from rewardlab.running.job_run import RUNGS, JobRun, PlannedJob
+from rewardlab.running.problems import Problems
+from rewardlab.running.workers import Worker
+from rewardlab.store.files import write_atomically, write_json
+from rewardlab.store.folder import job_folder, load_record, save_record
+from rewardlab.store.job import MAX_SEEDS, Job
+from rewardlab.store.records import JobRecord, Search, SeedResult, Trial
+from rewardlab.sweeps.pruning import make_pruner
+from rewardlab.sweeps.sampling import ResumableSampler, suggest
+from rewardlab.sweeps.space import MakeJob, ends, refuse_incomparable
+from rewardlab.sweeps.study import Study, value_of
+from rewardlab.sweeps.tuning import Tuning
+
+Describe = Callable[[Mapping[str, Any]], str]
+"""From parameters to the command that trains them."""
+
+
+class SearchRun:
+    def __init__(
+        self,
+        study: Study,
+        driver: Driver,
+        problems: Problems,
+        make_job: MakeJob,
+        space: Mapping[str, BaseDistribution],
+        tuning: Tuning,
+        required: Mapping[str, Any],
+    ) -> None:
+        """`required` is the result of `required_params`."""
+        self.study, self.driver, self.tuning = study, driver, tuning
+        self.make_job, self.space, self.required = make_job, space, required
+        self.folder, self.base = driver.context.folder, make_job(required)
+        self.problems, self.is_old = problems, False
+        self._lock = threading.Lock()  # SQLite takes one writer at a time
+        lengths = [make_job({**required, **end}).budget for end in ends(space) if "steps" in end]
+        study.sampler = ResumableSampler(study, space, tuning)
+        study.pruner = make_pruner(tuning, max(lengths, default=self.base.budget))
+
+    def run(self, describe: Describe | None, is_old: bool) -> None:
+        """Finish the study, and keep search.json up with it. An old one's reports are not scores."""
+        tuning, base, self.is_old = self.tuning, self.base, is_old
+        if (warmup := tuning.warmup_steps or 0) > base.budget * (RUNGS - 1) / RUNGS:
+            note(
+                f"hydra.sweeper.warmup_steps={warmup} outlasts a trial's reports, so no trial can be pruned."
+            )
+        log_scaled = [key for key, distribution in self.space.items() if getattr(distribution, "log", False)]
+        search = Search(tuning.objective, tuning.direction, tuning.n_trials, log_scaled, trials=[])
+        try:
+            self.driver.run(self._tasks(), "Tuning", tuning.n_trials * base.budget * base.seeds)
+            if not self.driver.context.stop.is_set():
+                self._check(search, describe)
+        finally:
+            trials = self.study.get_trials(deepcopy=False)
+            for trial in trials:  # Optuna gives a pruned trial its last report as a value
+                value = trial.value if trial.state == TrialState.COMPLETE else None
+                search.trials.append(Trial(trial.number, trial.state.name, value, trial.params))
+            write_json(self.folder / "search.json", asdict(search))
+
+    def _tasks(self) -> Iterator[Task]:
+        earlier = self.study.get_trials(deepcopy=False)
+        if not earlier and load_record(self.folder, 0):
+            raise InputError(
+                f"{self.folder} has trials that its study lacks. Restore it, or choose another out=."
+            )
+        unfinished = [trial.number for trial in earlier if not trial.state.is_finished()]
+        self.driver.context.advanced((len(earlier) - len(unfinished)) * self.base.budget * self.base.seeds)
+        for number in [*unfinished, *range(len(earlier), self.tuning.n_trials)]:
+            with self._lock:
+                trial = self.study.resume(number) if number in unfinished else self.study.ask()
+                for key, distribution in self.space.items():
+                    suggest(trial, key, distribution)
+                if self.tuning.custom_search_space:
+                    self.tuning.custom_search_space(trial)
+            yield partial(
+                self._try, trial, set(earlier[number].intermediate_values) if number in unfinished else set()
+            )
+
+    def _try(self, trial: optuna.Trial, reported: set[int], worker: Worker) -> JobRecord | None:
+        try:
+            job = self.make_job(trial.params)
+            if self.tuning.custom_search_space and not self.is_old:
+                refuse_incomparable([self.base, job], self.tuning.objective)
+            problem = self.problems.of(job, worker)
+            cell = PlannedJob(trial.number, trial.params, job, problem, "trial", self.tuning.objective)
+        except InputError as error:
+            record = self._refused(trial, str(error))
+        else:
+            run = JobRun(cell, self.driver.context)
+            prunes = not (self.is_old or isinstance(self.study.pruner, optuna.pruners.NopPruner))
+            judge = partial(self._judge, trial, job, reported) if prunes else None
+            trained = run.train(worker, run.waiting, judge)
+            assert trained is not None
+            record = trained
+        with self._lock:
+            if record.status == "finished":
+                self.study.tell(trial, value_of(record, self.tuning.objective))
+            elif record.status != "partial":
+                self.study.tell(
+                    trial, state=TrialState.PRUNED if record.status == "pruned" else TrialState.FAIL
+                )
+        return record
+
+    def _refused(self, trial: optuna.Trial, reason: str) -> JobRecord:
+        """The record of a trial whose parameters do not go together."""
+        job = self.base
+        seeds = [SeedResult(seed, "failed", error=reason) for seed in range(job.seed, job.seed + job.seeds)]
+        record = JobRecord(trial.number, "trial", trial.params, job.labels(), job.to_config(), seeds)
+        write_atomically(job_folder(self.folder, trial.number) / "error.log", reason)
+        save_record(self.folder, record)
+        return record
+
+    def _judge(
+        self, trial: optuna.Trial, job: Job, reported: set[int], step: int, scores: list[float]
+    ) -> bool:
+        if not scores or step < max(reported, default=0):
+            return False
+        warmup = 0.3 * job.budget if self.tuning.warmup_steps is None else self.tuning.warmup_steps
+        with self._lock:
+            if step not in reported:  # a resumed trial may have been cut off between its report and its end
+                trial.report(sum(scores) / len(scores), step)
+            return step >= warmup and trial.should_prune()
+
+    def _check(self, search: Search, describe: Describe | None) -> None:
+        tuning, sign = self.tuning, 1 if self.tuning.direction == "maximize" else -1
+        complete = self.study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+        candidates: dict[str, tuple[int | None, dict[str, Any]]] = {}
+        for trial in sorted(complete, key=lambda trial: -sign * trial.values[0]):
+            if len(candidates) < tuning.check_best:
+                candidates.setdefault(repr(trial.params), (trial.number, trial.params))
+        if not candidates:
+            return
+        unseen = {"seed": self.base.seed + MAX_SEEDS, "seeds": tuning.check_seeds}
+        cells = []
+        untuned: list[tuple[None, dict[str, Any]]] = [] if self.required else [(None, {})]
+        for number, (source, params) in enumerate([*untuned, *candidates.values()], start=tuning.n_trials):
+            job = self.make_job(params).changed(unseen)
+            cells.append(
+                PlannedJob(number, params, job, self.problems.of(job, self.driver.workers[0]), "check")
+            )
+            search.checked[str(number)] = source
+        records = self.driver.run_jobs(cells, "Checking on unseen seeds")
+        finished = [record for record in records if record.status == "finished"]
+        if finished and not self.driver.context.stop.is_set():
+            winner = max(finished, key=lambda record: sign * value_of(record, tuning.objective))
+            search.winner = winner.number
+            search.command = describe(winner.swept | unseen) if describe else None

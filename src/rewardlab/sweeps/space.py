@@ -1,0 +1,89 @@
+"""Refusing a sweep's space or objective before anything trains."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+
+from rewardlab.agents.random_search import RandomSearch
+from rewardlab.core.errors import InputError
+from rewardlab.envs.problem import Problem
+from rewardlab.running.training import Training
+from rewardlab.store.comparing import why_incomparable
+from rewardlab.store.job import Job
+
+MakeJob = Callable[[Mapping[str, Any]], Job]
+"""From a trial's parameters to its job. No parameters give the untuned job."""
+
+
+def ends(space: Mapping[str, BaseDistribution]) -> list[dict[str, Any]]:
+    """Each parameter's ends, or each of its choices, on its own."""
+    return [{key: value} for key, distribution in space.items() for value in _ends(key, distribution)]
+
+
+def _ends(key: str, distribution: BaseDistribution) -> tuple[Any, ...]:
+    if isinstance(distribution, CategoricalDistribution):
+        return tuple(distribution.choices)
+    if isinstance(distribution, FloatDistribution | IntDistribution):
+        return distribution.low, distribution.high
+    raise InputError(f"{key} needs an Optuna distribution, such as FloatDistribution(0, 1).")
+
+
+def required_params(
+    check: Callable[[Mapping[str, Any]], object], space: Mapping[str, BaseDistribution]
+) -> dict[str, Any]:
+    """Values for the searched keys without which there is no job, such as an argument with no default.
+
+    Empty if the untuned config runs. `check` raises an `InputError` for parameters that do not.
+    """
+
+    def runs(params: Mapping[str, Any]) -> bool:
+        try:
+            check(params)
+        except InputError:
+            return False
+        return True
+
+    if runs({}):
+        return {}
+    params = {key: _ends(key, distribution)[0] for key, distribution in space.items()}
+    for key in space:
+        if runs(others := {other: value for other, value in params.items() if other != key}):
+            params = others
+    check(params)
+    return params
+
+
+def check_space(
+    make_job: MakeJob, space: Mapping[str, BaseDistribution], required: Mapping[str, Any]
+) -> None:
+    for key, distribution in space.items():
+        if isinstance(distribution, FloatDistribution) and distribution.step is None:
+            low, high = distribution.low, distribution.high
+            try:
+                make_job({**required, key: low + (high - low) / 2**0.5})
+            except InputError:
+                raise InputError(
+                    f"{key} takes whole numbers. Write {key}=int(interval({low:g},{high:g}))."
+                ) from None
+
+
+def refuse_incomparable(jobs: Sequence[Job], objective: str) -> None:
+    """The best of such trials would be the one with the most generous reward."""
+    if reason := why_incomparable([job.to_config() for job in jobs], objective):
+        raise InputError(f"A search ranks its trials, and these cannot be compared by {objective}: {reason}")
+
+
+def check_objective(job: Job, problem: Problem, objective: str) -> None:
+    """One episode of a random policy shows which results the environment has."""
+    job = job.replace(agent=RandomSearch(), steps=1, episodes=1)
+    training = Training(job, problem, [0], None)
+    with suppress(Exception):  # training will log what the environment raised
+        training.advance(1, seconds=1)
+    ((result, _),) = training.outcomes("finished")
+    if result.metrics and objective not in result.metrics:
+        options = ", ".join(result.metrics)
+        raise InputError(
+            f"hydra.sweeper.objective={objective} is not a result here. The options are: {options}."
+        )

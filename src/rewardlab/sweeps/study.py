@@ -1,0 +1,105 @@
+"""The Optuna study of a sweep. Only the driver talks to it, so no worker needs its storage."""
+
+import errno
+import sqlite3
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import optuna
+import sqlalchemy
+
+from rewardlab.core.errors import InputError
+from rewardlab.store.records import JobRecord, Results
+from rewardlab.sweeps.tuning import Tuning
+
+
+class Study(optuna.Study):
+    """Can take up a trial that an earlier process left running."""
+
+    def __init__(self, name: str, storage: optuna.storages.RDBStorage, where: str) -> None:
+        super().__init__(name, storage)
+        self.storage, self.where = storage, where
+
+    def resume(self, number: int) -> optuna.Trial:
+        study_id = self.storage.get_study_id_from_name(self.study_name)
+        return optuna.Trial(self, self.storage.get_trial_id_from_study_id_trial_number(study_id, number))
+
+
+def quiet_optuna() -> None:
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
+
+
+@contextmanager
+def storage_errors(where: str) -> Iterator[None]:
+    """A database that fails, as on a full disk, is reported like any file that cannot be written."""
+    try:
+        yield
+    except (optuna.exceptions.StorageInternalError, sqlalchemy.exc.DBAPIError) as error:
+        raise OSError(errno.EIO, _reason(error), where) from None
+
+
+def _origin(error: BaseException) -> BaseException:
+    """The database's own error, which SQLAlchemy and Optuna wrap."""
+    return _origin(error.__cause__) if error.__cause__ else error
+
+
+def _reason(error: BaseException) -> str:
+    return str(_origin(error)).partition("\n")[0]
+
+
+def open_study(folder: Path, results: Results, tuning: Tuning) -> Study:
+    quiet_optuna()
+    local = sqlalchemy.URL.create("sqlite", database=str((folder / "study.db").absolute()))
+    where = f"hydra.sweeper.storage={tuning.storage}" if tuning.storage else str(folder / "study.db")
+    name = tuning.study_name or f"rewardlab-{results.id}"
+    with storage_errors(where):
+        try:
+            storage = optuna.storages.RDBStorage(tuning.storage or local.render_as_string())
+            optuna.create_study(
+                storage=storage, study_name=name, direction=tuning.direction, load_if_exists=True
+            )
+        except Exception as error:
+            code = getattr(_origin(error), "sqlite_errorcode", 0) & 0xFF  # without its extension
+            if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                raise
+            raise InputError(f"{where} cannot be opened: {_reason(error)}") from None
+        study = Study(name, storage, where)
+        _claim(study, results)
+    return study
+
+
+def _claim(study: Study, results: Results) -> None:
+    if study.user_attrs.get("rewardlab") != results.id:
+        if study.user_attrs or study.get_trials(deepcopy=False):
+            raise InputError(
+                f"hydra.sweeper.study_name={study.study_name} belongs to another sweep. Choose another."
+            )
+        study.set_user_attr("rewardlab", results.id)
+
+
+def value_of(record: JobRecord, objective: str) -> float:
+    scores = record.metric(objective)
+    return sum(scores) / len(scores)
+
+
+def add_grid(study: Study, records: Sequence[JobRecord], axes: dict[str, list[Any]], objective: str) -> None:
+    """Enter the finished cells, so that optuna-dashboard shows a grid too."""
+    choices: dict[str, Any] = {
+        key: optuna.distributions.CategoricalDistribution(v) for key, v in axes.items()
+    }
+    with storage_errors(study.where):
+        known = {trial.user_attrs["job"] for trial in study.get_trials(deepcopy=False)}
+        study.add_trials(
+            optuna.create_trial(
+                params=record.swept,
+                distributions=choices,
+                value=value_of(record, objective),
+                user_attrs={"job": record.number},
+            )
+            for record in records
+            if record.status == "finished" and record.number not in known
+        )

@@ -1,0 +1,58 @@
+"""The settings of a search."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from rewardlab.core.errors import InputError
+from rewardlab.core.settings import Settings
+
+
+class Tuning(Settings):
+    """A grid uses only `objective`, `direction`, `storage` and `study_name`."""
+
+    section: ClassVar[str] = "hydra.sweeper."
+
+    n_trials: Annotated[int, Field(ge=1, le=100_000)] = 20
+    objective: str = "return_mean"
+    """A column of results.csv. A trial's value is its mean over the seeds."""
+    direction: Literal["maximize", "minimize"] = "maximize"
+    sampler: Callable[..., Any] | None = None
+    """Called with `seed=` for each trial, such as `optuna.samplers.RandomSampler`. By default TPE,
+    with the options that it has on the command line."""
+    sampler_seed: Annotated[int, Field(ge=0)] = 0
+    pruner: Any = None
+    """An Optuna pruner; by default the median pruner."""
+    warmup_steps: Annotated[int, Field(ge=0)] | None = None
+    """No trial is pruned before this many environment steps; by default 30% of its steps."""
+    custom_search_space: Callable[[Any], None] | None = None
+    """Called with each Optuna trial, to suggest further parameters."""
+    check_best: Annotated[int, Field(ge=1, le=100)] = 3
+    """How many of the best trials are trained again on unseen seeds."""
+    check_seeds: Annotated[int, Field(ge=1, le=10_000)] = 10
+    storage: str | None = Field(default=None, repr=False)
+    """An Optuna storage URL; by default SQLite in the sweep's folder."""
+    study_name: str | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.pruner is not None and (isinstance(self.pruner, type) or not hasattr(self.pruner, "prune")):
+            raise InputError("pruner must be an Optuna pruner, such as optuna.pruners.MedianPruner().")
+        return self
+
+    def plan(self) -> dict[str, Any]:
+        """What decides a search's results, as plain values."""
+        sampler = getattr(self.sampler, "func", self.sampler)
+        parts = {
+            "sampler": {"name": getattr(sampler, "__name__", None), **getattr(self.sampler, "keywords", {})},
+            "pruner": {"name": type(self.pruner).__name__, **getattr(self.pruner, "__dict__", {})},
+        }
+        return self.model_dump(exclude={*parts, "custom_search_space", "storage"}) | {
+            part: {
+                key.lstrip("_"): value
+                for key, value in fields.items()
+                if isinstance(value, str | int | float)
+            }
+            for part, fields in parts.items()
+        }

@@ -1,0 +1,141 @@
+"""Weights & Biases: the tracker that hands runs to a writer process."""
+
+import contextlib
+import hashlib
+import json
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from rewardlab.core.notes import note
+from rewardlab.running.workers import DEAF_TO_CTRL_C
+from rewardlab.store.records import JobRecord, Results
+from rewardlab.tracking import runs, writer_process
+from rewardlab.tracking.settings import Wandb
+
+PATIENCE = 90.0
+"""Seconds that `close` waits for the writer to finish one more run: as long as `wandb.init` would."""
+
+
+class Tracker:
+    """Logs each job as a W&B run, in the background. A failure costs one warning and ends the logging.
+
+    What was not logged is logged when the folder is resumed.
+    """
+
+    def __init__(self, settings: Wandb, folder: Path, results: Results, warn: Callable[[str], None]) -> None:
+        self._destination, self._results, self._warn = settings.destination(), results, warn
+        self._folder, self._working_folder = folder.absolute(), Path.cwd()
+        self._marker = self._folder / "wandb" / f"logged-{self._destination.mode}.txt"
+        self._active = self._destination.mode != "disabled"
+        self._writer: subprocess.Popen[bytes] | None = None
+        self._logged: dict[str, str] | None = None
+
+    def __enter__(self) -> "Tracker":
+        return self
+
+    def __exit__(self, kind: type | None, *_: object) -> None:
+        if kind is KeyboardInterrupt:  # the user will not wait
+            self._stop()
+        self.close()
+
+    def log_job(self, record: JobRecord) -> None:
+        self._log(lambda: runs.of_job(record, self._results))
+
+    def log_sweep(self, results: Results) -> None:
+        """The final tables, in a run outside the jobs' group."""
+        self._log(lambda: runs.of_sweep(results))
+
+    def close(self) -> None:
+        """Wait for the runs that are still being written, for as long as they make progress."""
+        self._active = False
+        if self._writer is None:
+            return
+        try:
+            self._send("")
+            if self._destination.mode == "online":
+                note("Waiting for W&B to take the last runs. After Ctrl-C, the same command logs the rest.")
+            self._wait(self._writer)
+        except OSError as error:
+            self._give_up(error)
+        finally:
+            self._stop()
+
+    def _log(self, describe: Callable[[], dict[str, Any]]) -> None:
+        if not self._active:
+            return
+        try:
+            run, to = describe(), self._destination
+            run.update(project=to.project, entity=to.entity)
+            key, digest = run["id"], _digest(run)
+            if to.mode == "online":  # offline, a run has one copy, which the next replaces
+                key += f"@{_digest([to.base_url, to.entity, to.project])}"
+            if self._logged is None:
+                self._logged = self._read_marker()
+            if self._logged.get(key) != digest:
+                self._send(json.dumps(run | {"receipt": f"{key} {digest}", "command": self._results.command}))
+                self._logged[key] = digest
+        except Exception as error:  # nothing that goes wrong here is worth a result
+            self._give_up(error)
+
+    def _read_marker(self) -> dict[str, str]:
+        """From the key of each logged run to the digest of what it last held."""
+        lines = self._marker.read_text(errors="replace").splitlines() if self._marker.exists() else []
+        return {key: digest for key, _, digest in (line.partition(" ") for line in lines)}
+
+    def _send(self, line: str) -> None:
+        if self._writer is None:
+            self._marker.parent.mkdir(parents=True, exist_ok=True)
+            self._marker.touch()
+            self._writer = subprocess.Popen(
+                [*writer_process.COMMAND, self._marker],
+                cwd=self._working_folder,
+                env=self._destination.environment(),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                **DEAF_TO_CTRL_C,
+            )
+        assert self._writer.stdin
+        self._writer.stdin.write(f"{line}\n".encode())
+        self._writer.stdin.flush()
+
+    def _wait(self, writer: subprocess.Popen[bytes]) -> None:
+        while writer.poll() is None:
+            progress = self._marker.stat().st_size
+            try:
+                writer.wait(PATIENCE)
+            except subprocess.TimeoutExpired:
+                if self._marker.stat().st_size == progress:
+                    raise TimeoutError(f"no answer in {PATIENCE:g} s") from None
+        if writer.returncode:
+            raise ChildProcessError(f"its process ended with code {writer.returncode}")
+
+    def _give_up(self, error: Exception) -> None:
+        self._active = False
+        reason = self._stop() or str(error)
+        self._warn(
+            f"W&B logging stopped: {reason.rstrip('.')}. The results on disk are not affected, and the same "
+            "command on the same folder logs the missing runs."
+        )
+
+    def _stop(self) -> str:
+        """End the writer. Returns its complaint, if it has one."""
+        writer, self._writer = self._writer, None
+        if writer is None:
+            return ""
+        assert writer.stdin and writer.stdout
+        with contextlib.suppress(OSError):
+            writer.stdin.close()
+        try:
+            writer.wait(5)
+        except subprocess.TimeoutExpired:
+            writer.kill()
+            writer.wait()
+        with writer.stdout:
+            return writer.stdout.read().decode(errors="replace")
+
+
+def _digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
