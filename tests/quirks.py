@@ -1,6 +1,7 @@
 """Environments as people really write them. They are not registered: `env.id=tests.quirks:Name` runs one."""
 
 import random
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -241,6 +242,18 @@ class Priced(Bandit):
     def step(self, action):
         key = next(iter(self.prices))
         return 0, self.prices[key] * (key in (1, (1, 2))) * action, True, False, {}
+
+
+class Filed(Bandit):
+    """Reads one file, and adds to another."""
+
+    def __init__(self, prize, log):
+        self.hint, self.log = float(Path(prize).read_text()), Path(log)
+
+    def step(self, action):
+        with self.log.open("a") as log:
+            log.write(".")
+        return super().step(action)
 
 
 class Guarded(Bandit):

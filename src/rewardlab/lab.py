@@ -31,7 +31,7 @@ from rewardlab.experiments.problems import Problems, in_worker, refuse_idle
 from rewardlab.experiments.records import Results
 from rewardlab.experiments.tracking import Tracker
 from rewardlab.experiments.tuning import Tuning
-from rewardlab.settings import Settings
+from rewardlab.settings import FILE, Settings
 
 if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution
@@ -164,6 +164,7 @@ def run_search(
     _refuse_seed(space)
     quiet_optuna()
     make_sampler(tuning, tuning.sampler_seed)  # refuses bad options before the folder is taken
+    facts = {"sweep": {key: repr(kind) for key, kind in space.items()}, "trials": tuning.n_trials}
     with _workers(options, max(tuning.n_trials, tuning.check_seeds)) as workers:
         problems = Problems()
         required = required_params(lambda params: problems.of(make_job(params), workers[0]), space)
@@ -174,7 +175,6 @@ def run_search(
         _check_objective(workers[0], checked, tuning.objective)
         if not (options.out / MANIFEST).exists():
             refuse_incomparable(jobs, tuning.objective)
-        facts = {"sweep": {key: repr(kind) for key, kind in space.items()}, "trials": tuning.n_trials}
 
         def train(header: Results, driver: "Driver") -> None:
             study = open_study(options.out, header, tuning)
@@ -183,6 +183,8 @@ def run_search(
                 search.run(describe, is_old=header.first_format == 1)
 
         plan = Plan("search", jobs[:1], facts, tuning)
+        if any(name.startswith(FILE) for name in plan.digests):
+            Problems().of(jobs[0], workers[0])  # shows the plan which of those files are outputs
         return _conduct(train, workers, options, plan, checked, planned=tuning.n_trials)
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from rewardlab.core.digests import digest
+from rewardlab.core.digests import digest, file_digest
 from rewardlab.core.plain import as_plain, tagged, untagged
 from rewardlab.core.secrets import hidden
 from rewardlab.errors import InputError
@@ -16,6 +16,8 @@ Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
+FILE = "the file of "
+"""How the name of a digest begins, if it is of a file that an argument names."""
 
 
 class Settings(BaseModel):
@@ -96,13 +98,14 @@ class Component(Settings):
 
     def digests(self) -> dict[str, str]:
         """Of all that the saved config does not hold in full."""
-        objects = {
-            f"{self.section}{name}.{key}": value
-            for name, values in self._free_form().items()
-            for key, value in values.items()
-            if '{"$' in json.dumps(tagged(value))
-        }
-        return {name: digest(hidden(value)) for name, value in (self.sources() | objects).items()}
+        digests = {name: digest(hidden(value)) for name, value in self.sources().items()}
+        for name, values in self._free_form().items():
+            for key, value in values.items():
+                if content := file_digest(value):
+                    digests[f"{FILE}{self.section}{name}.{key}"] = content
+                elif '{"$' in json.dumps(tagged(value)):
+                    digests[f"{self.section}{name}.{key}"] = digest(hidden(value))
+        return digests
 
     def identity(self) -> Any:
         """Equal for settings that are the same within one command."""

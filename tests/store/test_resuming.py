@@ -15,11 +15,11 @@ QUIET = {"wandb": {"mode": "disabled"}, "launcher": rl.this_process}
 TINY = "agent=random seeds=1 steps=5 episodes=1"
 MODULE = '''"""Mine."""
 import gymnasium
-import helper
 from tests.quirks import Bandit
 
 class Mine(Bandit):
     def step(self, action):
+        import helper
         return 0, helper.pay() + 1, True, False, {}
 
 gymnasium.register("Mine-v0", Mine, max_episode_steps=5, kwargs={"hint": 0})
@@ -57,7 +57,10 @@ def test_edits_count_by_what_they_do(cli, tmp_path, file, old, new, words):
 @pytest.mark.filterwarnings("ignore:.*Overriding environment")
 @pytest.mark.parametrize(
     ("change", "words"),
-    [({"kwargs": {"hint": 3}}, "registered kwargs"), ({"max_episode_steps": 9}, "registered limit")],
+    [
+        ({"kwargs": {"table": np.ones(3)}}, "registered kwargs"),
+        ({"max_episode_steps": 9}, "registered limit"),
+    ],
 )
 def test_a_changed_registration_is_named(tmp_path, change, words):
     gymnasium.register("Again-v0", Bandit, max_episode_steps=5)
@@ -100,6 +103,18 @@ def test_a_function_or_object_as_an_argument_is_known_by_its_content(tmp_path):
         assert len({run(quirk("Bandit", extra=each), tmp_path / name).id for each in same}) == 1
         with pytest.raises(rl.InputError, match=r"env\.kwargs\.extra"):
             run(quirk("Bandit", extra=other), tmp_path / name)
+
+
+@pytest.mark.parametrize("more", ["", "agent.alpha=interval(0,1) trials=1 hydra.sweeper.check_seeds=1 -m"])
+def test_a_file_that_it_reads_counts_and_one_that_it_writes_does_not(cli, tmp_path, more):
+    for name in ("prize", "log"):
+        (tmp_path / name).write_text("1")
+    line = f"env=gym env.id=tests.quirks:Filed env.kwargs={{prize:prize,log:log}} {more}"
+    line += " agent=q_learning seeds=1 steps=5"
+    cli(line)
+    assert "not trained again" in cli(line).err
+    (tmp_path / "prize").write_text("9")
+    assert "the file of env.kwargs.prize has changed" in cli(line, code=2).err
 
 
 def test_a_setting_that_is_newer_than_the_folder_counts_as_its_default(cli):

@@ -8,6 +8,9 @@ GUARDED = "env=gym env.id=tests.quirks:Guarded agent=q_learning seeds=1 steps=20
 SECRETS = {
     "password": "opensesame1",
     "api_key": "opensesame2",
+    "api_keys": "[opensesame8,opensesame9]",
+    "vendor_key": "sk-opensesame-0123456789",
+    "repo": "https://opensesame10@localhost/x",
     "db": "postgres://me:opensesame3@localhost/db",
     "feed": "'https://localhost/x?day=1&access_token=opensesame4'",
     "login": "{user:me,authToken:opensesame5}",
@@ -81,10 +84,14 @@ def test_ordinary_arguments_are_kept():
     ordinary = {
         "max_tokens": "5",
         "secret": 7,
+        "end_token": "EOS",
         "author": "me",
         "key": "gold",
         "url": "http://localhost:80/a?b=c",
     }
     assert hidden(ordinary) == ordinary
     assert all(hide_in_override(f"{key}={value}") == f"{key}={value}" for key, value in ordinary.items())
-    assert hidden({"password": 123456}) == {"password": "***"}
+    assert (
+        hidden({"password": 123456}) == {"password": "***"}
+        and hide_in_override("api_key=1234") == "api_key=***"
+    )

@@ -3,19 +3,19 @@
 import ast
 import dis
 import hashlib
-import site
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
-_LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+_BASIC = {*sys.stdlib_module_names, "rewardlab", "gymnasium", "numpy", "pandas", "pydantic", "torch"}
+"""What everything builds on, and whose source is left out."""
 _MOST_DEPTH = 40
 
 
@@ -52,13 +52,13 @@ def _parts(value: Any, met: dict[int, Any], depth: int) -> Iterator[str | bytes]
 
 def _contents(value: Any) -> list[Any]:
     if isinstance(value, ModuleType):
-        return _module(value) if _is_users(value) else [value.__name__]
+        return [value.__name__, *_sources(value)]
     if isinstance(value, CodeType):
         return [value.co_code, value.co_names, value.co_consts]
     if isinstance(value, type | FunctionType):
         module = sys.modules.get(value.__module__)
         if module is not None and _file(module) and "<" not in value.__qualname__:
-            return [value.__qualname__, module, _installed(module), *getattr(value, "__bases__", ())]
+            return [value.__qualname__, module, *getattr(value, "__bases__", ())]
         return _class(value) if isinstance(value, type) else _function(value)
     if isinstance(value, MethodType | staticmethod | classmethod):
         return [value.__func__]
@@ -121,61 +121,47 @@ def _file(module: ModuleType) -> Path | None:
     return Path(name) if name else None
 
 
-def _is_users(module: ModuleType) -> bool:
-    file = _file(module)
-    is_ours = module.__name__.split(".")[0] == "rewardlab"
-    return bool(file and file.suffix == ".py" and not is_ours and not str(file).startswith(_LIBRARIES))
+def _sources(module: ModuleType) -> Iterator[str]:
+    """Digests of its source, and of the user's files that it imports anywhere, directly or not."""
+    if not (file := _file(module)) or file.suffix != ".py" or module.__name__.split(".")[0] in _BASIC:
+        return
+    roots, files = [root for entry in sys.path if _is_users(root := Path(entry).absolute())], [file]
+    for file in files:
+        source, imports = _parsed(file.read_bytes())
+        yield source
+        for level, name in imports if "site-packages" not in file.parts else ():
+            for root in [file.parents[level - 1]] if level else roots:
+                stem = root.joinpath(*name.split("."))
+                found = (path for path in (Path(f"{stem}.py"), stem / "__init__.py") if path.is_file())
+                files += [path for path in found if path not in files]
 
 
-def _installed(module: ModuleType) -> str:
-    """Another package's environment changes with that package. What everything builds on is left out."""
-    package = module.__name__.split(".")[0]
-    is_basic = package in (
-        *sys.stdlib_module_names,
-        "rewardlab",
-        "gymnasium",
-        "numpy",
-        "pandas",
-        "pydantic",
-        "torch",
-    )
-    return "" if is_basic else _source(module)[0]
-
-
-def _module(module: ModuleType) -> list[Any]:
-    """Its source, and the user's other modules that it imports."""
-    source, imported = _source(module)
-    package = module.__package__ or ""
-    names = (
-        ".".join(filter(None, [package.rsplit(".", level - 1)[0] if level else "", name]))
-        for level, name in imported
-    )
-    return [source, *filter(_is_users, (sys.modules[name] for name in names if name in sys.modules))]
-
-
-def _source(module: ModuleType) -> tuple[str, tuple[tuple[int, str], ...]]:
-    """A digest of its source without comments and docstrings, and the levels and names of its imports."""
-    file = _file(module)
-    return _parsed(file.read_bytes()) if file and file.suffix == ".py" and file.is_file() else ("", ())
+@cache
+def _is_users(root: Path) -> bool:
+    """Whether a folder of the import path holds no installed libraries."""
+    return not root.is_relative_to(sysconfig.get_path("stdlib")) and not any(root.glob("*.dist-info"))
 
 
 @lru_cache(maxsize=256)
 def _parsed(source: bytes) -> tuple[str, tuple[tuple[int, str], ...]]:
-    tree, imported = ast.parse(source), []
+    """A digest without comments and docstrings, and the levels and names of the imports."""
+    tree, imports = ast.parse(source), []
     for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-            node.body = [
-                n for n in node.body if not (isinstance(n, ast.Expr) and isinstance(n.value, ast.Constant))
-            ]
-    for node in (
-        inner
-        for outer in tree.body
-        if not isinstance(outer, ast.ClassDef | ast.FunctionDef)
-        for inner in ast.walk(outer)
-    ):
-        if isinstance(node, ast.Import):
-            imported += [(0, alias.name) for alias in node.names]
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
+            del node.body[0]
+        elif isinstance(node, ast.Import):
+            imports += [(0, alias.name) for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             below = (f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names)
-            imported += [(node.level, name) for name in (node.module or "", *below)]
-    return hashlib.sha256(ast.unparse(tree).encode()).hexdigest(), tuple(imported)
+            imports += [(node.level, name) for name in (node.module or "", *below)]
+    own = ((level, name) for level, name in imports if level or name.split(".")[0] not in _BASIC)
+    return hashlib.sha256(ast.unparse(tree).encode()).hexdigest(), tuple(own)
+
+
+def file_digest(value: Any) -> str | None:
+    """Of the file that a value names, if it names one."""
+    with suppress(OSError, ValueError):
+        if isinstance(value, str | Path) and (path := Path(value).expanduser()).is_file():
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    return None

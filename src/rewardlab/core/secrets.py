@@ -11,6 +11,7 @@ HIDDEN = "***"
 _PASSWORD = r"pass(?:word|wd|phrase)|pwd"
 _KEY = r"(?:api|access|private|secret|licen[cs]e)[_-]?key"
 _SECRET = rf"(?:{_PASSWORD}|{_KEY}|secret|token|credentials?|auth(?:orization)?)"
+_WORD_TOKEN = r"(?:start|end|stop|[be]os|pad|mask|unk|sep|cls|blank|player)[_-]?token"
 _VARIABLE = re.compile(r"\$\{oc\.env:\s*(\w+)[^}]*\}")
 _SHORTEST = 4
 """A shorter value would be found in too many other words of a message."""
@@ -18,13 +19,23 @@ _met: dict[str, str] = {}
 
 
 def is_secret(key: str, value: Any) -> bool:
-    """By the end of its name. Numbers count only as passwords: `secret=7` is more likely a game's."""
-    names = _SECRET if isinstance(value, str) else _PASSWORD if type(value) in (int, float) else None
-    return bool(names and value != "" and re.search(rf"(?i)(?:{names})$", key))
+    """By the end of its name, and where that is in doubt by its look: `secret=7` is more likely a game's."""
+
+    def ends_in(names: str) -> bool:
+        return bool(re.search(rf"(?i)(?:{names})$", key))
+
+    if type(value) not in (str, int) or value == "" or ends_in(_WORD_TOKEN):
+        return False
+    if ends_in(f"(?:{_PASSWORD}|{_KEY})s?"):
+        return True
+    if ends_in(_SECRET):
+        return isinstance(value, str) or value >= 100_000
+    return ends_in("keys?|tokens|secrets") and bool(re.fullmatch(r"(?=.*\d)\S{16,}", str(value)))
 
 
 def hide_in_urls(text: str) -> str:
     """A URL may hold a secret after the user's name, or as a parameter."""
+    text = re.sub(r"(https?\\?://)[^:/\s@$]+@", rf"\1{HIDDEN}@", text)
     text = re.sub(r"(://[^:/\s]*:)[^\s'\"]*@", rf"\1{HIDDEN}@", text)
     return re.sub(
         rf"(?i)([?&;][\w-]*?{_SECRET}=|\b(?:{_PASSWORD})=)(?!\$\{{)[^&;\s'\"]+", rf"\1{HIDDEN}", text
@@ -34,6 +45,7 @@ def hide_in_urls(text: str) -> str:
 def hide_in_override(text: str) -> str:
     """As in `env.kwargs.token=abc`, or `env.kwargs={token:abc}`. The name of a variable is no secret."""
     key, equals, value = text.partition("=")
+    value = value.strip("[]")
     if equals and is_secret(key, int(value) if value.isdigit() else value) and not _VARIABLE.search(value):
         return text if value == "null" else f"{key}={HIDDEN}"
 
@@ -69,7 +81,7 @@ def hidden(config: Any, variables: Mapping[str, str] | None = None) -> Any:
             shown = HIDDEN
         else:
             shown = hide_in_urls(value) if isinstance(value, str) else value
-        if shown != value and isinstance(value, str | int) and len(str(value)) >= _SHORTEST:
+        if isinstance(value, str | int) and shown != value and len(str(value)) >= _SHORTEST:
             _met[str(value)] = shown
         return shown
 
@@ -123,8 +135,10 @@ def refuse_hidden(config: Any) -> None:
         if (
             isinstance(value, str)
             and HIDDEN in value
-            and (is_secret(key, value) or re.search(r"[:=]\*\*\*", value))
+            and (is_secret(key, value) or re.search(r"[:=/]\*\*\*", value))
         ):
-            raise InputError(f"{key} holds a secret, which is never saved. Give it again: {key}=…")
+            raise InputError(
+                f"{key} holds a secret, which is never saved. Give it again, in place of the {HIDDEN}."
+            )
 
     _mapped(config, refuse)

@@ -9,6 +9,7 @@ from rewardlab.core.secrets import without_secrets
 from rewardlab.experiments import migrations
 from rewardlab.experiments.job import Job
 from rewardlab.experiments.tuning import Tuning
+from rewardlab.settings import FILE
 
 
 @dataclass
@@ -20,10 +21,21 @@ class Plan:
     """What else must stay the same, such as the axes."""
     tuning: Tuning | None = None
 
+    def __post_init__(self) -> None:
+        self.digests = self._digests()
+        """From before any trial episode."""
+
     def to_json(self) -> dict[str, Any]:
         first, *others = (job.to_config() for job in self.jobs)
         jobs = {str(number): config for number, config in enumerate(others, 1)}
-        plan = {**self._facts(), "config": first, "jobs": jobs, "digests": self._digests()}
+        # A file that trial episodes have changed is the environment's output.
+        now = self._digests() if any(name.startswith(FILE) for name in self.digests) else self.digests
+        digests = {
+            name: own
+            for name, own in self.digests.items()
+            if not name.startswith(FILE) or own == now.get(name)
+        }
+        plan = {**self._facts(), "config": first, "jobs": jobs, "digests": digests}
         return json.loads(json.dumps(plan))
 
     def difference(self, stored: Mapping[str, Any]) -> str | None:
@@ -40,11 +52,9 @@ class Plan:
             return found
         if migrations.FIRST_DIGESTS in stored:
             return migrations.code_difference(stored, self.jobs)
-        new = self._digests()
-        changed = [
-            name for name in {**stored["digests"], **new} if stored["digests"].get(name) != new.get(name)
-        ]
-        return f"{changed[0]} has changed since" if changed else None
+        names = {**stored["digests"], **{name: None for name in self.digests if not name.startswith(FILE)}}
+        changed = [name for name in names if stored["digests"].get(name) != self.digests.get(name)]
+        return f"{', and '.join(f'{name} has changed' for name in changed)} since" if changed else None
 
     def _facts(self) -> dict[str, Any]:
         return {"kind": self.kind, **self.facts} | (

@@ -34,10 +34,7 @@ def show_episodes(
             lines: list[str] = []
             ended = RUNNING
             while ended == RUNNING:
-                if (
-                    len(frames) < MAX_FRAMES
-                    and (picture := problem.picture(batch.dynamics, state)) is not None
-                ):
+                if len(frames) < MAX_FRAMES and (picture := _picture(batch)) is not None:
                     frames.append(Image.fromarray(_as_bytes(picture)).convert("RGB"))
                     frames[-1].thumbnail((320, 320))
                 action = policy(
@@ -48,6 +45,15 @@ def show_episodes(
                 ended = batch.step(action).ended[0, 0]
             yield f"Episode {number}: return {tidy(last[RETURN] - last[BONUS]):g} in {last[LENGTH]:g} steps"
             yield from lines
+
+
+def _picture(batch: Batch) -> np.ndarray | None:
+    try:
+        return batch.problem.picture(batch.dynamics, batch.copies.states[0])
+    except Exception as error:  # the user's code may raise anything
+        raise InputError(
+            f"The environment's render fails: {type(error).__name__}: {error}. show=0 only scores."
+        ) from None
 
 
 def _as_bytes(picture: np.ndarray) -> np.ndarray:

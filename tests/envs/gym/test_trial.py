@@ -119,6 +119,12 @@ def test_any_usual_picture_makes_a_gif(cli, channels, dtype):
         assert gif.convert("RGB").getpixel((0, 0)) == (255, 255, 255)
 
 
+def test_a_broken_render_is_named(cli, monkeypatch):
+    folder = cli(f"{GYM}Pictured env.kwargs.channels=3 env.kwargs.dtype=u1").folder
+    monkeypatch.setattr("tests.quirks.Pictured.render", lambda self: 1 / 0)
+    assert "render fails: ZeroDivisionError" in cli(f"task=play checkpoint={folder}", "play", code=2).err
+
+
 def test_a_lambda_that_makes_another_packages_environment_works_in_workers(cli, tmp_path):
     (tmp_path / "package.py").write_text(
         "import gymnasium\ngymnasium.register('Inner-v0', 'tests.quirks:Bandit')"

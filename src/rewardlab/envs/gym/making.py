@@ -90,7 +90,11 @@ def find_spec(env_id: str) -> EnvSpec:
             return EnvSpec(name, creator)
         if "gym" in sys.modules and name in sys.modules["gym"].envs.registry:
             raise InputError(f"env.id={env_id} {_OLD_GYM}") from None
-        advice = "" if module else f" If a package or file of yours registers it, write env.id=MODULE:{name}."
+        advice = f" If a package or file of yours registers it, write env.id=MODULE:{name}."
+        if module:
+            advice = (
+                f" Importing {module_name} does not register it; a submodule may, such as {module_name}.envs."
+            )
         raise InputError(f"env.id={env_id}: {str(error).rstrip()}{advice}") from None
 
 
