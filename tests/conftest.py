@@ -14,6 +14,7 @@ from hypothesis import settings
 
 from rewardlab.cli.invocation import Invocation
 from rewardlab.cli.main import main
+from tests.made_up import make, printed  # noqa: F401 - fixtures
 
 ROOT = Path(__file__).parents[1]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -39,7 +39,7 @@ def shrunk(arguments):
 )
 def test_its_examples_run(page, cli, tmp_path, monkeypatch):
     monkeypatch.setattr(Job, "budget", property(lambda job: 200))
-    monkeypatch.setattr("rewardlab.running.workers.local_processes", lambda: this_process)
+    monkeypatch.setattr("rewardlab.sweeps.options.local_processes", lambda: this_process)
     monkeypatch.setattr("rewardlab.reports.writing.write_reports", lambda *_, **__: None)
     monkeypatch.setattr("rewardlab.tracking.tracker.Tracker.log_job", lambda *_: None)
     monkeypatch.setattr("rewardlab.tracking.tracker.Tracker.log_sweep", lambda *_: None)

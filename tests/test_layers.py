@@ -1,37 +1,68 @@
+"""The shape of the package: who may import whom."""
+
 import ast
+import graphlib
+import re
 from pathlib import Path
 
 import rewardlab
 
 PACKAGE = Path(rewardlab.__file__).parent
 LAYERS = [
-    {"errors"},
-    {"core"},
-    {"settings"},
-    {"envs"},
-    {"agents", "exact"},
-    {"experiments"},
-    {"reports"},
-    {"lab"},
-    {"overrides", "config_files"},
-    {"config"},
-    {"cli"},
+    "core",
+    "envs",
+    "nn",
+    "agents",
+    "store",
+    "running",
+    "tracking",
+    "sweeps",
+    "reports",
+    "knapsack",
+    "conduct",
+    "lab",
+    "cli",
 ]
+FILES = {
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path
+    for path in PACKAGE.rglob("*.py")
+    if path.name != "__init__.py"
+}
 
 
 def imports(path):
+    """All of them, in functions and for type checking too."""
     for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            below = (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from (name if name in FILES else node.module for name in below)
+
+
+def layer(module):
+    return module.split(".")[1]
 
 
 def test_imports_point_one_way_and_hydra_stays_on_top():
-    height = {name: level for level, names in enumerate(LAYERS) for name in names}
-    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
-        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        for top, _, rest in (name.partition(".") for name in imports(path)):
-            if top == "rewardlab" and (other := rest.split(".")[0]) != own:
-                assert height[other] < height[own], (path, other)
-            assert not top.startswith(("hydra", "omegaconf")) or height[own] > height["lab"], path
+    for module, path in FILES.items():
+        for name in imports(path):
+            if name.startswith("rewardlab."):
+                assert LAYERS.index(layer(name)) <= LAYERS.index(layer(module)), (module, name)
+            assert not name.startswith(("hydra", "omegaconf")) or layer(module) == "cli", module
+
+
+def test_no_imports_run_in_a_circle():
+    graph = {module: set(imports(path)) & FILES.keys() for module, path in FILES.items()}
+    assert set(graphlib.TopologicalSorter(graph).static_order()) == set(FILES)
+
+
+def test_nothing_outside_the_knapsack_imports_it_or_speaks_of_it():
+    """Save for the public names in `__init__`, and the registered Gymnasium id."""
+    for module, path in FILES.items():
+        if layer(module) != "knapsack" and module != "rewardlab.envs.registered":
+            text = path.read_text("utf-8")
+            words = "feasib|capacit|value_mode|picking" + (
+                "" if module.endswith(".migrations") else "|knapsack|packing"
+            )
+            assert not re.findall(words, text, re.IGNORECASE), module

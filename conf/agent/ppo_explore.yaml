@@ -4,8 +4,8 @@ defaults:
   - _self_
 
 name: ppo_explore
-novelty: ${when_picking:0,2} # when picking, nearly every state is feasible and new
+novelty: ${preset:ppo_explore.novelty,2}
 imitation: 3
-entropy: ${when_picking:0.05,0.1}
+entropy: ${preset:ppo_explore.entropy,0.1}
 action_levels: 3
 normalising_share: 1 # new states turn up until late

@@ -1,3 +1,3 @@
 # Uniform random actions: the floor to compare with.
-_target_: rewardlab.agents.random_search.RandomSearch
+_target_: rewardlab.RandomSearch
 name: random

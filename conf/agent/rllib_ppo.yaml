@@ -1,1 +1,1 @@
-_target_: rewardlab.agents.rllib.settings.RLlibPPO
+_target_: rewardlab.RLlibPPO

@@ -8,17 +8,20 @@ from typing import Any
 
 _HOMES = {
     "core.errors": ("InputError",),
-    "lab": ("run", "sweep", "tune", "report"),
+    "lab": ("run", "sweep", "tune"),
+    "reports.writing": ("report",),
     "cli.config": ("configure",),
     "envs.base": ("Env",),
+    "envs.problem": ("Choices", "CompiledProblem", "Dimension", "Ranges"),
     "envs.settings": ("CartPole", "Gym", "Pendulum"),
-    "knapsack.settings": ("Bonus", "Knapsack", "RandomKnapsack", "StateRange"),
+    "knapsack.env": ("Knapsack", "RandomKnapsack"),
+    "knapsack.settings": ("Bonus", "StateRange"),
     "envs.batch": ("Batch",),
     "agents.base": ("Agent", "Learner"),
-    "agents.ppo.settings": ("PPO",),
+    "agents.ppo.agent": ("PPO",),
     "agents.random_search": ("RandomSearch",),
-    "agents.rllib.settings": ("RLlibPPO",),
-    "agents.tabular.settings": ("QLearning",),
+    "agents.rllib.agent": ("RLlibPPO",),
+    "agents.tabular.agent": ("QLearning",),
     "knapsack.exact.audit": ("audit",),
     "running.cluster": ("ray_cluster",),
     "store.folder": ("load_results",),
@@ -27,9 +30,12 @@ _HOMES = {
     "sweeps.tuning": ("Tuning",),
     "running.workers": ("local_processes", "this_process"),
     "reports.formats.console": ("print_results",),
+    "reports.view": ("View",),
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = list(_MODULES)
+COMPONENTS = ("Knapsack", "RandomKnapsack", "Pendulum", "CartPole", "Gym", "PPO", "QLearning")
+"""Those whose defaults the YAML files start from."""
 
 
 def __getattr__(name: str) -> Any:

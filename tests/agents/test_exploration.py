@@ -37,8 +37,8 @@ def test_novelty_falls_with_visits_fades_and_skips_infeasible_states():
     seen = np.zeros((1, 5, 1, 7), np.float32)
     seen[0, :, 0, 6] = range(5)  # the best value so far does not make a state new
     seen[0, 4, 0, 0] = 1
-    feasible = np.array([True, False, True, True]).reshape(1, 4, 1)
-    rollout = Rollout(seen, None, feasible, None, {}, None, None)
+    seen[0, 2, 0, 0] = -1
+    rollout = Rollout(seen, None, None, {}, None, None)
     novelty = Novelty(PPO(novelty=4, exploring_share=0.5), job.env.problem(), 1)
     assert novelty.rewards(rollout, np.zeros((1, 4, 1)), 0.25).ravel() == pytest.approx([2, 0, 2 / 2**0.5, 2])
     assert not novelty.rewards(rollout, np.zeros((1, 4, 1)), 0.5).any()

@@ -9,7 +9,7 @@ from torch import distributions
 from rewardlab import PPO, CartPole, Knapsack, Pendulum, configure
 from rewardlab.agents.ppo.loss import ppo_loss
 from rewardlab.agents.ppo.minibatches import Minibatch, Samples, minibatches
-from rewardlab.agents.ppo.rollout import advantages_of, collect
+from rewardlab.agents.ppo.rollout import collect, generalised_advantages
 from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED, Dimension, Ranges
 from rewardlab.nn.distributions import Categorical, Gaussian
 from rewardlab.nn.networks import Network
@@ -30,7 +30,7 @@ def test_advantages_by_hand():
 
     rewards, before = column(1, 2, 3, 4), column(1, 2, 3, 4)
     ended = column(RUNNING, TERMINATED, RUNNING, TRUNCATED).astype(np.int8)
-    found = advantages_of(rewards, before, column(2, 0, 4, 5), ended, 0.9, 0.5)
+    found = generalised_advantages(rewards, before, column(2, 0, 4, 5), ended, 0.9, 0.5)
     assert found.ravel() == pytest.approx([1.8, 0, 3.6 + 0.45 * 4.5, 4.5])
 
 
@@ -38,13 +38,17 @@ def test_the_studys_loss_by_hand():
     def row(*numbers):
         return torch.tensor([numbers], dtype=torch.float32)
 
-    head = Categorical((2,))
+    distribution = Categorical((2,))
     new, old = (torch.tensor(p).log().view(1, 1, 2, 1).expand(1, 1, 2, 3) for p in ([0.8, 0.2], [0.5, 0.5]))
-    model = SimpleNamespace(head=head, shape=lambda _: new, value=lambda _: row(30, 5, 30))
+    model = SimpleNamespace(
+        distribution=distribution, dist_params=lambda _: new, value=lambda _: row(30, 5, 30)
+    )
     actions = torch.tensor([[[0, 1, 1]]])
-    samples = Samples(actions, old, head.log_prob(old, actions), row(0, 0, 0), row(1, -1, 2), row(40, 7, 0))
+    samples = Samples(
+        actions, old, distribution.log_prob(old, actions), row(0, 0, 0), row(1, -1, 2), row(40, 7, 0)
+    )
     agent = PPO(clip=0.3, vf_clip_param=10, kl_coeff=0.2)
-    loss, _ = ppo_loss(agent, model, Minibatch(None, None, samples), torch.tensor([[0.2]]), entropy=0.1)
+    loss, _ = ppo_loss(agent, model, Minibatch(None, None, samples), torch.tensor([[0.2]]), ent_coef=0.1)
     gain = (1.3 * 1 + 0.7 * -1 + 0.4 * 2) / 3  # the ratios are 1.6, 0.4 and 0.4
     error = ((10 - 40) ** 2 + (5 - 7) ** 2 + (30 - 0) ** 2) / 3
     kl = 0.5 * math.log(0.5 / 0.8) + 0.5 * math.log(0.5 / 0.2)
@@ -54,13 +58,20 @@ def test_the_studys_loss_by_hand():
 
 def test_the_cheap_clips_have_the_gradient_of_the_plain_ones():
     torch.manual_seed(0)
-    head, (logits, values) = Categorical((3,)), (torch.randn(2, n, 500, requires_grad=True) for n in (3, 1))
-    old, actions = head.read(torch.randn(2, 3, 500)), torch.randint(3, (2, 1, 500))
-    samples = Samples(actions, old, head.log_prob(old, actions), *torch.randn(3, 2, 500))
-    model = SimpleNamespace(head=head, shape=lambda _: head.read(logits), value=lambda _: values[:, 0])
+    distribution, (logits, values) = (
+        Categorical((3,)),
+        (torch.randn(2, n, 500, requires_grad=True) for n in (3, 1)),
+    )
+    old, actions = distribution.params(torch.randn(2, 3, 500)), torch.randint(3, (2, 1, 500))
+    samples = Samples(actions, old, distribution.log_prob(old, actions), *torch.randn(3, 2, 500))
+    model = SimpleNamespace(
+        distribution=distribution,
+        dist_params=lambda _: distribution.params(logits),
+        value=lambda _: values[:, 0],
+    )
     cheap, _ = ppo_loss(PPO(clip=0.3, vf_clip_param=0.5), model, Minibatch(None, None, samples), None, 0)
 
-    ratio = (head.log_prob(head.read(logits), actions) - samples.log_probs).exp()
+    ratio = (distribution.log_prob(distribution.params(logits), actions) - samples.log_probs).exp()
     gain = torch.minimum(ratio * samples.advantages, ratio.clamp(0.7, 1.3) * samples.advantages)
     held = samples.values + (values[:, 0] - samples.values).clamp(-0.5, 0.5)
     plain = torch.maximum((values[:, 0] - samples.returns) ** 2, (held - samples.returns) ** 2) - gain
@@ -127,15 +138,19 @@ def test_the_numpy_shortcut_gives_plain_autograds_gradient(sizes):
 def test_the_heads_agree_with_torchs_distributions():
     torch.manual_seed(0)
     old, new, actions = -torch.rand(1, 4, 5), -torch.rand(1, 4, 5), torch.randn(1, 2, 5)
-    head = Gaussian(Ranges((0, 0), (1, 1)))
+    distribution = Gaussian(Ranges((0, 0), (1, 1)))
     p, q = (distributions.Normal(x[:, :2], x[:, 2:].exp()) for x in (old, new))
-    torch.testing.assert_close(head.log_prob(old, actions), p.log_prob(actions).sum(1))
-    torch.testing.assert_close(head.entropy(old), p.entropy().sum(1))
-    torch.testing.assert_close(head.kl(old, new), distributions.kl_divergence(p, q).sum(1))
+    torch.testing.assert_close(distribution.log_prob(old, actions), p.log_prob(actions).sum(1))
+    torch.testing.assert_close(distribution.entropy(old), p.entropy().sum(1))
+    torch.testing.assert_close(distribution.kl(old, new), distributions.kl_divergence(p, q).sum(1))
 
-    head = Categorical((3, 2))
-    shape = head.read(torch.tensor([0.2, 0.3, 0.5, 0.9, 0.1, 0.7]).log().view(1, 6, 1).expand(1, 6, 20_000))
-    drawn = head.sample(shape, torch.from_numpy(head.noise(generators()[0], (1, 2, 20_000))))[0]
+    distribution = Categorical((3, 2))
+    shape = distribution.params(
+        torch.tensor([0.2, 0.3, 0.5, 0.9, 0.1, 0.7]).log().view(1, 6, 1).expand(1, 6, 20_000)
+    )
+    drawn = distribution.sample(shape, torch.from_numpy(distribution.noise(generators()[0], (1, 2, 20_000))))[
+        0
+    ]
     shares = [np.bincount(row, minlength=3) / 20_000 for row in drawn]
     assert np.array(shares) == pytest.approx(np.array([[0.2, 0.3, 0.5], [0.9, 0.1, 0]]), abs=0.01)
 
@@ -144,29 +159,30 @@ def collected(agent, env):
     learner = agent.learner(env.problem(), [0, 1], 10**4)
     learner.train(400)
     rollout = collect(learner.model, learner.batch, 10, generators())
-    return learner, rollout.seen(), learner._samples(rollout, rollout.rewards)
+    return learner, rollout.acted_on(), learner._samples(rollout, rollout.rewards)
 
 
 @pytest.mark.parametrize("mode", ["single", "all"])
 def test_computing_equal_observations_once_changes_no_gradient(mode):
     agent = SMALL.replace(kl_coeff=0.2, vf_clip_param=1)
-    learner, seen, samples = collected(agent, Knapsack(action_mode=mode))
+    learner, acted_on, samples = collected(agent, Knapsack(action_mode=mode))
     shared, plain = (
-        next(next(minibatches(learner.model, seen, samples, 64, 1, generators(), share)))
+        next(next(minibatches(learner.model, acted_on, samples, 64, 1, generators(), share)))
         for share in (True, False)
     )
     assert shared.inputs.shape[2] < plain.inputs.shape[2] == 64
     losses = [
-        ppo_loss(agent, learner.model, minibatch, learner.beta, 0.1)[0].sum() for minibatch in (shared, plain)
+        ppo_loss(agent, learner.model, minibatch, learner.kl_coef, 0.1)[0].sum()
+        for minibatch in (shared, plain)
     ]
     for pair in zip(*(torch.autograd.grad(loss, learner.adam.parameters) for loss in losses), strict=True):
         torch.testing.assert_close(*pair, atol=1e-4, rtol=1e-4)
 
 
 def test_minibatches_are_shuffled_once_and_reordered_each_epoch():
-    learner, seen, samples = collected(SMALL, CartPole())
+    learner, acted_on, samples = collected(SMALL, CartPole())
     numbered = samples._replace(returns=torch.arange(200.0).expand(2, -1))
-    epochs = minibatches(learner.model, seen, numbered, 16, 2, generators(), False)
+    epochs = minibatches(learner.model, acted_on, numbered, 16, 2, generators(), False)
     first, second = ([tuple(m.samples.returns[0].tolist()) for m in epoch] for epoch in epochs)
     assert len(first) == 12 and len(set(np.ravel(first))) == 192
     assert first != second and set(first) == set(second)
@@ -206,7 +222,7 @@ def test_a_seed_that_turns_nan_harms_no_other():
 @pytest.mark.parametrize(("target", "factor"), [(1e-9, 1.5), (10, 0.5)])
 def test_beta_adapts(target, factor):
     learner = trained(SMALL.replace(kl_coeff=0.2, kl_target=target), CartPole(), 400).learner
-    assert learner.beta.item() == pytest.approx(0.2 * factor**2)
+    assert learner.kl_coef.item() == pytest.approx(0.2 * factor**2)
 
 
 @pytest.mark.parametrize(
@@ -216,7 +232,7 @@ def test_the_critic_finds_the_known_value(reward, terminates, expected):
     agent = SMALL.replace(gamma=0.9, batch_steps=20, minibatch=20, epochs=6, lr=0.03)
     learner = trained(agent, probe("Constant", reward=reward, terminates=terminates), 3000).learner
     value = learner.model.value(learner.model.inputs(np.zeros((1, 1, 1)))).item()
-    assert value * learner.extensions[0].scale()[0] == pytest.approx(expected, rel=0.03)
+    assert value * learner.extensions[0].scaler.scale()[0] == pytest.approx(expected, rel=0.03)
 
 
 def test_the_normaliser_keeps_each_seeds_own_moments():

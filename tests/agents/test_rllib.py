@@ -13,11 +13,12 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Tuple
 
 from rewardlab.agents.base import Agent
-from rewardlab.agents.rllib.settings import Options, RLlibPPO
+from rewardlab.agents.rllib.agent import RLlibPPO
+from rewardlab.agents.rllib.settings import PPOOptions
 from rewardlab.core.errors import InputError
-from rewardlab.envs.batch import EPISODES, LENGTH, RETURN
+from rewardlab.envs.batch import EPISODES, LENGTH, REWARD
 from rewardlab.envs.settings import CartPole, Gym
-from rewardlab.knapsack.settings import Knapsack
+from rewardlab.knapsack.env import Knapsack
 from rewardlab.store.files import read_arrays, write_arrays
 from tests.probes import outcome
 
@@ -91,8 +92,8 @@ def test_the_defaults_learn_knapsack_with_its_returns_in_the_thousands():
     learner.train(8000)
     last = learner.tally.totals[0] - before
     assert (last[EPISODES], last[LENGTH]) == (200, 2000)
-    assert last[RETURN] / last[EPISODES] > 1500  # random actions earn less than 0
-    assert learner.tally.best_value[0] > 700
+    assert last[REWARD] / last[EPISODES] > 1500  # random actions earn less than 0
+    assert learner.tally.records[0, 0] > 700
 
 
 @pytest.mark.parametrize(("truncate", "value"), [(True, -1000), (False, -500)])
@@ -181,8 +182,8 @@ def test_overrides_reach_rllib_under_names_that_it_knows():
     from ray.rllib.algorithms.ppo import PPOConfig
     from ray.rllib.core.rl_module.default_model_config import DefaultModelConfig
 
-    assert all(hasattr(PPOConfig(), name) for name in Options.model_fields)
-    assert all(hasattr(DefaultModelConfig(), name) for name in Options().model.model_dump())
+    assert all(hasattr(PPOConfig(), name) for name in PPOOptions.model_fields)
+    assert all(hasattr(DefaultModelConfig(), name) for name in PPOOptions().model.model_dump())
     agent = Agent.from_config(json.loads(json.dumps(small(lr=0.5, gamma=0.7).to_config())))
     learner = trained(agent, CartPole().problem(), 0)
     assert learner.learner.get_optimizer().param_groups[0]["lr"] == 0.5
@@ -214,7 +215,9 @@ def test_options_without_effect_are_named_by_their_config_keys():
 
 def test_it_picks_only_items_that_fit():
     result = outcome(RLlibPPO(config=SMALL), Knapsack(action_mode="pick"), 100, episodes=50)
-    assert min(value for value, _ in result.values) > 650  # a pick that does not fit ends an episode early
+    assert (
+        min(value for value, _ in result.details["values"]) > 650
+    )  # a pick that does not fit ends an episode early
 
 
 def test_a_fresh_process_trains_silently_and_leaves_nothing(tmp_path, monkeypatch):

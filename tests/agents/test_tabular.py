@@ -81,7 +81,7 @@ def test_the_compiled_loop_is_plain_q_learning():
         values = row(batch.observations[0, 0])
         action = values.argmax()
         result = batch.step(np.array([action - 2]))
-        reached = row((result.reached if result.ended else batch.observations)[0, 0])
+        reached = row((result.final_observations if result.ended else batch.observations)[0, 0])
         values[action] += (0.5 - 0.4 * step / steps) * (
             result.rewards[0, 0] + 0.99 * reached.max() - values[action]
         )

@@ -137,7 +137,7 @@ def test_the_stock_optuna_sweeper_still_works(start):
 
 def test_a_ray_cluster_of_two_nodes_gives_the_same_results(cli, start):
     line = "env=pendulum agent.alpha=0.1,0.2 seeds=2 steps=4000 episodes=3 -m"
-    prefix = [sys.executable, "scripts/loopback_only.py", sys.executable, "tests/two_nodes.py"]
+    prefix = [sys.executable, "scripts/loopback_only.py", sys.executable, "tests/running/two_nodes.py"]
     program = start(f"{line} hydra/launcher=ray", "ray", prefix)
     local = cli(line).rows()
     if program.process.wait(240) == 77:

@@ -25,7 +25,7 @@ def test_an_episode_restarts_within_its_last_step(env):
     ends = [int(batch.step(np.zeros(1)).ended[0, 0]) for _ in range(5)]
     step = batch.step(np.zeros(1))
     assert ends == [RUNNING, RUNNING, TRUNCATED, RUNNING, RUNNING]
-    assert (step.reached != batch.observations).all()
+    assert (step.final_observations != batch.observations).all()
     assert batch.tally.totals[0, [LENGTH, EPISODES]].tolist() == [6, 2]
 
 

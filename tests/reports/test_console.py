@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from rewardlab.knapsack.env import RandomKnapsack
 from rewardlab.reports.formats.console import WIDTH, print_results
 from rewardlab.store.records import SeedResult
 
@@ -98,12 +99,12 @@ def test_users_text_is_neither_markup_nor_a_control_code(make, printed):
     assert r"a\x1b[2J b" in output
 
 
-def test_an_ascii_stream_gets_ascii(make, monkeypatch):
+def test_what_a_stream_cannot_encode_is_spelled_by_its_code(make, monkeypatch):
     stream = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
     monkeypatch.setattr(sys, "stdout", stream)
     print_results(make.results([make.knapsack([770] * 5, "水")]))
     stream.seek(0)
-    assert "770x5" in stream.read()
+    assert r"state_range=\u6c34" in stream.read()
 
 
 @pytest.mark.parametrize(("key", "sign"), [("optimum", ""), ("optimum_bound", "≤ ")])
@@ -112,7 +113,7 @@ def test_an_own_instance_lists_its_best_packing_beside_the_baselines(make, print
     cell.reference = {key: 800, "best_ratio_first": 710}
     for seed, gap, packing in zip(cell.seeds, (10, 5), ([("map", 1)], [("tent", 1), ("水", 3)]), strict=True):
         seed.metrics |= {"gap_percent": gap, "random_search_best": 690 + gap}
-        seed.packing = packing
+        seed.details = {"packing": packing}
     output = printed(make.results([cell]))
     assert f"760 {sign}800 {sign}5.000% {sign}7.500% 710 700" in output
     assert "Packed for 760: tent, 3 × 水" in output
@@ -120,6 +121,7 @@ def test_an_own_instance_lists_its_best_packing_beside_the_baselines(make, print
 
 def test_random_instances_show_the_gaps_of_policy_and_heuristic(make, printed):
     cell = make.control([20.0], env="knapsack_random")
+    cell.config["env"] = RandomKnapsack().to_config()
     gaps = {"gap_percent": 0.2, "multistart_gap_percent": 0.03}
     baselines = {f"best_ratio_first_{key}": 2 * gap for key, gap in gaps.items()}
     cell.seeds[0].metrics |= {"optimum_mean": 20.1} | gaps | baselines

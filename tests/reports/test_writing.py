@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 from PIL import Image
 
-from rewardlab.reports.comparison import grid_of
+from rewardlab.reports.comparison import comparison_of
 from rewardlab.reports.formats.latex import to_latex
 from rewardlab.reports.formats.markdown import to_markdown
 from rewardlab.reports.plots.curves import quartiles
@@ -26,7 +26,7 @@ def names(folder):
 
 
 def summary_of(results):
-    return summarise(results, grid_of(results))
+    return summarise(results, comparison_of(results))
 
 
 @pytest.fixture

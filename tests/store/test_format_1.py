@@ -10,7 +10,7 @@ import gymnasium
 import pytest
 
 import rewardlab as rl
-from rewardlab.experiments.files import read_arrays, write_arrays
+from rewardlab.store.files import read_arrays, write_arrays
 
 STORED = Path(__file__).parent / "format_1"
 FOLDERS = sorted(path.parent.name for path in STORED.glob("*/results.csv"))

@@ -10,9 +10,10 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig
 
-from rewardlab.cli.overrides import for_hydra, key_of, plain
+from rewardlab.cli.overrides import for_hydra, key_of, unwrapped
 from rewardlab.core.notes import note
-from rewardlab.lab import MAX_CELLS
+from rewardlab.envs.base import Env
+from rewardlab.sweeps.grids import MAX_CELLS
 
 
 @dataclass
@@ -22,7 +23,7 @@ class Axes:
     """The other overrides, in Hydra's form."""
 
     def values(self, key: str) -> list[Any]:
-        return [plain(value) for value in islice(self.swept[key].sweep_iterator(), MAX_CELLS + 1)]
+        return [unwrapped(value) for value in islice(self.swept[key].sweep_iterator(), MAX_CELLS + 1)]
 
     def is_search(self) -> bool:
         return any(override.is_interval_sweep() for override in self.swept.values())
@@ -45,7 +46,7 @@ def read_axes(
         return axes
 
     own = {key: text for key, text in config.env_axes.items() if config.get(key) is None}
-    if any(config.env.get(key) for key in ("file", "items", "capacity", "max_count")):
+    if not Env.class_of(config.env).sweeps_own_axes(config.env):
         own = {}
     shown = " × ".join(f"{key}={text}" for key, text in own.items())
     note(

@@ -1,11 +1,10 @@
 """From Hydra's overrides and composed config to typed settings."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from importlib import resources
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import hydra
 import yaml
@@ -13,30 +12,41 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
-from pydantic import Field
 
-from rewardlab.agents.ppo.settings import FOR_PICKING, PPO
-from rewardlab.agents.tabular.settings import QLearning
+import rewardlab
 from rewardlab.cli.config_files import register_sources
-from rewardlab.cli.overrides import GROUPS, JOB_KEYS, KEYS, for_hydra, key_of, refuse_unknown
+from rewardlab.cli.overrides import GROUPS, JOB_KEYS, KEYS, Command, for_hydra, key_of, refuse_unknown
 from rewardlab.core.errors import InputError
 from rewardlab.core.secrets import variables_in
-from rewardlab.core.settings import Settings
 from rewardlab.envs.base import Env
-from rewardlab.envs.settings import CartPole, Gym, Pendulum
-from rewardlab.knapsack.settings import Knapsack, RandomKnapsack, mode_of
 from rewardlab.store.job import Job
 
+_COMPONENTS: list[Any] = [getattr(rewardlab, name) for name in rewardlab.COMPONENTS]
+_ENVS = [kind for kind in _COMPONENTS if issubclass(kind, Env)]
 
-def _when_picking(if_picking: Any, otherwise: Any, *, _root_: DictConfig) -> Any:
-    """The resolver `${when_picking:a,b}`, for values that depend on whether actions pick items."""
-    env = _root_.env
-    is_own = bool(env.get("file") or env.get("items"))
-    picking = (
-        env.get("_target_", "").endswith(RandomKnapsack.__name__)
-        or mode_of(env.get("action_mode"), is_own) == "pick"
-    )
-    return if_picking if picking else otherwise
+
+def envs_that(qualify: Callable[[type[Env]], bool]) -> str:
+    """For a message: the packaged environments that qualify."""
+    return " or ".join(f"env={kind.model_fields['name'].default}" for kind in _ENVS if qualify(kind))
+
+
+def _preset(key: str, default: Any, *, _root_: Any) -> Any:
+    """The resolver `${preset:ppo.lr,0.003}`, for a value that the environment may set otherwise."""
+    kind = Env.class_of(_root_.env)
+    return kind.presets[key] if key in kind.presets and kind.uses_presets(_root_.env) else default
+
+
+def _register_schemas() -> None:
+    """The YAML files start from the classes' defaults, so that each default is written once."""
+    for kind in _COMPONENTS:
+        node: dict[str, Any] = {"_target_": f"rewardlab.{kind.__name__}"}
+        for name, field in kind.model_fields.items():
+            if name not in GROUPS:
+                default = None if field.is_required() else field.get_default(call_default_factory=True)
+                node[name], key = json.loads(json.dumps(default)), f"{node.get('name')}.{name}"
+                if any(key in env.presets for env in _ENVS):
+                    node[name] = f"${{preset:{key},{node[name]}}}"
+        ConfigStore.instance().store(kind.__name__, node, group="schema")
 
 
 def _options(group: str) -> str:
@@ -44,37 +54,10 @@ def _options(group: str) -> str:
     return ", ".join(GlobalHydra.instance().config_loader().get_group_options(group))
 
 
-def _register_schemas() -> None:
-    """The YAML files start from the classes' defaults, so that each default is written once."""
-    for kind in (Knapsack, RandomKnapsack, Pendulum, CartPole, Gym, PPO, QLearning):
-        node = {"_target_": f"{kind.__module__}.{kind.__name__}"}
-        for name, field in kind.model_fields.items():
-            if name not in GROUPS:
-                default = None if field.is_required() else field.get_default(call_default_factory=True)
-                node[name] = json.loads(json.dumps(default))
-        for name, value in FOR_PICKING.items() if kind is PPO else ():
-            node[name] = f"${{when_picking:{value},{node[name]}}}"
-        ConfigStore.instance().store(kind.__name__, node, group="schema")
-
-
 OmegaConf.register_resolver("options", _options, replace=True)
-OmegaConf.register_resolver("when_picking", _when_picking, replace=True)
+OmegaConf.register_resolver("preset", _preset, replace=True)
 _register_schemas()
 register_sources()
-
-
-class Command(Settings):
-    """The top-level keys that are not part of a job."""
-
-    task: Literal["train", "play", "audit", "report"]
-    out: Path | None
-    wandb: dict[str, Any]
-    checkpoint_seconds: float
-    trials: Annotated[int, Field(ge=1, le=100_000)]
-    checkpoint: Path | None
-    show: Annotated[int, Field(ge=0, le=100)]
-    window: bool
-    env_axes: dict[str, str]
 
 
 def resolved(config: DictConfig) -> dict[str, Any]:
@@ -122,9 +105,8 @@ def job_of(values: Mapping[str, Any]) -> Job:
         if values.get(group) is None:
             continue
         if group not in Env.class_of(env).model_fields:
-            raise InputError(
-                f"{group} has no effect on env={env['name']}. It is for env=knapsack and knapsack_small."
-            )
+            takers = envs_that(lambda kind: group in kind.model_fields)  # noqa: B023 - called at once
+            raise InputError(f"{group} has no effect on env={env['name']}. It is for {takers} and its like.")
         env[group] = _option(group, values[group])
     if "id" in env and env["id"] is None:
         raise InputError("env=gym needs env.id, as in env.id=Acrobot-v1 or env.id=my_module:MyEnv-v0.")

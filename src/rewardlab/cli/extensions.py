@@ -13,7 +13,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
-from rewardlab.cli.overrides import key_of, plain, quoted
+from rewardlab.cli.overrides import key_of, quoted, unwrapped
 from rewardlab.core.errors import InputError
 
 # What Hydra may call on any config's behalf. Users' own environments and agents do not go this way.
@@ -38,7 +38,9 @@ def preview(arguments: Sequence[str]) -> DictConfig | None:
         if not folder.is_dir():
             raise InputError(f"--config-dir {flags.config_dir} is not a folder.")
         # The compose API has no such flag, and looks for the primary config in one place only.
-        given = [plain(item.value()) for text, item in parsed.items() if key_of(text) == "hydra.searchpath"]
+        given = [
+            unwrapped(item.value()) for text, item in parsed.items() if key_of(text) == "hydra.searchpath"
+        ]
         paths = ["pkg://rewardlab.conf", f"file://{folder}", *(path for paths in given for path in paths)]
         fixed.append(f"hydra.searchpath=[{','.join(map(quoted, paths))}]")
     with (

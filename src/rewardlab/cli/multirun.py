@@ -9,17 +9,17 @@ from hydra.types import HydraContext
 from hydra.utils import instantiate
 from omegaconf import DictConfig
 
-from rewardlab import lab
 from rewardlab.cli.axes import read_axes
 from rewardlab.cli.callbacks import JobCallbacks
-from rewardlab.cli.config import Command, command_of, resolved
+from rewardlab.cli.config import command_of, resolved
 from rewardlab.cli.extensions import custom_search_space
 from rewardlab.cli.invocation import Invocation
-from rewardlab.cli.overrides import key_of, quoted
+from rewardlab.cli.overrides import Command, key_of, quoted
 from rewardlab.cli.points import Points
 from rewardlab.cli.tasks import conclude, options_of, refuse_unused, run_jobs
 from rewardlab.core.errors import InputError
 from rewardlab.store.job import Job
+from rewardlab.sweeps.grids import check_axis, grid, label_of
 from rewardlab.sweeps.tuning import Tuning
 
 _SEARCH_ONLY = (
@@ -56,7 +56,7 @@ class Multirun:
     def _grid(self) -> None:
         if self.axes.is_search():
             raise InputError("task=audit sweeps lists of values, and not intervals.")
-        points = lab.grid({key: self.axes.values(key) for key in self.axes.swept})
+        points = grid({key: self.axes.values(key) for key in self.axes.swept})
         for key in Invocation.current().overrides():
             if key.startswith(_SEARCH_ONLY):
                 raise InputError(
@@ -64,7 +64,7 @@ class Multirun:
                     "An axis such as agent.gamma=interval(0.9,1) makes a search."
                 )
         jobs = [
-            ({key: lab.label(value) for key, value in point.items()}, self.points.job(point))
+            ({key: label_of(value) for key, value in point.items()}, self.points.job(point))
             for point in points
         ]
         run_jobs(self.command, jobs, self._tuning(), self.options, self.sweeper.max_failure_rate)
@@ -73,12 +73,14 @@ class Multirun:
         from hydra_plugins.hydra_optuna_sweeper._impl import create_optuna_distribution_from_override
         from optuna.distributions import CategoricalDistribution
 
+        from rewardlab.conduct import run_search
+
         space, choices = {}, {}
         for key, override in self.axes.swept.items():
             space[key] = create_optuna_distribution_from_override(override)
             if isinstance(space[key], CategoricalDistribution):
-                lab.check_axis(key, self.axes.values(key))
-                choices[key] = {lab.label(value): value for value in self.axes.values(key)}
+                check_axis(key, self.axes.values(key))
+                choices[key] = {label_of(value): value for value in self.axes.values(key)}
                 space[key] = CategoricalDistribution(list(choices[key]))
 
         def point(params: Mapping[str, Any]) -> dict[str, Any]:
@@ -105,7 +107,7 @@ class Multirun:
             return self.points.job(point(params))
 
         tuning = self._tuning(**self._search_settings())
-        results = lab.run_search(make_job, space, tuning, self.options, describe)
+        results = run_search(make_job, space, tuning, self.options, describe)
         conclude(results, self.options, self.sweeper.max_failure_rate)
 
     def _search_settings(self) -> dict[str, Any]:

@@ -1,28 +1,35 @@
-"""Overrides as people type them, and as Hydra's grammar needs them."""
+"""The top-level keys, and overrides of them as people type them and as Hydra's grammar needs them."""
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
+from pydantic import Field
 
 from rewardlab.core.errors import InputError
+from rewardlab.core.settings import Settings
+from rewardlab.store.job import Job
+
+
+class Command(Settings):
+    """The top-level keys that are not part of a job."""
+
+    task: Literal["train", "play", "audit", "report"]
+    out: Path | None
+    wandb: dict[str, Any]
+    checkpoint_seconds: float
+    trials: Annotated[int, Field(ge=1, le=100_000)]
+    checkpoint: Path | None
+    show: Annotated[int, Field(ge=0, le=100)]
+    window: bool
+    env_axes: dict[str, str]
+
 
 GROUPS = ("env", "agent", "bonus", "state_range", "experiment")
-JOB_KEYS = (*GROUPS, "seeds", "seed", "steps", "episodes", "greedy", "score", "device")
-KEYS = (
-    *JOB_KEYS,
-    "task",
-    "out",
-    "wandb",
-    "checkpoint_seconds",
-    "trials",
-    "checkpoint",
-    "show",
-    "window",
-    "env_axes",
-)
+JOB_KEYS = tuple(key for key in dict.fromkeys((*GROUPS, *Job.model_fields, "device")) if key != "variables")
+KEYS = (*JOB_KEYS, *Command.model_fields)
 _TEXTS = ("out", "checkpoint", "env.file", "hydra.sweeper.storage")
 _ALIASES = {"hydra.run.dir": "out", "hydra.sweep.dir": "out", "hydra.sweeper.n_trials": "trials"}
 
@@ -56,7 +63,7 @@ def for_hydra(override: str) -> str:
             raise InputError(f"{name} is a config group, so it takes a list of options and not an interval.")
         options = list(parsed.sweep_iterator()) if parsed.is_sweep_override() else [parsed.value()]
         return f"{name}=" + ",".join(
-            "null" if option is None else quoted(str(plain(option))) for option in options
+            "null" if option is None else quoted(str(unwrapped(option))) for option in options
         )
     if "/" not in name and key == name:
         refuse_unknown(name)
@@ -72,10 +79,10 @@ def for_hydra(override: str) -> str:
     return f"{key}={value}" if checked_by_hydra else f"++{key}={value}"
 
 
-def plain(value: Any) -> Any:
+def unwrapped(value: Any) -> Any:
     """A parsed override's value, without Hydra's wrappers."""
     if isinstance(value, QuotedString):
         return value.text
     if isinstance(value, list):
-        return [plain(item) for item in value]
-    return {key: plain(item) for key, item in value.items()} if isinstance(value, dict) else value
+        return [unwrapped(item) for item in value]
+    return {key: unwrapped(item) for key, item in value.items()} if isinstance(value, dict) else value

@@ -3,11 +3,13 @@
 from collections.abc import Collection
 from typing import Any
 
-from rewardlab.cli.config import Command, job_of
+from rewardlab.cli.config import job_of
+from rewardlab.cli.overrides import Command
 from rewardlab.core.errors import InputError
-from rewardlab.core.notes import harmless, note
+from rewardlab.core.notes import note, plain
 from rewardlab.core.secrets import revealed, variables_in
-from rewardlab.knapsack.settings import Knapsack, RandomKnapsack
+from rewardlab.envs.base import Env
+from rewardlab.reports.formats.console import print_results
 from rewardlab.running.problems import refuse_idle
 from rewardlab.store.folder import claim, save_record, write_tables
 from rewardlab.store.job import Job
@@ -25,9 +27,8 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
     saved = load_policy(command.checkpoint, values["seed"] if "seed" in given else None)
     job = _job(saved, values, given)
 
-    from rewardlab.experiments import scoring
-    from rewardlab.reports.formats.console import print_results
     from rewardlab.running import showing
+    from rewardlab.running.evaluation import evaluate, job_references
 
     problem = job.env.problem()
     refuse_idle(given, [(job, problem)])
@@ -44,11 +45,11 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
         for line in showing.show_episodes(
             problem, policy, job.seed, command.show, job.scored_greedily, frames
         ):
-            print(harmless(line))
+            print(plain(line))
         result = SeedResult(job.seed, "partial" if saved.partial else "finished", saved.steps)
-        scoring.score(job, problem, saved.policy(job, problem), result, None)
+        evaluate(job, problem, saved.policy(job, problem), result)
         results.records = [
-            JobRecord(0, "cell", {}, job.labels(), job.to_config(), [result], *scoring.references(job))
+            JobRecord(0, "cell", {}, job.labels(), job.to_config(), [result], *job_references(job))
         ]
         save_record(options.out, results.records[0])
         write_tables(options.out, results)
@@ -63,25 +64,7 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
 
 def _job(saved: SavedPolicy, values: dict[str, Any], given: Collection[str]) -> Job:
     """The job as it was trained, with the user's overrides."""
-    env = dict(saved.config["env"])
-    changes = {
-        key.split(".")[1]: values["env"].get(key.split(".")[1]) for key in given if key.startswith("env.")
-    }
-    own_items = bool(changes.keys() & {"file", "items"})
-    if "env" in given:
-        env = values["env"]
-    elif own_items and env["_target_"].endswith(RandomKnapsack.__name__):
-        env = Knapsack(action_mode="pick").to_config() | changes
-    else:
-        if "kwargs" in changes:  # or the saved values for evaluation would win over these
-            kept = {} if "env.kwargs" in given else env.get("eval_kwargs", {})
-            env["eval_kwargs"] = {k: v for k, v in kept.items() if k not in changes["kwargs"]}
-        if "episode_steps" in changes and "eval_episode_steps" in env:
-            env["eval_episode_steps"] = None
-        for key, value in changes.items():
-            if isinstance(env.get(key), dict) and f"env.{key}" not in given:  # else it is replaced whole
-                changes[key] = _merged(env[key], value)
-        env |= (dict.fromkeys(("file", "items", "capacity", "max_count")) if own_items else {}) | changes
+    env = values["env"] if "env" in given else _replayed(dict(saved.config["env"]), values["env"], given)
     own = {key: values[key] for key in ("episodes", "greedy") if key in given}
     seeds = {"seeds": 1, "seed": values["seed"] if "seed" in given else saved.seed}
     agent = saved.config["agent"] | ({"device": "cpu"} if "device" in saved.config["agent"] else {})
@@ -92,6 +75,20 @@ def _job(saved: SavedPolicy, values: dict[str, Any], given: Collection[str]) -> 
     return job_of(
         values | saved.config | own | seeds | config | {"variables": values["variables"] | variables}
     )
+
+
+def _replayed(env: dict[str, Any], typed: dict[str, Any], given: Collection[str]) -> dict[str, Any]:
+    changes: dict[str, Any] = {
+        key.split(".")[1]: typed.get(key.split(".")[1]) for key in given if key.startswith("env.")
+    }
+    for key, value in changes.items():
+        is_merged = isinstance(env.get(key), dict) and f"env.{key}" not in given
+        changes[key] = _merged(env[key], value) if is_merged else value
+        if isinstance(scoring := env.get(f"eval_{key}"), dict):  # or it would win over the change
+            env[f"eval_{key}"] = {name: scoring[name] for name in scoring if is_merged and name not in value}
+        elif scoring:
+            env[f"eval_{key}"] = None
+    return Env.class_of(env).replayed(env, changes)
 
 
 def _merged(saved: Any, given: Any) -> Any:

@@ -10,17 +10,19 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from rewardlab import lab
-from rewardlab.cli.config import Command, command_of, job_of, resolved
+import rewardlab
+from rewardlab.cli.config import command_of, job_of, resolved
 from rewardlab.cli.failures import explained
 from rewardlab.cli.invocation import Invocation
-from rewardlab.cli.overrides import JOB_KEYS, key_of
+from rewardlab.cli.overrides import JOB_KEYS, Command, key_of
 from rewardlab.cli.stock_sweepers import hide_secrets
 from rewardlab.core.errors import InputError
 from rewardlab.core.notes import note
 from rewardlab.core.secrets import hide_in_override
+from rewardlab.running.workers import local_processes, this_process
 from rewardlab.store.folder import job_folder
 from rewardlab.store.records import Results
+from rewardlab.sweeps.grids import Jobs
 from rewardlab.sweeps.options import RunOptions
 from rewardlab.tracking.settings import Wandb
 
@@ -58,15 +60,15 @@ def run_one(config: DictConfig) -> float | None:
     return None
 
 
-def run_jobs(
-    command: Command, jobs: lab.Jobs, tuning: Any, options: RunOptions, tolerated: float = 0
-) -> None:
+def run_jobs(command: Command, jobs: Jobs, tuning: Any, options: RunOptions, tolerated: float = 0) -> None:
     if command.task == "audit":
         from rewardlab.cli.auditing import audit_jobs
 
         audit_jobs(jobs, options)
     else:
-        conclude(lab.run_grid(jobs, tuning, options), options, tolerated)
+        from rewardlab.conduct import run_grid
+
+        conclude(run_grid(jobs, tuning, options), options, tolerated)
 
 
 def refuse_unused(command: Command, given: Collection[str]) -> None:
@@ -103,7 +105,6 @@ def options_of(command: Command, hydra: Any, workers: int | None = None) -> RunO
 
 def _launcher(hydra: Any, workers: int | None) -> Any:
     from rewardlab.running.cluster import ray_cluster
-    from rewardlab.running.workers import local_processes, this_process
 
     choice = hydra.runtime.choices["hydra/launcher"]
     if choice == "basic":
@@ -125,8 +126,6 @@ def _launcher(hydra: Any, workers: int | None) -> Any:
 
 def conclude(results: Results, options: RunOptions, tolerated: float = 0) -> None:
     """Print the table and what became of the command. `tolerated` is the share of jobs that may fail."""
-    from rewardlab.reports.formats.console import print_results
-
     failed = [record for record in results.records if record.status == "failed"]
     if failed and not any(
         seed.metrics or not seed.error for record in results.records for seed in record.seeds
@@ -135,7 +134,7 @@ def conclude(results: Results, options: RunOptions, tolerated: float = 0) -> Non
         note(f"Error: every seed failed: {failed[0].seeds[0].error}\nSee {log}")
         raise SystemExit(1)
     if results.records:
-        print_results(results)
+        rewardlab.print_results(results)
     print(f"Results are in {options.out}")
     if not results.complete:
         note(f"Interrupted, so the results are partial. To resume:\n  {options.command}")
@@ -145,20 +144,17 @@ def conclude(results: Results, options: RunOptions, tolerated: float = 0) -> Non
 
 
 def _report(command: Command) -> None:
-    from rewardlab.reports.formats.console import print_results
-
     if command.out is None:
         raise InputError("task=report needs out=, the folder of a run or sweep.")
     out = command.out.expanduser()
-    results = lab.report(out)
+    results = rewardlab.report(out)
     if not results.records:
         raise InputError(f"out={out} holds no training results to report.")
-    print_results(results)
+    rewardlab.print_results(results)
     print(f"The report is {out / 'report.html'}")
 
 
 def _stock_job(command: Command, values: dict[str, Any], hydra: Any) -> float:
-    from rewardlab.running.workers import this_process
     from rewardlab.sweeps.study import value_of
 
     if command.task != "train":
@@ -169,7 +165,9 @@ def _stock_job(command: Command, values: dict[str, Any], hydra: Any) -> float:
     typed: Any = OmegaConf.to_container(hydra.overrides.task)  # with ${oc.env:NAME} as it was written
     overrides = [text.lstrip("+") for text in typed if key_of(text) not in ("out", "trials")]
     line = shlex.join(["rewardlab", *map(hide_in_override, overrides), f"out={folder}"])
-    results = lab.run(job_of(values), out=folder, wandb=command.wandb, launcher=this_process, command=line)
+    results = rewardlab.run(
+        job_of(values), out=folder, wandb=command.wandb, launcher=this_process, command=line
+    )
     (record,) = results.records
     if record.status == "partial":
         raise KeyboardInterrupt

@@ -75,3 +75,8 @@ def _step(self: Any, state: Any, action: Any, observation: Any) -> Any:
 @overload_method(types.BaseNamedTuple, "mask", jit_options=_OPTIONS, strict=False)
 def _mask(self: Any, state: Any, allowed: Any) -> Any:
     return _method(self, "mask") or (lambda self, state, allowed: None)
+
+
+@overload_method(types.BaseNamedTuple, "record", jit_options=_OPTIONS, strict=False)
+def _record(self: Any, state: Any, record: Any) -> Any:
+    return _method(self, "record") or (lambda self, state, record: None)

@@ -1,15 +1,20 @@
 """Messages for the user, beside the results."""
 
-import re
 import sys
+import unicodedata
 
 from rewardlab.core.secrets import hide_in_urls
 
 
-def harmless(text: str) -> str:
-    """Without the control characters through which users' text could command a terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
+def plain(text: str) -> str:
+    """On one line, with control codes spelled out so that no terminal obeys them."""
+    if text.isprintable():
+        return text
+    return "".join(
+        " " if char.isspace() else ascii(char)[1:-1] if unicodedata.category(char)[0] == "C" else char
+        for char in text
+    )
 
 
 def note(text: str) -> None:
-    print(harmless(hide_in_urls(text)), file=sys.stderr, flush=True)
+    print(*map(plain, hide_in_urls(text).split("\n")), sep="\n", file=sys.stderr, flush=True)

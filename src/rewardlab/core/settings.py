@@ -120,11 +120,11 @@ class Component(Settings):
         """As JSON, without secrets."""
         kind, free_form = type(self), self._free_form()
         values = _plain(dict.fromkeys(kind.model_fields) | self.model_dump(exclude=set(free_form)))
-        if kind.__module__.startswith("rewardlab."):
+        if is_ours := kind.__module__.startswith("rewardlab."):
             values |= hidden(tagged(free_form), variables)
         else:
             values = hidden(values | tagged(free_form), variables)
-        return {"_target_": f"{kind.__module__}.{kind.__qualname__}", **values}
+        return {"_target_": f"{'rewardlab' if is_ours else kind.__module__}.{kind.__qualname__}", **values}
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:

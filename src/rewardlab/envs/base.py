@@ -1,13 +1,31 @@
-"""The settings that every environment has."""
+"""What every environment provides. Generic code knows an environment by this, and by its `Problem`."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
 
 from rewardlab.core.settings import Component
 
 if TYPE_CHECKING:
     from rewardlab.envs.problem import Problem
+
+
+@dataclass
+class Evaluation:
+    """One seed's policy, and the episodes that scored it."""
+
+    problem: "Problem"
+    policy: Callable[..., np.ndarray]
+    seed: int
+    steps: int
+    """Of training; 0 for an estimate."""
+    records: np.ndarray
+    """[episodes, record size]: what the dynamics kept of each episode."""
+    training_records: np.ndarray
+    """The same of each copy in training, over all its episodes."""
 
 
 class Env(Component):
@@ -16,6 +34,8 @@ class Env(Component):
     section: ClassVar[str] = "env."
     paths: ClassVar[tuple[str, ...]] = ()
     """The options that name a file whose content is among the `sources`, and which may therefore move."""
+    presets: ClassVar[Mapping[str, Any]] = {}
+    """Other values for agents' presets, such as {"ppo.lr": 0.01}, where `uses_presets` says so."""
 
     @abstractmethod
     def problem(self) -> "Problem": ...
@@ -40,6 +60,45 @@ class Env(Component):
         if option == "episode_steps" and "eval_episode_steps" in cls.model_fields:
             return "Set env.eval_episode_steps to the length on which all are to be scored."
         return "Give each value a sweep of its own."
+
+    @classmethod
+    def uses_presets(cls, config: Mapping[str, Any]) -> bool:
+        return True
+
+    @classmethod
+    def sweeps_own_axes(cls, config: Mapping[str, Any]) -> bool:
+        """Whether the `env_axes` of its YAML file still suit it."""
+        return True
+
+    @classmethod
+    def replayed(cls, saved: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+        """The config on which `task=play` tries a policy, given the user's changes."""
+        return saved | changes
+
+    def metrics(self, evaluation: Evaluation) -> dict[str, Any]:
+        """Its own results of a seed. Numbers become columns, and anything else the record's `details`."""
+        return {}
+
+    def reference(self) -> dict[str, float]:
+        """Columns that hold for every seed. Tables count the seeds that reach one named `optimum`."""
+        return {}
+
+    def auditor(self, cheap: bool = False) -> Callable[[float], Any] | None:
+        """From γ to a dataclass, with `row()` and `lines()`, of what a perfect learner does.
+
+        None if there is no audit, or no `cheap` one. Raises an `InputError` if it would be too large.
+        """
+        return None
+
+    @classmethod
+    def audit_columns(cls, audit: Mapping[str, Any], metrics: Mapping[str, float]) -> dict[str, float]:
+        """What a cheap audit adds to a seed's results."""
+        return {}
+
+    @classmethod
+    def view(cls) -> Any:
+        """A `View`, if reports have more to say of it than of any environment."""
+        return None
 
     def default_steps(self) -> int:
         return 200_000

@@ -7,26 +7,23 @@ import numpy as np
 
 from rewardlab.core.compiling import compiled, inlined, loop_for
 from rewardlab.core.streams import Purpose, draw, keys
-from rewardlab.envs.problem import INFEASIBLE, RUNNING, Dynamics, Problem
+from rewardlab.envs.problem import RUNNING, Dynamics, Outcome, Problem
 
-# The columns of an episode's row. TOP is its highest value; in a tally that column counts episodes.
-RETURN, BONUS, LENGTH, TOP = range(4)
-EPISODES = TOP
+REWARD, SCORE, LENGTH, EPISODES = range(4)
+"""The columns of an episode's row, and of sums of such rows."""
 
 
 class Tally(NamedTuple):
     """What each seed has met so far."""
 
     totals: np.ndarray
-    """[seeds, 4]: RETURN, BONUS and LENGTH summed over finished episodes, and their number."""
-    best_value: np.ndarray
-    """[seeds]"""
-    best_state: np.ndarray
-    """[seeds, state size]"""
+    """[seeds, 4]: the sum of the finished episodes' rows."""
+    records: np.ndarray
+    """[seeds × copies, record size]: what the dynamics have kept of each copy's states."""
 
     @classmethod
-    def empty(cls, problem: Problem, seeds: int) -> "Tally":
-        return cls(np.zeros((seeds, 4)), np.full(seeds, INFEASIBLE), np.zeros((seeds, problem.state_size)))
+    def empty(cls, problem: Problem, seeds: int, copies: int = 1) -> "Tally":
+        return cls(np.zeros((seeds, 4)), np.tile(np.array(problem.blank_record, float), (seeds * copies, 1)))
 
 
 class Copies(NamedTuple):
@@ -37,7 +34,7 @@ class Copies(NamedTuple):
     masks: np.ndarray
     """Which options may be chosen now. It has no columns unless the problem is masked."""
     episode: np.ndarray
-    """The running episode's RETURN, BONUS, LENGTH and TOP."""
+    """The running episode's row."""
     last_episode: np.ndarray
     started: np.ndarray
     """How many episodes have begun."""
@@ -52,11 +49,13 @@ class Transitions(NamedTuple):
     """The result of one step of every copy. Each array starts with [seeds, copies]."""
 
     rewards: np.ndarray
-    feasible: np.ndarray
+    scores: np.ndarray
     ended: np.ndarray
     """RUNNING, TERMINATED or TRUNCATED."""
-    reached: np.ndarray
-    """The observation that the step led to; written only where the episode ended."""
+    final_observations: np.ndarray
+    """Where an episode ended, its last observation. The batch shows the next episode's first."""
+    masks: np.ndarray
+    """Which options may be chosen next."""
 
 
 @inlined
@@ -71,34 +70,28 @@ def restart(dynamics: Dynamics, copies: Copies, i: int) -> None:
     _update_mask(dynamics, copies, i)
     copies.started[i] += 1
     episode = copies.episode[i]
-    episode[RETURN] = episode[BONUS] = episode[LENGTH] = 0.0
-    episode[TOP] = INFEASIBLE
+    episode[REWARD] = episode[SCORE] = episode[LENGTH] = 0.0
+    episode[EPISODES] = 1.0
 
 
 @inlined
-def move(
-    dynamics: Dynamics, copies: Copies, tally: Tally, i: int, action: np.ndarray
-) -> tuple[float, bool, int]:
-    """Step copy i. Returns the reward, whether the new state is feasible, and how the step ended."""
-    state, episode, owner = copies.states[i], copies.episode[i], copies.owner[i]
-    reward, bonus, value, ended = dynamics.step(state, action, copies.observations[i])
+def move(dynamics: Dynamics, copies: Copies, tally: Tally, i: int, action: np.ndarray) -> Outcome:
+    """Step copy i."""
+    state, episode = copies.states[i], copies.episode[i]
+    reward, score, ended = dynamics.step(state, action, copies.observations[i])
     _update_mask(dynamics, copies, i)
-    episode[RETURN] += reward
-    episode[BONUS] += bonus
+    if tally.records.shape[1]:
+        dynamics.record(state, tally.records[i])  # type: ignore[attr-defined]
+    episode[REWARD] += reward
+    episode[SCORE] += score
     episode[LENGTH] += 1
-    if value > episode[TOP]:
-        episode[TOP] = value
-        if value > tally.best_value[owner]:
-            tally.best_value[owner] = value
-            for k in range(len(state)):
-                tally.best_state[owner, k] = state[k]
     if ended == RUNNING and episode[LENGTH] >= copies.episode_steps:
         ended = copies.ending
     if ended != RUNNING:
-        for column in range(4):
+        for column in range(len(episode)):
             copies.last_episode[i, column] = episode[column]
-            tally.totals[owner, column] += 1.0 if column == EPISODES else episode[column]
-    return reward, value > INFEASIBLE, ended
+            tally.totals[copies.owner[i], column] += episode[column]
+    return reward, score, ended
 
 
 @compiled
@@ -120,14 +113,15 @@ def _step_all(
     for s in range(seeds):
         for c in range(width):
             if not active[s, c]:
-                out.rewards[s, c], out.feasible[s, c], out.ended[s, c] = 0.0, False, RUNNING
+                out.rewards[s, c], out.scores[s, c], out.ended[s, c] = 0.0, 0.0, RUNNING
                 continue
             i = s * width + c
-            reward, feasible, ended = move(dynamics, copies, tally, i, actions[s, c])
-            out.rewards[s, c], out.feasible[s, c], out.ended[s, c] = reward, feasible, ended
-            if ended != RUNNING:
+            out.rewards[s, c], out.scores[s, c], out.ended[s, c] = move(
+                dynamics, copies, tally, i, actions[s, c]
+            )
+            if out.ended[s, c] != RUNNING:
                 for k in range(copies.observations.shape[1]):
-                    out.reached[s, c, k] = copies.observations[i, k]
+                    out.final_observations[s, c, k] = copies.observations[i, k]
                 restart(dynamics, copies, i)
 
 
@@ -145,7 +139,7 @@ class Batch:
         shape, total, width = (len(seeds), copies), len(seeds) * copies, len(problem.observations)
         self.problem, evaluation = problem, purpose is Purpose.EVALUATION
         self.dynamics = problem.open(total, evaluation, render)
-        self.tally = Tally.empty(problem, len(seeds))
+        self.tally = Tally.empty(problem, *shape)
         self.copies = Copies(
             states=np.zeros((total, problem.state_size)),
             observations=np.zeros((total, width)),
@@ -161,12 +155,13 @@ class Batch:
         self.copies.states[:, 0] = np.arange(total)
         self.observations = self.copies.observations.reshape(*shape, width)
         """[seeds, copies, observations], overwritten by each step."""
-        self.masks = self.copies.masks.reshape(*shape, -1) if problem.masked else None
+        masks = self.copies.masks.reshape(*shape, problem.mask_size)
+        self.masks = masks if problem.masked else None
         """[seeds, copies, options]: which may be chosen, for one action dimension after another."""
         self.active = np.ones(shape, bool)
         """[seeds, copies]: set to False the copies that should stand still."""
         self._out = Transitions(
-            np.zeros(shape), np.zeros(shape, bool), np.zeros(shape, np.int8), np.zeros((*shape, width))
+            np.zeros(shape), np.zeros(shape), np.zeros(shape, np.int8), np.zeros((*shape, width)), masks
         )
         try:
             self.restart()
@@ -197,7 +192,8 @@ class Batch:
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         for name, array in self._arrays().items():
-            array[...] = state[name]
+            if array.size:
+                array[...] = state[name]
         self.problem.load(self.dynamics, state, self.copies.observations)
         for i in range(len(self.copies.states)):
             _update_mask(self.dynamics, self.copies, i)

@@ -71,7 +71,7 @@ class PendulumDynamics(NamedTuple):
         _place(
             state, angle, speed, cosine * along - sine * across, sine * along + cosine * across, observation
         )
-        return -cost, 0.0, 0.0, RUNNING
+        return -cost, -cost, RUNNING
 
 
 class CartPoleDynamics(NamedTuple):
@@ -97,7 +97,7 @@ class CartPoleDynamics(NamedTuple):
         state[2] = observation[2] = angle + tick * spin
         state[3] = observation[3] = spin + tick * turn
         failed = abs(state[0]) > TRACK_END or abs(state[2]) > FALLEN
-        return 1.0, 0.0, 0.0, TERMINATED if failed else RUNNING
+        return 1.0, 1.0, TERMINATED if failed else RUNNING
 
 
 @dataclass(frozen=True, kw_only=True)

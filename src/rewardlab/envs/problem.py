@@ -8,20 +8,16 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
-Outcome = tuple[float, float, float, int]
-"""Of a step: the reward, the part of it that is bonus, the new state's value, and how it ended.
-
-The value is the objective of an optimisation problem (INFEASIBLE if the state breaks a
-constraint), and 0 where there is none.
-"""
+Outcome = tuple[float, float, int]
+"""Of a step: the reward that agents train on, the score that they are judged by, and how it ended."""
 RUNNING, TERMINATED, TRUNCATED = 0, 1, 2
-INFEASIBLE = -np.inf
 
 
 class Dynamics(Protocol):
     """Both methods change `state` in place and write the new `observation`; all arrays are 1-D float64.
 
-    Those of a `masked` problem also have `mask(state, allowed)`, which writes a flag for each option.
+    Two more may follow each step. `mask(state, allowed)`, if the problem is `masked`, writes a flag for each
+    option. `record(state, record)`, if it has a `blank_record`, keeps what it will of the states met.
     """
 
     def reset(self, state: np.ndarray, key: int, observation: np.ndarray) -> None: ...
@@ -102,6 +98,26 @@ def is_bound(limit: Any) -> Any:
     return np.abs(limit) < 1e30
 
 
+@dataclass(frozen=True)
+class Architecture:
+    """How networks are applied to features of [seeds, features, samples]: here, to all of them at once."""
+
+    passes: int = 1
+    """How often the policy network runs for one observation."""
+    is_scaled: bool = False
+    """Whether the features need no normalising."""
+
+    def sizes(self, features: int, outputs: int) -> tuple[int, int, int]:
+        """The policy network's inputs and outputs, and the value network's inputs."""
+        return features, outputs, features
+
+    def policy_outputs(self, network: Any, features: Any) -> Any:
+        return network(features)
+
+    def value_inputs(self, features: Any) -> Any:
+        return features
+
+
 @dataclass(frozen=True, kw_only=True)
 class Problem(ABC):
     observations: tuple[Dimension, ...]
@@ -116,9 +132,11 @@ class Problem(ABC):
     """Whether each step comes with a mask of the options that may be chosen next."""
     punishes_forbidden: bool = False
     """Whether a forbidden action earns no more than an allowed one, so that agents may ignore the masks."""
-    items: int = 0
-    """If not 0, the action picks one of this many items, and the observation is a [features, items]
-    table whose first row repeats the mask."""
+    architecture: Architecture = Architecture()
+    blank_record: tuple[float, ...] = ()
+    """What a copy's record holds before its first step."""
+    eval_copies: int = 1_000
+    """How many evaluation episodes run at once."""
     bookkeeping: int = 0
     """How many trailing observations record the episode's history and not its position."""
     compiled: bool = True
@@ -139,6 +157,18 @@ class Problem(ABC):
 
     def close(self, dynamics: Dynamics) -> None:  # noqa: B027 - compiled dynamics hold nothing
         """Free what `open` took."""
+
+    def worth_exploring(self, observations: np.ndarray) -> np.ndarray:
+        """[...] flags for [..., observations]: the states that novelty and imitation may seek out."""
+        return np.ones(observations.shape[:-1], bool)
+
+    def masks_in(self, observations: np.ndarray) -> np.ndarray:
+        """As much of the masks as [episodes, observations] show."""
+        return np.ones((len(observations), self.mask_size), bool)
+
+    def describe(self, state: np.ndarray, action: np.ndarray) -> str | None:
+        """A line on the step that the action takes from the state, for `task=play`."""
+        return None
 
     def pause(self, dynamics: Dynamics) -> None:  # noqa: B027
         """Give back the global random generators, for an agent that draws from them between steps."""

@@ -2,6 +2,6 @@
 
 import gymnasium
 
-_ENTRY_POINT = "rewardlab.envs.to_gymnasium:make_knapsack"
+_ENTRY_POINT = "rewardlab.knapsack.to_gymnasium:KnapsackEnv"
 gymnasium.register("Knapsack-v0", _ENTRY_POINT)
 gymnasium.register("KnapsackSmall-v0", _ENTRY_POINT, kwargs={"instance": "small"})

@@ -72,7 +72,9 @@ class Gym(Env):
         return partial(gym_problem, training, evaluation, self.masks)
 
     def sources(self) -> dict[str, Any]:
-        from rewardlab.envs.gym.making import creator_of, find_spec, load_env_creator
+        from gymnasium.envs.registration import load_env_creator
+
+        from rewardlab.envs.gym.making import creator_of, find_spec
 
         spec = find_spec(self.id)
         wrappers = [(load_env_creator(each.entry_point), each.kwargs) for each in spec.additional_wrappers]

@@ -1,4 +1,4 @@
-"""Any problem as a `gymnasium.Env`, for RLlib and outside libraries."""
+"""Any problem as a `gymnasium.Env`, for outside libraries."""
 
 from typing import Any
 
@@ -8,14 +8,10 @@ import numpy as np
 from rewardlab.envs.batch import Batch
 from rewardlab.envs.gym import spaces
 from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED, Problem
-from rewardlab.knapsack.settings import Knapsack
 
 
 class ProblemEnv(gymnasium.Env):
-    """One copy of a problem. Observations are flat float32 vectors.
-
-    `batch.tally` holds the episodes it has played and the best state it has met.
-    """
+    """One copy of a problem. Observations are flat float32 vectors."""
 
     def __init__(self, problem: Problem) -> None:
         self.batch = Batch(problem, seeds=[0], copies=1)
@@ -44,14 +40,5 @@ class ProblemEnv(gymnasium.Env):
         step = self.batch.step(np.asarray(action))
         ended = int(step.ended[0, 0])
         self._fresh = ended != RUNNING  # the batch has begun the next episode already
-        seen = (step.reached if self._fresh else self.batch.observations)[0, 0].astype(np.float32)
-        info = {"feasible": bool(step.feasible[0, 0])}
-        return seen, float(step.rewards[0, 0]), ended == TERMINATED, ended == TRUNCATED, info
-
-    def close(self) -> None:
-        self.batch.close()
-
-
-def make_knapsack(render_mode: str | None = None, **settings: Any) -> ProblemEnv:
-    """The keyword arguments are those of `Knapsack`. It has no pictures, whatever `render_mode` asks."""
-    return ProblemEnv(Knapsack(**settings).problem())
+        seen = (step.final_observations if self._fresh else self.batch.observations)[0, 0].astype(np.float32)
+        return seen, float(step.rewards[0, 0]), ended == TERMINATED, ended == TRUNCATED, {}

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rewardlab.core.compiling import clamp, inlined
-from rewardlab.envs.problem import INFEASIBLE, RUNNING, Outcome
-from rewardlab.knapsack.rewards import Rewards, earn
+from rewardlab.core.compiling import clamp, compiled, inlined
+from rewardlab.envs.problem import RUNNING, Outcome
+from rewardlab.knapsack.instance import INFEASIBLE
+from rewardlab.knapsack.rewards import Rewards, earn, keep_best
 
 
 class Adjusting(NamedTuple):
@@ -42,11 +43,15 @@ class Adjusting(NamedTuple):
                 change = 1.0 if action[item] > 0.5 else -1.0 if action[item] < -0.5 else 0.0
                 state[item] = moved(self, item, state[item], change)
         value = value_of(self, state)
-        reward, bonus = earn(self.rewards, value, state[items])
+        reward, score = earn(self.rewards, value, state[items])
         state[items] = max(state[items], value)
         for k in range(len(observation)):
             observation[k] = state[k]
-        return reward, bonus, value, RUNNING
+        return reward, score, RUNNING
+
+    def record(self, state: np.ndarray, record: np.ndarray) -> None:
+        if state[-1] > record[0]:
+            keep_best(record, value_of(self, state), state)
 
 
 @inlined
@@ -63,3 +68,9 @@ def value_of(knapsack: Adjusting, counts: np.ndarray) -> float:
         value += counts[item] * knapsack.values[item]
         weight += counts[item] * knapsack.weights[item]
     return value if weight <= knapsack.weight_limit else INFEASIBLE
+
+
+@compiled
+def value_all(knapsack: Adjusting, counts: np.ndarray, values: np.ndarray) -> None:
+    for row in range(len(counts)):
+        values[row] = value_of(knapsack, counts[row])

@@ -1,10 +1,13 @@
 """A knapsack problem: its items and its capacity."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 MAX_ITEMS = 2_000
+INFEASIBLE = -np.inf
+"""The value of a packing that is overweight, or has a negative count."""
 
 # Sums of decimals are inexact in binary (0.1 + 0.2 > 0.3), so weights and values are compared
 # with this relative slack. It is exact for numbers of up to 12 significant digits.
@@ -35,6 +38,26 @@ class Instance:
         """The highest count of each item in any packing that fits, as floats of shape [items]."""
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.fmin(self.allowed(), np.floor(self.weight_limit / np.array(self.weights, dtype=float)))
+
+
+def fractional_prefix(
+    values: Any, weights: Any, order: Any, spare: Any, room: float
+) -> tuple[float, float, float, int, float]:
+    """Pack the `spare` units of the items in `order`, until a marginal item no longer fits whole.
+
+    Returns the value packed, the room left, the marginal item's ratio and place, and how many of it went in.
+    No packing is worth more than that value, and the room at that ratio. Compiled code calls this too.
+    """
+    value = whole = 0.0
+    for place in range(len(spare)):
+        item = int(order[place])
+        if spare[item] > 0:
+            whole = min(spare[item], np.floor(room / weights[item])) if weights[item] > 0 else spare[item]
+            value += whole * values[item]
+            room -= whole * weights[item]
+            if whole < spare[item]:
+                return value, room, values[item] / weights[item], place, whole
+    return value, room, 0.0, len(spare), whole
 
 
 def tidy(value: float) -> float:

@@ -8,7 +8,8 @@ import numpy as np
 from rewardlab.core.compiling import inlined
 from rewardlab.core.streams import uniform
 from rewardlab.envs.problem import RUNNING, TERMINATED, Outcome
-from rewardlab.knapsack.rewards import Rewards, earn
+from rewardlab.knapsack.instance import fractional_prefix
+from rewardlab.knapsack.rewards import Rewards, earn, keep_best
 
 # The state is a [ROWS, items] table, then three numbers. ORDER lists the items, best ratio first.
 COUNT, VALUE, WEIGHT, ORDER = range(4)
@@ -70,13 +71,19 @@ class Picking(NamedTuple):
             state[PACKED_VALUE] += state[VALUE * n + item]
             state[ROOM] -= state[WEIGHT * n + item]
         going = _observe(self, state, observation) and fitted
-        reward, bonus = earn(self.rewards, state[PACKED_VALUE], before)
+        reward, score = earn(self.rewards, state[PACKED_VALUE], before)
         shaping = ((state[BOUND] if going else 0.0) - bound) if self.shaping else 0.0
-        return reward + shaping, bonus + shaping, state[PACKED_VALUE], RUNNING if going else TERMINATED
+        return reward + shaping, score, RUNNING if going else TERMINATED
 
     def mask(self, state: np.ndarray, allowed: np.ndarray) -> None:
         for item in range(len(allowed)):
             allowed[item] = _spare(self, state, item) > 0
+
+    def record(self, state: np.ndarray, record: np.ndarray) -> None:
+        keep_best(record, state[PACKED_VALUE], state)
+
+
+inlined(fractional_prefix)
 
 
 @inlined
@@ -101,25 +108,16 @@ def _observe(knapsack: Picking, state: np.ndarray, observation: np.ndarray) -> b
     """Write the features and the bound. Returns whether any item fits."""
     n, room = len(knapsack.values), state[ROOM]
     values, weights, order = state[VALUE * n :], state[WEIGHT * n :], state[ORDER * n :]
-    fits = observation[:n]
+    fits, spare = observation[:n], observation[n : 2 * n]  # the second is overwritten below
     fitting = total_weight = 0.0
     for item in range(n):
-        fits[item] = _spare(knapsack, state, item) > 0
+        spare[item] = _spare(knapsack, state, item)
+        fits[item] = spare[item] > 0
         total_weight += weights[item] * fits[item]
         fitting += fits[item]
 
-    bound, slack, ratio, margin, whole = 0.0, room, 0.0, n, 0.0
-    for place in range(n):
-        item = int(order[place])
-        if fits[item]:
-            spare = _spare(knapsack, state, item)
-            whole = min(spare, np.floor(slack / weights[item])) if weights[item] > 0 else spare
-            bound += whole * values[item]
-            slack -= whole * weights[item]
-            if whole < spare:
-                ratio, margin = values[item] / weights[item], place
-                break
-    state[BOUND] = bound + slack * ratio
+    value, slack, ratio, margin, whole = fractional_prefix(values, weights, order, spare, room)
+    state[BOUND] = value + slack * ratio
 
     unit = total_weight / fitting if total_weight > 0 else 1.0
     worth = unit * ratio if ratio > 0 else 1.0

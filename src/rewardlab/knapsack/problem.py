@@ -1,16 +1,17 @@
 """From a knapsack's settings to its problem."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from rewardlab.envs.problem import TERMINATED, Choices, CompiledProblem, Dimension, Ranges
 from rewardlab.knapsack import picking
-from rewardlab.knapsack.adjusting import Adjusting
-from rewardlab.knapsack.instance import TOLERANCE, Instance, numbered
+from rewardlab.knapsack.adjusting import Adjusting, value_all
+from rewardlab.knapsack.instance import INFEASIBLE, TOLERANCE, Instance, numbered, tidy
+from rewardlab.knapsack.policy import ItemWise
 from rewardlab.knapsack.rewards import Rewards
-from rewardlab.knapsack.settings import Bonus, Knapsack, RandomKnapsack
+from rewardlab.knapsack.settings import Bonus, KnapsackSettings, RandomKnapsackSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,11 +29,31 @@ class KnapsackProblem(CompiledProblem):
         """The instance that a state is packing."""
         if isinstance(self.dynamics, Adjusting):
             return self.instance
-        table = state[: picking.ROWS * self.items].reshape(picking.ROWS, self.items)
-        values, weights = tuple(table[picking.VALUE].tolist()), tuple(table[picking.WEIGHT].tolist())
-        return Instance(
-            self.instance.names, values, weights, self.instance.capacity, self.instance.max_counts
+        table = state[: picking.PACKED_VALUE].reshape(picking.ROWS, -1).tolist()
+        return replace(
+            self.instance, values=tuple(table[picking.VALUE]), weights=tuple(table[picking.WEIGHT])
         )
+
+    def worth_exploring(self, observations: np.ndarray) -> np.ndarray:
+        """The feasible states."""
+        values = np.zeros(observations.shape[:-1])
+        if isinstance(self.dynamics, Adjusting):
+            value_all(self.dynamics, observations.reshape(values.size, -1), values.reshape(-1))
+        return values > INFEASIBLE
+
+    def masks_in(self, observations: np.ndarray) -> np.ndarray:
+        return observations[:, : self.mask_size]
+
+    def describe(self, state: np.ndarray, action: np.ndarray) -> str:
+        state = state.copy()
+        self.dynamics.step(state, action.astype(float), np.zeros(len(self.observations)))
+        instance, counts = self.instance_in(state), self.counts(state)
+        weight, value = tidy(np.dot(counts, instance.weights)), tidy(np.dot(counts, instance.values))
+        change = (
+            f"+ {instance.names[int(action[0])]}" if self.masked else f"counts {' '.join(map(str, counts))}"
+        )
+        worth = f"value {value:.8g}" if min(counts) >= 0 and weight <= instance.weight_limit else "infeasible"
+        return f"{change:<20}  weight {weight:.6g} of {instance.capacity:g}  {worth}"
 
 
 def _rewards(improvement: bool, bonus: Bonus, burst: float) -> Rewards:
@@ -40,7 +61,7 @@ def _rewards(improvement: bool, bonus: Bonus, burst: float) -> Rewards:
     return Rewards(improvement, burst, thresholds, np.array([rule.add for rule in bonus.rules], float))
 
 
-def knapsack_problem(env: Knapsack) -> KnapsackProblem:
+def knapsack_problem(env: KnapsackSettings) -> KnapsackProblem:
     instance, rewards = (
         env.chosen_instance,
         _rewards(env.chosen_reward == "improvement", env.bonus, env.burst),
@@ -69,12 +90,13 @@ def knapsack_problem(env: Knapsack) -> KnapsackProblem:
         observations=tuple(observations),
         actions=Choices((2 * items + 1,)) if single else Ranges((-1.0,) * items, (1.0,) * items),
         state_size=items + 1,
+        blank_record=(INFEASIBLE,) + (0,) * (items + 1),
         episode_steps=env.chosen_episode_steps(),
         bookkeeping=int(rewards.improvement),
     )
 
 
-def random_problem(env: RandomKnapsack) -> KnapsackProblem:
+def random_problem(env: RandomKnapsackSettings) -> KnapsackProblem:
     n = env.size
     instance = Instance(numbered(n), (1.0,) * n, (1.0,) * n, env.chosen_capacity, (1,) * n)
     return _picking(instance, np.ones(n), None, _rewards(True, Bonus(), 0.0), env.shaping, random=True)
@@ -104,7 +126,9 @@ def _picking(
         actions=Choices((n,)),
         state_size=picking.ROWS * n + 3,
         episode_steps=episode_steps or int(most.sum()),
-        items=n,
+        blank_record=(INFEASIBLE,) + (0,) * (picking.ROWS * n + 3),
+        architecture=ItemWise(n, is_scaled=True),
+        eval_copies=max(4_000 // n, 1),
         masked=True,
         punishes_forbidden=True,
     )

@@ -1,11 +1,11 @@
-"""What a knapsack step earns."""
+"""What a knapsack step earns, and what is kept of it."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from rewardlab.core.compiling import inlined
-from rewardlab.envs.problem import INFEASIBLE
+from rewardlab.knapsack.instance import INFEASIBLE
 
 
 class Rewards(NamedTuple):
@@ -28,13 +28,20 @@ def _bonus(rewards: Rewards, value: float) -> float:
 
 @inlined
 def earn(rewards: Rewards, value: float, best: float) -> tuple[float, float]:
-    """The reward for reaching `value` after `best`, and the part of it that is bonus."""
+    """The reward for reaching `value` after `best`, and that reward without its bonus."""
     if rewards.improvement:
         if value <= best:
             return 0.0, 0.0
-        bonus = _bonus(rewards, value) - _bonus(rewards, best)
-        return value - best + bonus, bonus
+        return value - best + (_bonus(rewards, value) - _bonus(rewards, best)), value - best
     if value == INFEASIBLE:
         value = rewards.burst
-    bonus = _bonus(rewards, value)
-    return value + bonus, bonus
+    return value + _bonus(rewards, value), value
+
+
+@inlined
+def keep_best(record: np.ndarray, value: float, state: np.ndarray) -> None:
+    """A record is the highest value met, then the state that had it."""
+    if value > record[0]:
+        record[0] = value
+        for k in range(len(state)):
+            record[k + 1] = state[k]

@@ -1,10 +1,8 @@
 """The settings of the knapsack environments, and the defaults that follow from an instance."""
 
-from collections.abc import Mapping
-from dataclasses import astuple, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
@@ -12,11 +10,8 @@ from pydantic import AfterValidator, Field, model_validator
 from rewardlab.core.errors import InputError
 from rewardlab.core.settings import Count, Positive, Settings
 from rewardlab.envs.base import Env
-from rewardlab.knapsack.instance import MAX_ITEMS, STUDY_INSTANCES, Instance
+from rewardlab.knapsack.instance import MAX_ITEMS, STUDY_INSTANCES, Instance, fractional_prefix
 from rewardlab.knapsack.readers.reader import instance_from_items, read_instance
-
-if TYPE_CHECKING:
-    from rewardlab.knapsack.problem import KnapsackProblem
 
 MAX_EPISODE_STEPS = 10_000
 
@@ -54,7 +49,7 @@ class StateRange(_Preset):
     high: Annotated[int, Field(ge=1, le=10**6)]
 
 
-class Knapsack(Env):
+class KnapsackSettings(Env):
     """One instance: the study's, a file, or inline items. Options left at None follow from it."""
 
     paths: ClassVar[tuple[str, ...]] = ("file",)
@@ -98,12 +93,11 @@ class Knapsack(Env):
     def _value_ceiling(self) -> float:
         """The value of the best packing that may cut an item."""
         instance = self.chosen_instance
-        items = zip(instance.values, instance.weights, instance.most().tolist(), strict=True)
-        room, total = instance.capacity, 0.0
-        for value, weight, most in sorted(items, key=lambda item: item[1] / item[0] if item[0] else np.inf):
-            taken = min(most, room / weight) if weight else most
-            room, total = room - taken * weight, total + taken * value
-        return total
+        order = np.argsort(np.divide(instance.weights, np.maximum(instance.values, 1e-300)))
+        value, room, ratio, *_ = fractional_prefix(
+            instance.values, instance.weights, order, instance.most(), instance.capacity
+        )
+        return value + room * ratio
 
     @property
     def is_own(self) -> bool:
@@ -165,73 +159,8 @@ class Knapsack(Env):
     def chosen_episode_steps(self) -> int:
         return self.episode_steps or (max(10, self.most_picks()) if self.is_own else 10)
 
-    def problem(self) -> "KnapsackProblem":
-        from rewardlab.knapsack.problem import knapsack_problem
 
-        return knapsack_problem(self)
-
-    def labels(self) -> dict[str, str]:
-        return {
-            "env": self.name,
-            **({"file": self.file.name} if self.file else {}),
-            "action_mode": self.chosen_mode,
-            "reward": self.chosen_reward,
-            "state_range": self.chosen_range.name if self.chosen_range else "fitting",
-            "bonus": self.bonus.name,
-        }
-
-    def default_steps(self) -> int:
-        if self.chosen_mode == "pick":
-            # A pick costs time in proportion to the items, and some dozens of episodes must finish.
-            affordable = min(4_000_000 // len(self.chosen_instance.names), 60_000)
-            return -(-max(affordable, 30 * self.most_picks()) // 1_000) * 1_000
-        if self.instance == "small" and not self.is_own:
-            return 120_000
-        return 400_000 if self.chosen_mode == "all" else 200_000
-
-    def default_episodes(self) -> int:
-        # A pick scores every item, so large instances get fewer episodes.
-        work = len(self.chosen_instance.names) * self.most_picks()
-        return 1_000 if work <= 1_000 else 100 if work <= 100_000 else 10
-
-    def scored_greedily(self) -> bool:
-        return False
-
-    def sources(self) -> dict[str, Any]:
-        return {"the environment's data or code": astuple(replace(self.chosen_instance, notes=()))}
-
-    @classmethod
-    def scored_on(cls, config: Mapping[str, Any], metric: str) -> dict[str, Any]:
-        """A packing is worth the same under any design, and a return is not."""
-        options = {key: config.get(key) for key in ("instance", "file", "items", "capacity", "max_count")}
-        if metric.startswith("value_") or metric == "gap_percent":
-            return options
-        picks = mode_of(config["action_mode"], bool(config["file"] or config["items"])) == "pick"
-        options["reward"] = config["reward"] or ("improvement" if picks else "value")
-        if options["reward"] == "value":
-            options |= {key: config[key] for key in ("episode_steps", "burst")} | {"action_mode": picks}
-        return options | ({key: config[key] for key in ("bonus", "shaping")} if "bonus" in metric else {})
-
-    @classmethod
-    def how_to_score_alike(cls, option: str) -> str:
-        if option in ("reward", "episode_steps", "burst", "action_mode", "bonus", "shaping"):
-            return "Score the packings, with hydra.sweeper.objective=value_mode."
-        return super().how_to_score_alike(option)
-
-    def idle_options(self) -> dict[str, str]:
-        reasons = {
-            "instance": self.is_own and "the items are your own",
-            "shaping": self.chosen_mode != "pick" and "it needs env.action_mode=pick",
-            "burst": (self.chosen_mode == "pick" or self.chosen_reward != "value")
-            and "it needs env.reward=value and env.action_mode=single or all",
-        }
-        return {f"env.{key}": str(reason) for key, reason in reasons.items() if reason}
-
-    def notes(self) -> list[str]:
-        return list(self.chosen_instance.notes) if self.is_own else []
-
-
-class RandomKnapsack(Env):
+class RandomKnapsackSettings(Env):
     """A new 0-1 instance each episode, packed item by item. Values and weights are uniform in 0–1."""
 
     name: str = "knapsack_random"
@@ -245,21 +174,3 @@ class RandomKnapsack(Env):
     @property
     def chosen_capacity(self) -> float:
         return self.capacity or min(max(self.size / 4, 1), 25)
-
-    def problem(self) -> "KnapsackProblem":
-        from rewardlab.knapsack.problem import random_problem
-
-        return random_problem(self)
-
-    def labels(self) -> dict[str, str]:
-        return {"env": self.name, "size": str(self.size)}
-
-    @classmethod
-    def scored_on(cls, config: Mapping[str, Any], metric: str) -> dict[str, Any]:
-        return {key: config[key] for key in ("size", "capacity")}
-
-    def default_steps(self) -> int:
-        return 500_000
-
-    def default_episodes(self) -> int:
-        return 1_000

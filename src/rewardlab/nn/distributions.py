@@ -1,6 +1,6 @@
 """Action distributions.
 
-`outputs` is the policy network's [seeds, outputs, samples], `shape` is what `read` makes of it, and
+`outputs` is the policy network's [seeds, outputs, samples], `dist_params` are what `params` makes of it, and
 `actions` is [seeds, action width, samples].
 """
 
@@ -17,7 +17,7 @@ FORBIDDEN = -1e9
 
 
 class Categorical:
-    """A choice in each dimension. Its shape is log-probabilities [seeds, width, options, samples]."""
+    """A choice in each dimension. Its parameters are log-probabilities [seeds, width, options, samples]."""
 
     def __init__(self, sizes: tuple[int, ...], levels_of: Ranges | None = None) -> None:
         self.width, self.options, self.levels_of = len(sizes), max(sizes), levels_of
@@ -26,7 +26,7 @@ class Categorical:
         self.padding = FORBIDDEN * unused[..., None] if unused.any() else None
         self.used = (~unused).flatten().nonzero()[:, 0]
 
-    def read(self, outputs: Tensor, masks: Tensor | None = None) -> Tensor:
+    def params(self, outputs: Tensor, masks: Tensor | None = None) -> Tensor:
         """`masks` is [seeds, options of all dimensions, samples], with 1 where an option is allowed."""
         if masks is not None:
             penalty = FORBIDDEN * (1 - masks)
@@ -41,18 +41,18 @@ class Categorical:
     def noise(self, random: np.random.Generator, size: tuple[int, ...]) -> np.ndarray:
         return 1 - random.random(size, np.float32)
 
-    def sample(self, shape: Tensor, noise: Tensor) -> Tensor:
-        cumulative = shape.exp().cumsum(2)
+    def sample(self, dist_params: Tensor, noise: Tensor) -> Tensor:
+        cumulative = dist_params.exp().cumsum(2)
         return (cumulative < noise.unsqueeze(2) * cumulative[:, :, -1:]).sum(2)
 
-    def mode(self, shape: Tensor) -> Tensor:
-        return shape.max(2).indices
+    def mode(self, dist_params: Tensor) -> Tensor:
+        return dist_params.max(2).indices
 
-    def log_prob(self, shape: Tensor, actions: Tensor) -> Tensor:
-        return shape.gather(2, actions.unsqueeze(2)).sum((1, 2))
+    def log_prob(self, dist_params: Tensor, actions: Tensor) -> Tensor:
+        return dist_params.gather(2, actions.unsqueeze(2)).sum((1, 2))
 
-    def entropy(self, shape: Tensor) -> Tensor:
-        return -(shape.softmax(2) * shape).sum((1, 2))
+    def entropy(self, dist_params: Tensor) -> Tensor:
+        return -(dist_params.softmax(2) * dist_params).sum((1, 2))
 
     def kl(self, old: Tensor, new: Tensor) -> Tensor:
         return (old.softmax(2) * (old - new)).sum((1, 2))
@@ -63,32 +63,32 @@ class Categorical:
 
 
 class Gaussian:
-    """Its shape is means, then log standard deviations, in units where the bounds are ±1."""
+    """Its parameters are means, then log standard deviations, in units where the bounds are ±1."""
 
     def __init__(self, space: Ranges) -> None:
         self.space, self.width, self.outputs = space, space.width, 2 * space.width
 
-    def read(self, outputs: Tensor, masks: Tensor | None = None) -> Tensor:
+    def params(self, outputs: Tensor, masks: Tensor | None = None) -> Tensor:
         return outputs
 
     def noise(self, random: np.random.Generator, size: tuple[int, ...]) -> np.ndarray:
         return random.standard_normal(size, np.float32)
 
-    def sample(self, shape: Tensor, noise: Tensor) -> Tensor:
-        mean, log_std = shape.chunk(2, 1)
+    def sample(self, dist_params: Tensor, noise: Tensor) -> Tensor:
+        mean, log_std = dist_params.chunk(2, 1)
         return mean + log_std.exp() * noise
 
-    def mode(self, shape: Tensor) -> Tensor:
-        return shape[:, : self.width]
+    def mode(self, dist_params: Tensor) -> Tensor:
+        return dist_params[:, : self.width]
 
-    def log_prob(self, shape: Tensor, actions: Tensor) -> Tensor:
-        mean, log_std = shape.chunk(2, 1)
+    def log_prob(self, dist_params: Tensor, actions: Tensor) -> Tensor:
+        mean, log_std = dist_params.chunk(2, 1)
         distance = (actions - mean) / log_std.exp()
         return -(0.5 * distance * distance + log_std).sum(1) - 0.5 * math.log(2 * math.pi) * self.width
 
-    def entropy(self, shape: Tensor) -> Tensor:
+    def entropy(self, dist_params: Tensor) -> Tensor:
         """Spread beyond the bounds is clipped away, so it earns nothing: a bonus would only inflate it."""
-        log_std = shape[:, self.width :].clamp(max=0)
+        log_std = dist_params[:, self.width :].clamp(max=0)
         return log_std.sum(1) + 0.5 * math.log(2 * math.pi * math.e) * self.width
 
     def kl(self, old: Tensor, new: Tensor) -> Tensor:
@@ -101,10 +101,10 @@ class Gaussian:
         return self.space.from_unit(np.nan_to_num(actions))
 
 
-Head = Categorical | Gaussian
+Distribution = Categorical | Gaussian
 
 
-def make_head(space: Choices | Ranges, levels: int | None) -> Head:
+def make_distribution(space: Choices | Ranges, levels: int | None) -> Distribution:
     if isinstance(space, Choices):
         return Categorical(space.sizes)
     return Categorical((levels,) * space.width, levels_of=space) if levels else Gaussian(space)

@@ -57,18 +57,18 @@ class Network:
                 np.tanh(y, out=y)
         return kept
 
-    def gradient(self, activations: list[np.ndarray], slope: np.ndarray) -> np.ndarray:
-        """From the loss's slope at the output to its slope at `weights`."""
+    def gradient(self, activations: list[np.ndarray], grad: np.ndarray) -> np.ndarray:
+        """From the loss's gradient at the output to its gradient at `weights`."""
         gradient = np.empty(self.weights.shape, np.float32)
         parts = self.layers(gradient)
-        slope.sum(2, keepdims=True, out=parts[-1][1])
+        grad.sum(2, keepdims=True, out=parts[-1][1])
         for depth in reversed(range(len(parts))):
-            np.matmul(slope, activations[depth].mT, out=parts[depth][0])
+            np.matmul(grad, activations[depth].mT, out=parts[depth][0])
             if depth:
                 matrix = self._views[depth][0].mT
                 # matmul leaves BLAS for an inner size of 1.
-                slope = matrix @ slope if slope.shape[1] > 1 else np.einsum("sij,sjk->sik", matrix, slope)
-                _through_tanh(slope, activations[depth], parts[depth - 1][1])
+                grad = matrix @ grad if grad.shape[1] > 1 else np.einsum("sij,sjk->sik", matrix, grad)
+                _through_tanh(grad, activations[depth], parts[depth - 1][1])
         return gradient
 
 
@@ -84,8 +84,8 @@ class _OnNumPy(torch.autograd.Function):
         return torch.from_numpy(ctx.activations[-1])
 
     @staticmethod
-    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor, None, None]:
-        return torch.from_numpy(ctx.network.gradient(ctx.activations, slope.contiguous().numpy())), None, None
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        return torch.from_numpy(ctx.network.gradient(ctx.activations, grad.contiguous().numpy())), None, None
 
 
 @compiled_loosely
@@ -98,11 +98,11 @@ def _add_bias(y: np.ndarray, bias: np.ndarray) -> None:
 
 
 @compiled_loosely
-def _through_tanh(slope: np.ndarray, y: np.ndarray, bias_slope: np.ndarray) -> None:
+def _through_tanh(grad: np.ndarray, y: np.ndarray, bias_grad: np.ndarray) -> None:
     for s in range(y.shape[0]):
         for unit in range(y.shape[1]):
-            row, output, total = slope[s, unit], y[s, unit], np.float32(0)
+            row, output, total = grad[s, unit], y[s, unit], np.float32(0)
             for k in range(len(row)):
                 row[k] *= np.float32(1) - output[k] * output[k]
                 total += row[k]
-            bias_slope[s, unit, 0] = total
+            bias_grad[s, unit, 0] = total

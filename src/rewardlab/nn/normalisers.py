@@ -1,4 +1,4 @@
-"""From flat observations to a network's inputs."""
+"""Bringing observations and rewards to a scale that suits a network."""
 
 from collections.abc import Sequence
 
@@ -69,3 +69,26 @@ class Encoder:
         return observations[..., self.numbers if self.categories else slice(len(self.numbers))].transpose(
             0, 2, 1
         )
+
+
+class RewardScaler:
+    """Divides each seed's rewards by the root mean square of its discounted returns so far."""
+
+    def __init__(self, seeds: int, copies: int, gamma: float) -> None:
+        self.gamma = gamma
+        self.arrays = {"running": np.zeros((seeds, copies)), "squares": np.zeros(seeds), "count": np.zeros(1)}
+
+    def scale(self) -> np.ndarray:
+        squares = self.arrays["squares"]
+        return np.where(squares > 0, np.sqrt(squares / self.arrays["count"]), 1)
+
+    def __call__(self, rewards: np.ndarray, dones: np.ndarray) -> np.ndarray:
+        """All three are [seeds, steps, copies]."""
+        running, squares, count = self.arrays.values()
+        returns, discounts = np.empty_like(rewards), self.gamma * ~dones
+        for step in range(rewards.shape[1]):
+            returns[:, step] = running + rewards[:, step]
+            running[...] = returns[:, step] * discounts[:, step]
+        squares += np.square(returns).sum((1, 2))
+        count += rewards[0].size
+        return rewards / self.scale()[:, None, None]

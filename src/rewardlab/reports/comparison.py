@@ -8,16 +8,14 @@ from functools import cached_property
 from itertools import islice
 from statistics import fmean
 
+from rewardlab.core.notes import plain
 from rewardlab.reports.tables.table import Column, columns_of
-from rewardlab.reports.text import capped, counted, decimals, exact, plain, setting
-from rewardlab.store.comparing import scored_on, why_incomparable
+from rewardlab.reports.text import capped, counted, decimals, exact, setting
+from rewardlab.reports.view import View
+from rewardlab.store.comparing import env_class, scored_on, why_incomparable
 from rewardlab.store.records import JobRecord, Results
 
 _MAX_NOTES = 12
-_LABEL_OF_KEY = {
-    "env.id": "env_id",
-    **{f"env.{label}": label for label in ("action_mode", "reward", "file", "size")},
-}
 
 
 @dataclass
@@ -29,6 +27,7 @@ class Cell:
     scores: list[float]
     """One for each seed that was evaluated."""
     metric: str
+    view: View
 
     @cached_property
     def mean(self) -> float | None:
@@ -40,8 +39,8 @@ class Cell:
 
     @property
     def successes(self) -> int | None:
-        """How many seeds' most frequent result is the optimum, if that is known."""
-        optimum, values = self.optimum, self.record.metric("value_mode")
+        """How many seeds reach the optimum, if that is known."""
+        optimum, values = self.optimum, self.record.metric(self.view.metric)
         return None if optimum is None or not values else sum(is_same(value, optimum) for value in values)
 
     @cached_property
@@ -59,11 +58,17 @@ class Comparison:
     axes: list[str]
     """The cells' keys that were swept; any others follow from these."""
     metric: str
-    maximise: bool = True
+    maximise: bool
+    views: list[View]
 
     @property
     def score_name(self) -> str:
-        return {"value_mode": "most frequent value", "return_mean": "return"}.get(self.metric, self.metric)
+        return self.view.metric_name if self.view.metric == self.metric else self.metric
+
+    @cached_property
+    def view(self) -> View:
+        """That of the environment whose metric this is."""
+        return next((view for view in self.views if view.metric == self.metric), View())
 
     @cached_property
     def places(self) -> int:
@@ -118,10 +123,6 @@ class Comparison:
         return "; ".join(capped([cell.name for cell in cells], 6, "and {} more"))
 
 
-def reaches(value: float, target: float) -> bool:
-    return value >= target or is_same(value, target)
-
-
 def is_same(value: float, target: float) -> bool:
     return math.isclose(value, target, rel_tol=1e-11)
 
@@ -132,22 +133,34 @@ def key_columns(cells: list[Cell]) -> list[Column]:
 
 def comparison_of(results: Results) -> Comparison:
     """The cells of a run or grid, or a search's checks on unseen seeds."""
+    kinds = {record.config["env"].get("_target_"): record.config for record in results.records}
+    views = {target: env_class(config).view() or View() for target, config in kinds.items()}
+    distinct = list({type(view): view for view in views.values()}.values())
+
+    def cell(record: JobRecord, keys: dict[str, str], name: str, metric: str) -> Cell:
+        return Cell(
+            record, keys, name, record.metric(metric), metric, views[record.config["env"].get("_target_")]
+        )
+
     if search := results.search:
         checks = [record for record in results.records if record.role == "check"]
         cells = []
         for record in checks or results.records:
             trial = search.checked.get(str(record.number), record.number)
             name = "untuned" if trial is None else f"trial {trial}"
-            cells.append(
-                Cell(record, {"config": name}, name, record.metric(search.objective), search.objective)
-            )
+            cells.append(cell(record, {"config": name}, name, search.objective))
         shared = _shared([record.labels for record in results.records])
-        return Comparison(cells, shared, ["config"], search.objective, search.direction == "maximize")
+        return Comparison(
+            cells, shared, ["config"], search.objective, search.direction == "maximize", distinct
+        )
 
     records = results.records
     evaluated = [seed.metrics for record in records for seed in record.seeds if seed.metrics]
-    metric = "value_mode" if evaluated and all("value_mode" in seed for seed in evaluated) else "return_mean"
-    metric = results.objective or metric
+    view = next(
+        (view for view in distinct if evaluated and all(view.metric in seed for seed in evaluated)), View()
+    )
+    metric = results.objective or view.metric
+    maximise = results.direction == "maximize" and (bool(results.objective) or view.maximise)
     swept = dict(_swept_column(key, records) for key in results.axes)
     described = []
     for index, record in enumerate(records):
@@ -158,9 +171,9 @@ def comparison_of(results: Results) -> Comparison:
     for record, description in zip(records, described, strict=True):
         keys = {key: value for key, value in description.items() if key not in shared}
         name = ", ".join(f"{key}={value}" for key, value in keys.items()) or record.labels["agent"]
-        cells.append(Cell(record, keys, plain(name), record.metric(metric), metric))
+        cells.append(cell(record, keys, plain(name), metric))
     return Comparison(
-        cells, shared, [name for name in swept if name not in shared], metric, results.direction == "maximize"
+        cells, shared, [name for name in swept if name not in shared], metric, maximise, distinct
     )
 
 
@@ -183,7 +196,7 @@ def optimum_name(cells: list[Cell]) -> str:
 
 def _swept_column(key: str, records: list[JobRecord]) -> tuple[str, list[str]]:
     """A swept key goes by its label's name and values, unless those would merge cells."""
-    name = _LABEL_OF_KEY.get(key, key)
+    name = "env_id" if key == "env.id" else key.removeprefix("env.")
     values = [setting(record.swept.get(key)) for record in records]
     if not any(name in record.labels for record in records):
         return key, values

@@ -2,7 +2,6 @@
 
 import json
 import math
-import unicodedata
 from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
@@ -10,18 +9,8 @@ from typing import Any
 NOTHING = "–"
 
 
-def plain(text: str) -> str:
-    """On one line, with control codes spelled out so that no terminal obeys them."""
-    if text.isprintable():
-        return text
-    return "".join(
-        " " if char.isspace() else ascii(char)[1:-1] if unicodedata.category(char)[0] == "C" else char
-        for char in text
-    )
-
-
 def exact(value: float) -> str:
-    """A packing's value, or another figure that no chance enters."""
+    """A figure that no chance enters."""
     return f"{value:.12g}"
 
 

@@ -1,69 +1,81 @@
 """Scoring a policy on episodes that training never saw."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable
 from contextlib import closing
+from dataclasses import asdict
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from rewardlab.agents.base import Policy
 from rewardlab.core.streams import Purpose, generator
-from rewardlab.envs.batch import BONUS, LENGTH, RETURN, Batch
+from rewardlab.envs.base import Evaluation
+from rewardlab.envs.batch import LENGTH, REWARD, SCORE, Batch
 from rewardlab.envs.problem import RUNNING, Problem
+from rewardlab.store.job import Job
+from rewardlab.store.records import SeedResult
 
 ENDLESS = 16
 """If the default limit cuts this many episodes and none ends, more of them would only cost time."""
+_audits: dict[Any, dict[str, Any] | None] = {}
 
 
-def side_by_side(problem: Problem) -> int:
-    """How many evaluation episodes run at once."""
-    if not problem.compiled:
-        return 1 if problem.exclusive else 16
-    return max(4_000 // problem.items, 1) if problem.items else 1_000
-
-
-def play_out(batch: Batch, policy: Policy, random: np.random.Generator | None) -> Iterator[None]:
-    """Step one seed's active copies until each has ended its episode. Yields after each step."""
+def play_out(
+    batch: Batch,
+    policy: Policy,
+    random: np.random.Generator | None,
+    watch: Callable[[np.ndarray], None] | None = None,
+) -> None:
+    """Step one seed's active copies until each has ended its episode. `watch` sees the actions first."""
     active, actions = batch.active[0], np.zeros((batch.active.size, batch.problem.actions.width))
     while active.any():
         masks = None if batch.masks is None else batch.masks[0, active]
         actions[active] = policy(batch.observations[0, active], random, masks)
+        if watch:
+            watch(actions)
         active &= batch.step(actions).ended[0] == RUNNING
-        yield
 
 
-def play_episodes(
-    problem: Problem,
-    policy: Policy,
-    seed: int,
-    episodes: int,
-    greedy: bool,
-    at_start: Callable[[np.ndarray], None] | None = None,
-) -> tuple[np.ndarray, Batch]:
-    """A row for each episode (RETURN, BONUS, LENGTH, TOP), and the closed batch, for its tally.
-
-    `at_start` is shown each episode's first state.
-    """
-    random = None if greedy else generator(seed, Purpose.EVALUATION_ACTIONS)
-    copies, rows = min(episodes, side_by_side(problem)), []
-    with closing(Batch(problem, [seed], copies, Purpose.EVALUATION)) as batch:
+def evaluate(
+    job: Job, problem: Problem, policy: Policy, result: SeedResult, training_records: np.ndarray | None = None
+) -> None:
+    """Fill in the result's metrics and details."""
+    episodes = job.episodes or job.env.default_episodes()
+    random = None if job.scored_greedily else generator(result.seed, Purpose.EVALUATION_ACTIONS)
+    copies, rounds = min(episodes, problem.eval_copies), []
+    with closing(Batch(problem, [result.seed], copies, Purpose.EVALUATION)) as batch:
         for played in range(0, episodes, copies):
             wanted = min(copies, episodes - played)
-            batch.active[0] = np.arange(copies) < wanted
-            for state in batch.copies.states[:wanted] if at_start else ():
-                at_start(state)  # type: ignore[misc]
-            for _ in play_out(batch, policy, random):
-                pass
-            rows.append(batch.copies.last_episode[:wanted].copy())
-            if problem.cut_episodes(batch.dynamics).get("episodes_cut", 0) == played + wanted >= ENDLESS:
+            batch.active[0], batch.tally.records[:] = np.arange(copies) < wanted, problem.blank_record
+            play_out(batch, policy, random)
+            rounds.append(np.hstack([batch.copies.last_episode, batch.tally.records])[:wanted])
+            if (
+                (cut := problem.cut_episodes(batch.dynamics)).get("episodes_cut", 0)
+                == played + wanted
+                >= ENDLESS
+            ):
                 break
-    return np.concatenate(rows), batch
-
-
-def return_metrics(episodes: np.ndarray) -> dict[str, float]:
-    scores = episodes[:, RETURN] - episodes[:, BONUS]
-    return {
-        "return_mean": float(scores.mean()),
-        "return_std": float(scores.std()),
-        "return_with_bonus": float(episodes[:, RETURN].mean()),
-        "episode_length": float(episodes[:, LENGTH].mean()),
+    rows, records = np.hsplit(np.concatenate(rounds), [batch.copies.last_episode.shape[1]])
+    trained = records[:0] if training_records is None else training_records
+    own = job.env.metrics(Evaluation(problem, policy, result.seed, result.steps, records, trained))
+    result.details = {name: value for name, value in own.items() if not isinstance(value, Real)}
+    result.metrics = {
+        "return_mean": float(rows[:, SCORE].mean()),
+        "return_std": float(rows[:, SCORE].std()),
+        "return_with_bonus": float(rows[:, REWARD].mean()),
+        "episode_length": float(rows[:, LENGTH].mean()),
+        **cut,
+        **{name: np.array(value).item() for name, value in own.items() if name not in result.details},
     }
+    if not all(map(math.isfinite, result.metrics.values())):
+        result.status, result.metrics, result.error = "failed", {}, "the evaluation return is NaN or infinite"
+
+
+def job_references(job: Job) -> tuple[dict[str, float], dict[str, Any] | None]:
+    """A record's `reference` and `audit`."""
+    env, gamma = job.env, job.agent.discount()
+    if (key := (env.identity(), repr(env.paths and env.digests()), gamma)) not in _audits:
+        _audits[key] = asdict(audit(gamma)) if (audit := env.auditor(cheap=True)) else None
+    return env.reference(), _audits[key]

@@ -12,8 +12,8 @@ from typing import Any, Literal
 from rewardlab.core.errors import InputError
 from rewardlab.core.secrets import hide_in_message
 from rewardlab.envs.problem import Problem
-from rewardlab.knapsack.scores import references
 from rewardlab.running import training
+from rewardlab.running.evaluation import job_references
 from rewardlab.running.workers import CallFailed, Worker, WorkerDied
 from rewardlab.store.files import read_arrays, read_json, write_arrays, write_atomically, write_json
 from rewardlab.store.folder import job_folder, load_record, save_record
@@ -141,7 +141,7 @@ class JobRun:
         self, worker: Worker, groups: list[list[int]], judge: Judge | None, traces: list[str]
     ) -> list[SeedResult]:
         job, keys = self.planned.job, {uuid.uuid4().hex: group for group in groups}
-        self.reference = self.reference or worker.call(references, job)
+        self.reference = self.reference or worker.call(job_references, job)
         if not groups:
             return []
         if (problem := self.planned.problem) is None:

@@ -12,10 +12,9 @@ from PIL import Image
 from rewardlab.agents.base import Policy
 from rewardlab.core.errors import InputError
 from rewardlab.core.streams import Purpose, generator
-from rewardlab.envs.batch import BONUS, LENGTH, RETURN, Batch
-from rewardlab.envs.problem import RUNNING, Problem
-from rewardlab.knapsack.instance import tidy
-from rewardlab.knapsack.problem import KnapsackProblem
+from rewardlab.envs.batch import LENGTH, SCORE, Batch
+from rewardlab.envs.problem import Problem
+from rewardlab.running.evaluation import play_out
 from rewardlab.store.files import write_atomically
 
 MAX_FRAMES = 1_000
@@ -28,23 +27,22 @@ def show_episodes(
     """Lines that describe the episodes. Where the environment renders, `frames` gains its pictures."""
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     random = None if greedy else generator(seed, Purpose.EVALUATION_ACTIONS)
+    lines: list[str] = []
+
+    def watch(actions: np.ndarray) -> None:
+        if len(frames) < MAX_FRAMES and (picture := _picture(batch)) is not None:
+            frames.append(Image.fromarray(_as_bytes(picture)).convert("RGB"))
+            frames[-1].thumbnail((320, 320))
+        if line := problem.describe(batch.copies.states[0], actions[0]):
+            lines.append(f"  {len(lines) + 1:>4}  {line}")
+
     with closing(Batch(problem, [seed], 1, Purpose.EVALUATION, render=True)) as batch:
-        state, last = batch.copies.states[0], batch.copies.last_episode[0]
         for number in range(1, episodes + 1):
-            lines: list[str] = []
-            ended = RUNNING
-            while ended == RUNNING:
-                if len(frames) < MAX_FRAMES and (picture := _picture(batch)) is not None:
-                    frames.append(Image.fromarray(_as_bytes(picture)).convert("RGB"))
-                    frames[-1].thumbnail((320, 320))
-                action = policy(
-                    batch.observations[0], random, None if batch.masks is None else batch.masks[0]
-                )
-                if isinstance(problem, KnapsackProblem):
-                    lines.append(f"  {len(lines) + 1:>4}  {_knapsack_step(problem, state, action[0])}")
-                ended = batch.step(action).ended[0, 0]
-            yield f"Episode {number}: return {tidy(last[RETURN] - last[BONUS]):g} in {last[LENGTH]:g} steps"
+            batch.active[...], last = True, batch.copies.last_episode[0]
+            play_out(batch, policy, random, watch)
+            yield f"Episode {number}: return {last[SCORE]:g} in {last[LENGTH]:g} steps"
             yield from lines
+            lines.clear()
 
 
 def _picture(batch: Batch) -> np.ndarray | None:
@@ -61,18 +59,6 @@ def _as_bytes(picture: np.ndarray) -> np.ndarray:
     picture = np.asarray(picture)
     scale = 255 if picture.dtype.kind in "fb" and picture.max() <= 1 else 1
     return (scale * (picture[..., 0] if picture.shape[2:] == (1,) else picture)).astype(np.uint8)
-
-
-def _knapsack_step(problem: KnapsackProblem, before: np.ndarray, action: np.ndarray) -> str:
-    state = before.copy()
-    problem.dynamics.step(state, action.astype(float), np.zeros(len(problem.observations)))
-    instance, counts = problem.instance_in(state), problem.counts(state)
-    weight, value = tidy(np.dot(counts, instance.weights)), tidy(np.dot(counts, instance.values))
-    change = (
-        f"+ {instance.names[int(action[0])]}" if problem.items else "counts " + " ".join(map(str, counts))
-    )
-    worth = f"value {value:.8g}" if min(counts) >= 0 and weight <= instance.weight_limit else "infeasible"
-    return f"{change:<20}  weight {weight:.6g} of {instance.capacity:g}  {worth}"
 
 
 def write_gif(path: Path, frames: list[Image.Image]) -> None:

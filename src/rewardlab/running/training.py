@@ -2,14 +2,17 @@
 
 import time
 import traceback
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from rewardlab.agents.base import Arrays
-from rewardlab.envs.batch import BONUS, EPISODES, LENGTH, RETURN
-from rewardlab.envs.problem import INFEASIBLE, Problem
-from rewardlab.knapsack.scores import score
+from rewardlab.agents.random_search import RandomSearch
+from rewardlab.core.errors import InputError
+from rewardlab.envs.batch import EPISODES, LENGTH, REWARD, SCORE
+from rewardlab.envs.problem import Problem
+from rewardlab.running.evaluation import evaluate
 from rewardlab.store.job import Job
 from rewardlab.store.records import SeedResult, Status
 
@@ -94,10 +97,9 @@ class Training:
             self.learner.close()
 
     def _score(self, job: Job, position: int, arrays: Arrays, result: SeedResult) -> None:
-        tally = self.learner.tally
-        best_state = tally.best_state[position] if tally.best_value[position] > INFEASIBLE else None
+        records = np.split(self.learner.tally.records, len(self.seeds))[position]
         try:
-            score(job, self.problem, job.policy(self.problem, arrays), result, best_state)
+            evaluate(job, self.problem, job.policy(self.problem, arrays), result, records)
         except Exception as error:  # the policy is worth keeping all the same
             result.status, result.metrics = "failed", {}
             result.error = f"its policy is saved, but scoring it failed: {type(error).__name__}: {error}"
@@ -111,10 +113,24 @@ class Training:
         means = rows[kept] / rows[kept, EPISODES, None]
         return {
             "steps": steps[kept].tolist(),
-            "return": (means[:, RETURN] - means[:, BONUS]).tolist(),
-            "return_with_bonus": means[:, RETURN].tolist(),
+            "return": means[:, SCORE].tolist(),
+            "return_with_bonus": means[:, REWARD].tolist(),
             "episode_length": means[:, LENGTH].tolist(),
         }
+
+
+def check_objective(job: Job, problem: Problem, objective: str) -> None:
+    """One episode of a random policy shows which results the environment has."""
+    job = job.replace(agent=RandomSearch(), steps=1, episodes=1)
+    training = Training(job, problem, [0], None)
+    with suppress(Exception):  # training will log what the environment raised
+        training.advance(1, seconds=1)
+    ((result, _),) = training.outcomes("finished")
+    if result.metrics and objective not in result.metrics:
+        options = ", ".join(result.metrics)
+        raise InputError(
+            f"hydra.sweeper.objective={objective} is not a result here. The options are: {options}."
+        )
 
 
 _alive: dict[str, Training] = {}

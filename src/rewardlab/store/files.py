@@ -37,7 +37,7 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    return _opened(path, path.read_bytes())
+    return _opened(path, path.read_bytes(), {})
 
 
 def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]) -> None:
@@ -51,13 +51,13 @@ def read_arrays(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """The arrays and the header."""
     try:
         with safetensors.safe_open(path, "numpy") as file:
-            header = _opened(path, (file.metadata() or {}).get("rewardlab", ""))
-            return {name: file.get_tensor(name) for name in file.keys()}, header  # noqa: SIM118 - not a dict
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dict
+            return arrays, _opened(path, (file.metadata() or {}).get("rewardlab", ""), arrays)
     except (safetensors.SafetensorError, TypeError) as error:
         raise InputError(f"{path} is cut off, or is not a rewardlab checkpoint ({error}).") from None
 
 
-def _opened(path: Path, text: str | bytes) -> dict[str, Any]:
+def _opened(path: Path, text: str | bytes, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
     try:
         content = dict(json.loads(text))
         version = content.pop("format")
@@ -67,7 +67,7 @@ def _opened(path: Path, text: str | bytes) -> dict[str, Any]:
         raise InputError(
             f"{path} has format {version}, and this rewardlab reads up to {FORMAT}. Upgrade rewardlab."
         )
-    return migrated(content, version)
+    return migrated(content, version, arrays)
 
 
 def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], first: Iterable[str] = ()) -> None:

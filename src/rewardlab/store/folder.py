@@ -26,18 +26,8 @@ _WRITTEN = (
     *("results.csv", "curves.csv", "trials.csv", "audit.csv"),
     *("report.html", "table.md", "table.tex", "curves.png", "heatmap.png", "history.png", "parameters.png"),
 )
-_PACKAGES = (
-    "rewardlab",
-    "torch",
-    "numpy",
-    "numba",
-    "gymnasium",
-    "hydra-core",
-    "optuna",
-    "ray",
-    "scipy",
-    "wandb",
-)
+_PACKAGES: tuple[str, ...] = ("rewardlab", "torch", "numpy", "numba", "gymnasium")
+_PACKAGES += ("hydra-core", "optuna", "ray", "scipy", "wandb")
 
 
 def new_folder() -> Path:

@@ -11,6 +11,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from rewardlab.core.plain import as_plain
 from rewardlab.core.secrets import hidden, hide_in_override
 
@@ -24,14 +26,21 @@ FIRST_DIGESTS = "environment's data or code"
 """The key under which a plan of format 1 has digests of whole files."""
 
 
-def migrated(content: dict[str, Any], version: int) -> dict[str, Any]:
-    """The content of a JSON file or a safetensors header, in today's format."""
+_MOVED = re.compile(
+    r"rewardlab\.(?:envs(?:\.knapsack)?\.settings|agents\.(?:random_search|(?:ppo|rllib|tabular)\.settings))\."
+)
+"""Where format 1 found the classes that a config now names as the public `rewardlab.Name`."""
+
+
+def migrated(content: dict[str, Any], version: int, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    """A JSON file's content or a safetensors header in today's format. The `arrays` change in place."""
     for step in _STEPS[version - 1 :]:
-        content = step(content)
+        content = step(content, arrays)
     return content
 
 
-def _from_1(content: dict[str, Any]) -> dict[str, Any]:
+def _from_1(content: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    content = json.loads(json.dumps(content), object_hook=_renamed)
     if "header" in content:  # run.json
         content["header"]["first_format"] = 1
         content["header"]["command"] = _without_secrets(content["header"]["command"])
@@ -39,6 +48,8 @@ def _from_1(content: dict[str, Any]) -> dict[str, Any]:
         content |= hidden({key: content[key] for key in ("config", "swept")})
     elif "wanted" in content:  # search.json
         content["command"] = content["command"] and _without_secrets(content["command"])
+    elif "marks" in content:  # a checkpoint
+        _rearrange(arrays)
     elif "status" in content and isinstance(env := content.get("job", {}).get("env"), dict):  # a policy
         for key in {"kwargs", "eval_kwargs"} & env.keys():
             env[key] = {name: _unless_ambiguous(value) for name, value in env[key].items()}
@@ -46,6 +57,30 @@ def _from_1(content: dict[str, Any]) -> dict[str, Any]:
 
 
 _STEPS = (_from_1,)
+
+
+def _renamed(node: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(node.get("_target_"), str):
+        node["_target_"] = _MOVED.sub("rewardlab.", node["_target_"])
+    if {"seed", "status", "values", "packing"} <= node.keys():
+        details = {key: node.pop(key) for key in ("values", "packing")}
+        node["details"] = details if details["values"] else {}
+    return node
+
+
+def _rearrange(arrays: dict[str, np.ndarray]) -> None:
+    """Rows of episodes had the bonus where the score now is, and each seed one best state."""
+    for name in list(arrays):
+        if name == "history" or name.endswith(("batch.totals", "batch.episode")):
+            rows = arrays[name] = arrays[name].copy()
+            rows[..., 1] = rows[..., 0] - rows[..., 1]
+            rows[..., 3] = 1 if name.endswith("episode") else rows[..., 3]
+        elif (batch := name.removesuffix("best_value")) != name:
+            best = np.column_stack([arrays[name], arrays[f"{batch}best_state"]])
+            arrays[f"{batch}records"] = best[arrays[f"{batch}owner"]]
+    if "kl_coeff" in arrays and "returns" in arrays:  # RLlib's
+        squares, count = arrays["returns"][:, None]
+        arrays |= {"scaler.running": np.zeros((1, 1)), "scaler.squares": squares, "scaler.count": count}
 
 
 def _without_secrets(command: str) -> str:
@@ -94,7 +129,7 @@ def _first_digest(part: "Component") -> str:
 def changes_since_1(job: "Job", problem: "Problem", is_search: bool) -> Iterator[str]:
     """How a seed that format 1 left unfinished trains differently from those that it finished."""
     agent = job.agent
-    if (getattr(agent, "normalising_share", 0) and not problem.items) or hasattr(
+    if (getattr(agent, "normalising_share", 0) and not problem.architecture.is_scaled) or hasattr(
         agent, "normalise_observations"
     ):
         yield "observations are normalised by the data alone, and not by their bounds"

@@ -9,7 +9,6 @@ from rewardlab.core.secrets import without_secrets
 from rewardlab.core.settings import FILE
 from rewardlab.store import migrations
 from rewardlab.store.job import Job
-from rewardlab.sweeps.tuning import Tuning
 
 
 @dataclass
@@ -19,7 +18,8 @@ class Plan:
     """A grid's cells, or a search's first job."""
     facts: Mapping[str, Any] = field(default_factory=dict)
     """What else must stay the same, such as the axes."""
-    tuning: Tuning | None = None
+    tuning: Any = None
+    """A search's `Tuning`."""
 
     def __post_init__(self) -> None:
         self.digests = self._digests()

@@ -50,8 +50,7 @@ class SavedPolicy:
                         "This policy was trained with action masks, and knows nothing of forbidden actions. "
                         "Pass the masks too: policy(observations, random, masks)."
                     )
-                every = np.ones((len(observations), problem.mask_size))
-                masks = observations[:, : problem.items] if problem.items else every
+                masks = problem.masks_in(observations)
             return own(
                 observations, random, None if masks is None or not problem.masked else np.asarray(masks, bool)
             )

@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+import numpy as np
+
+from rewardlab.store.comparing import env_class
 from rewardlab.store.migrations import FORMAT
 
 Status = Literal["finished", "partial", "pruned", "failed"]
@@ -20,10 +23,8 @@ class SeedResult:
     curve: dict[str, list[float]] = field(default_factory=dict)
     """`steps`, and the means of `return`, `return_with_bonus` and `episode_length` over the training
     episodes that ended since the point before. Stretches in which none ended have no point."""
-    values: list[tuple[float, int]] = field(default_factory=list)
-    """Knapsack: the most frequent scores of the evaluation episodes, each with its count."""
-    packing: list[tuple[str, int]] = field(default_factory=list)
-    """Knapsack: the names and counts of the items in the best packing met."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """What the environment's `metrics` gave besides numbers."""
     error: str | None = None
 
 
@@ -36,15 +37,14 @@ class JobRecord:
     swept: dict[str, Any]
     """The swept parameters' values. In a search's checks, empty for the untuned config."""
     labels: dict[str, str]
-    """`env`, `agent`, and what else names the environment, such as `state_range` and `bonus`."""
+    """`env`, `agent`, and what else names the environment."""
     config: dict[str, Any]
     """`Job.to_config()`."""
     seeds: list[SeedResult]
     reference: dict[str, float] = field(default_factory=dict)
-    """What holds for every seed. Knapsack: `optimum`, or `optimum_bound` if none was proven,
-    and `best_ratio_first`."""
+    """What holds for every seed: `Env.reference()`."""
     audit: dict[str, Any] | None = None
-    """The fields of an `Audit`, where that is cheap."""
+    """The fields of the environment's audit, where that is cheap."""
     seconds: float = 0.0
     """Time spent in workers."""
 
@@ -58,6 +58,11 @@ class JobRecord:
         """Over the seeds that were evaluated."""
         return [seed.metrics[name] for seed in self.seeds if name in seed.metrics]
 
+    def curves_at(self, name: str, steps: Any) -> np.ndarray:
+        """[seeds that have the curve, steps], with NaN beyond a seed's first and last point."""
+        curves = (seed.curve for seed in self.seeds if seed.curve.get(name))
+        return np.array([np.interp(steps, curve["steps"], curve[name], np.nan, np.nan) for curve in curves])
+
     def rows(self) -> list[dict[str, Any]]:
         """The job's rows of results.csv."""
         role = {} if self.role == "cell" else {"role": self.role}
@@ -68,10 +73,7 @@ class JobRecord:
                 {"seed": seed.seed, "steps": seed.steps, "return_mean": None} | seed.metrics | self.reference
             )
             if self.audit and seed.metrics:
-                regret = round(self.audit["best_return"] - seed.metrics["return_with_bonus"], 8) + 0.0
-                row |= {key: self.audit[key] for key in ("best_return", "best_path_value")} | {
-                    "regret": regret
-                }
+                row |= env_class(self.config).audit_columns(self.audit, seed.metrics)
             rows.append(row | {"status": seed.status, "job": self.number} | role)
         return rows
 

@@ -1,12 +1,14 @@
 """How jobs are run, as against what they compute. None of this changes a result."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
 from rewardlab.core.settings import NotNegative, Settings
+from rewardlab.running.workers import Worker, local_processes
 from rewardlab.store.folder import new_folder
 from rewardlab.tracking.settings import Wandb
 
@@ -25,3 +27,7 @@ class RunOptions(Settings):
     experiment: str | None = None
     given: tuple[str, ...] = ()
     """The keys that the user typed. One that has no effect is refused."""
+
+    def workers(self, most: int) -> AbstractContextManager[list[Worker]]:
+        self.wandb.check()
+        return (self.launcher or local_processes())(most)

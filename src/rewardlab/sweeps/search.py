@@ -19,11 +19,11 @@ from rewardlab.running.workers import Worker
 from rewardlab.store.files import write_atomically, write_json
 from rewardlab.store.folder import job_folder, load_record, save_record
 from rewardlab.store.job import MAX_SEEDS, Job
-from rewardlab.store.records import JobRecord, Search, SeedResult, Trial
+from rewardlab.store.records import JobRecord, Results, Search, SeedResult, Trial
 from rewardlab.sweeps.pruning import make_pruner
-from rewardlab.sweeps.sampling import ResumableSampler, suggest
-from rewardlab.sweeps.space import MakeJob, ends, refuse_incomparable
-from rewardlab.sweeps.study import Study, value_of
+from rewardlab.sweeps.sampling import ResumableSampler, make_sampler, suggest
+from rewardlab.sweeps.space import MakeJob, check_space, ends, refuse_incomparable, required_params
+from rewardlab.sweeps.study import open_study, quiet_optuna, storage_errors, value_of
 from rewardlab.sweeps.tuning import Tuning
 
 Describe = Callable[[Mapping[str, Any]], str]
@@ -33,27 +33,37 @@ Describe = Callable[[Mapping[str, Any]], str]
 class SearchRun:
     def __init__(
         self,
-        study: Study,
-        driver: Driver,
-        problems: Problems,
         make_job: MakeJob,
         space: Mapping[str, BaseDistribution],
         tuning: Tuning,
-        required: Mapping[str, Any],
+        describe: Describe | None,
+        worker: Worker,
     ) -> None:
-        """`required` is the result of `required_params`."""
-        self.study, self.driver, self.tuning = study, driver, tuning
-        self.make_job, self.space, self.required = make_job, space, required
-        self.folder, self.base = driver.context.folder, make_job(required)
-        self.problems, self.is_old = problems, False
-        self._lock = threading.Lock()  # SQLite takes one writer at a time
-        lengths = [make_job({**required, **end}).budget for end in ends(space) if "steps" in end]
-        study.sampler = ResumableSampler(study, space, tuning)
-        study.pruner = make_pruner(tuning, max(lengths, default=self.base.budget))
+        """Refuses a bad space or sampler, before any folder is taken."""
+        quiet_optuna()
+        make_sampler(tuning, tuning.sampler_seed)
+        self.make_job, self.space, self.tuning, self.describe = make_job, space, tuning, describe
+        self.problems, self._lock = Problems(), threading.Lock()  # SQLite takes one writer at a time
+        self.required = required_params(lambda params: self.problems.of(make_job(params), worker), space)
+        self.base, *others = (make_job(self.required | end) for end in [{}, *ends(space)])
+        check_space(make_job, space, self.required)
+        self.extremes = [(job, self.problems.of(job, worker)) for job in (self.base, *others)]
+        """The untuned job, and those at each parameter's ends, with their problems."""
 
-    def run(self, describe: Describe | None, is_old: bool) -> None:
-        """Finish the study, and keep search.json up with it. An old one's reports are not scores."""
-        tuning, base, self.is_old = self.tuning, self.base, is_old
+    def run(self, header: Results, driver: Driver) -> None:
+        self.driver, self.folder = driver, driver.context.folder
+        self.is_old = header.first_format == 1
+        """Whether earlier trials reported training returns, and not scores."""
+        study = self.study = open_study(self.folder, header, self.tuning)
+        lengths = [job.budget for job, _ in self.extremes[1:] if "steps" in self.space]
+        study.sampler = ResumableSampler(study, self.space, self.tuning)
+        study.pruner = make_pruner(self.tuning, max(lengths, default=self.base.budget))
+        with storage_errors(study.where):
+            self._finish()
+
+    def _finish(self) -> None:
+        """Finish the study, and keep search.json up with it."""
+        tuning, base = self.tuning, self.base
         if (warmup := tuning.warmup_steps or 0) > base.budget * (RUNGS - 1) / RUNGS:
             note(
                 f"hydra.sweeper.warmup_steps={warmup} outlasts a trial's reports, so no trial can be pruned."
@@ -63,7 +73,7 @@ class SearchRun:
         try:
             self.driver.run(self._tasks(), "Tuning", tuning.n_trials * base.budget * base.seeds)
             if not self.driver.context.stop.is_set():
-                self._check(search, describe)
+                self._check(search)
         finally:
             trials = self.study.get_trials(deepcopy=False)
             for trial in trials:  # Optuna gives a pruned trial its last report as a value
@@ -135,7 +145,7 @@ class SearchRun:
                 trial.report(sum(scores) / len(scores), step)
             return step >= warmup and trial.should_prune()
 
-    def _check(self, search: Search, describe: Describe | None) -> None:
+    def _check(self, search: Search) -> None:
         tuning, sign = self.tuning, 1 if self.tuning.direction == "maximize" else -1
         complete = self.study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
         candidates: dict[str, tuple[int | None, dict[str, Any]]] = {}
@@ -158,4 +168,4 @@ class SearchRun:
         if finished and not self.driver.context.stop.is_set():
             winner = max(finished, key=lambda record: sign * value_of(record, tuning.objective))
             search.winner = winner.number
-            search.command = describe(winner.swept | unseen) if describe else None
+            search.command = self.describe(winner.swept | unseen) if self.describe else None

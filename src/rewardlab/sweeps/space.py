@@ -1,15 +1,11 @@
-"""Refusing a sweep's space or objective before anything trains."""
+"""Refusing a search's space before anything trains."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from rewardlab.agents.random_search import RandomSearch
 from rewardlab.core.errors import InputError
-from rewardlab.envs.problem import Problem
-from rewardlab.running.training import Training
 from rewardlab.store.comparing import why_incomparable
 from rewardlab.store.job import Job
 
@@ -73,17 +69,3 @@ def refuse_incomparable(jobs: Sequence[Job], objective: str) -> None:
     """The best of such trials would be the one with the most generous reward."""
     if reason := why_incomparable([job.to_config() for job in jobs], objective):
         raise InputError(f"A search ranks its trials, and these cannot be compared by {objective}: {reason}")
-
-
-def check_objective(job: Job, problem: Problem, objective: str) -> None:
-    """One episode of a random policy shows which results the environment has."""
-    job = job.replace(agent=RandomSearch(), steps=1, episodes=1)
-    training = Training(job, problem, [0], None)
-    with suppress(Exception):  # training will log what the environment raised
-        training.advance(1, seconds=1)
-    ((result, _),) = training.outcomes("finished")
-    if result.metrics and objective not in result.metrics:
-        options = ", ".join(result.metrics)
-        raise InputError(
-            f"hydra.sweeper.objective={objective} is not a result here. The options are: {options}."
-        )

@@ -75,8 +75,7 @@ def _mean_curve(record: JobRecord) -> list[dict[str, float]]:
     steps = max((curve["steps"] for curve in curves), key=lambda steps: (steps[-1], len(steps)))
     columns = {"steps": steps}
     for name in CURVES:
-        lines = [np.interp(steps, curve["steps"], curve[name], np.nan, np.nan) for curve in curves]
-        columns[f"train/{name}"] = np.nanmean(lines, axis=0).tolist()
+        columns[f"train/{name}"] = np.nanmean(record.curves_at(name, steps), axis=0).tolist()
     return [dict(zip(columns, point, strict=True)) for point in zip(*columns.values(), strict=True)]
 
 

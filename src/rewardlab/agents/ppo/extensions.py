@@ -1,4 +1,4 @@
-"""The other two seams of PPO, a reward transform and an auxiliary loss, and the plainest transform."""
+"""How PPO is extended: by a transform of its rewards, or an auxiliary loss."""
 
 from collections.abc import Mapping
 
@@ -8,6 +8,7 @@ from torch import Tensor
 from rewardlab.agents.base import Arrays
 from rewardlab.agents.ppo.rollout import Rollout
 from rewardlab.envs.problem import RUNNING
+from rewardlab.nn.normalisers import RewardScaler
 
 
 class Extension:
@@ -31,22 +32,9 @@ class Extension:
 
 
 class RewardScale(Extension):
-    """Divides each seed's rewards by the root mean square of its discounted returns so far."""
-
     def __init__(self, seeds: int, copies: int, gamma: float) -> None:
-        self.gamma = gamma
-        self.arrays = {"running": np.zeros((seeds, copies)), "squares": np.zeros(seeds), "count": np.zeros(1)}
-
-    def scale(self) -> np.ndarray:
-        squares = self.arrays["squares"]
-        return np.where(squares > 0, np.sqrt(squares / self.arrays["count"]), 1)
+        self.scaler = RewardScaler(seeds, copies, gamma)
+        self.arrays = self.scaler.arrays
 
     def rewards(self, rollout: Rollout, rewards: np.ndarray, progress: float) -> np.ndarray:
-        running, squares, count = self.arrays.values()
-        returns, kept = np.empty_like(rewards), self.gamma * (rollout.ended == RUNNING)
-        for step in range(rewards.shape[1]):
-            returns[:, step] = running + rewards[:, step]
-            running[...] = returns[:, step] * kept[:, step]
-        squares += np.square(returns).sum((1, 2))
-        count += rewards[0].size
-        return rewards / self.scale()[:, None, None]
+        return self.scaler(rewards, rollout.ended != RUNNING)

@@ -10,9 +10,9 @@ from rewardlab.agents.base import Arrays
 from rewardlab.agents.hashing import EMPTY, fingerprints
 from rewardlab.agents.ppo.extensions import Extension
 from rewardlab.agents.ppo.memory import Memory, best_path, empty_memories, packed, remember, unpack
-from rewardlab.agents.ppo.model import Model
+from rewardlab.agents.ppo.model import ActorCritic
 from rewardlab.agents.ppo.rollout import Rollout
-from rewardlab.agents.ppo.settings import PPO
+from rewardlab.agents.ppo.settings import PPOSettings
 from rewardlab.envs.batch import Batch
 from rewardlab.envs.problem import RUNNING, TERMINATED, Problem
 
@@ -27,7 +27,9 @@ class Imitation(Extension):
     they earn other rewards than before, the environment is random and nothing is imitated.
     """
 
-    def __init__(self, agent: PPO, problem: Problem, model: Model, seeds: Sequence[int], steps: int) -> None:
+    def __init__(
+        self, agent: PPOSettings, problem: Problem, model: ActorCritic, seeds: Sequence[int], steps: int
+    ) -> None:
         self.agent, self.problem, self.model, self.seeds = agent, problem, model, seeds
         self.memories = empty_memories(len(seeds), steps, problem.actions.width)
         self.arrays = {
@@ -64,7 +66,9 @@ class Imitation(Extension):
         if self.shown is None or self.inputs is None:
             return None
         _, actions, weights = self.shown
-        return -(weights * self.model.head.log_prob(self.model.shape(self.inputs), actions)).sum(1)
+        return -(
+            weights * self.model.distribution.log_prob(self.model.dist_params(self.inputs), actions)
+        ).sum(1)
 
     def _remember(self, rollout: Rollout) -> None:
         # Ending at the time limit says nothing about the step itself, which may come earlier in a splice.
@@ -75,15 +79,16 @@ class Imitation(Extension):
             ages *= rollout.ended[:, step] == RUNNING
         seeds = len(final)
         actions = rollout.actions.cpu().numpy().transpose(0, 2, 1).astype(np.float32)
-        targets = np.where(final, EMPTY, fingerprints(rollout.reached())).reshape(seeds, -1)
+        next_observations = rollout.next_observations()
+        targets = np.where(final, EMPTY, fingerprints(next_observations)).reshape(seeds, -1)
         steps = (
-            fingerprints(rollout.seen()),
+            fingerprints(rollout.acted_on()),
             fingerprints(actions),
             targets,
             rollout.rewards.reshape(seeds, -1),
             actions,
         )
-        for position, kept in enumerate(rollout.feasible.reshape(seeds, -1)):
+        for position, kept in enumerate(self.problem.worth_exploring(next_observations).reshape(seeds, -1)):
             remember(self._memory(position), *(part[position, kept] for part in steps))
 
     def _replay(self, replan: bool, whole: bool) -> tuple[np.ndarray, Tensor, Tensor]:
@@ -105,7 +110,7 @@ class Imitation(Extension):
                 options = actions[:, t].astype(int) + self.problem.actions.starts  # type: ignore[union-attr]
                 shown[shown[:, t] & ~np.take_along_axis(batch.masks[:, 0], options, 1).all(1)] = False
             batch.active[:, 0] = shown[:, t]
-            earned = batch.step(self.model.head.for_env(actions[:, t])).rewards[:, 0]
+            earned = batch.step(self.model.distribution.for_env(actions[:, t])).rewards[:, 0]
             shown[shown[:, t] & ~np.isclose(earned, expected[:, t])] = False
         batch.close()
         weights = self.agent.imitation * shown / np.maximum(shown.sum(1, keepdims=True), 1)

@@ -11,11 +11,11 @@ from rewardlab.agents.ppo.extensions import Extension, RewardScale
 from rewardlab.agents.ppo.imitation import Imitation
 from rewardlab.agents.ppo.loss import ppo_loss
 from rewardlab.agents.ppo.minibatches import Samples, minibatches
-from rewardlab.agents.ppo.model import make_model
+from rewardlab.agents.ppo.model import ActorCritic
 from rewardlab.agents.ppo.novelty import Novelty
-from rewardlab.agents.ppo.rollout import Rollout, advantages_of, collect, values_of
-from rewardlab.agents.ppo.settings import PPO
-from rewardlab.agents.schedule import between
+from rewardlab.agents.ppo.rollout import Rollout, collect, generalised_advantages, values_of
+from rewardlab.agents.ppo.settings import PPOSettings
+from rewardlab.agents.schedule import annealed
 from rewardlab.core.streams import Purpose, generator
 from rewardlab.envs.batch import Batch
 from rewardlab.envs.problem import Problem
@@ -23,7 +23,7 @@ from rewardlab.nn.adam import Adam
 
 
 class PPOLearner(Learner):
-    def __init__(self, agent: PPO, problem: Problem, seeds: Sequence[int], steps: int) -> None:
+    def __init__(self, agent: PPOSettings, problem: Problem, seeds: Sequence[int], steps: int) -> None:
         super().__init__()
         torch.set_num_threads(1)  # cores are better spent on other seeds, and sums keep their order
         # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise each
@@ -32,10 +32,10 @@ class PPOLearner(Learner):
         self.agent, self.seeds, self.budget = agent, seeds, steps
         self.batch = Batch(problem, seeds, agent.copies)
         self.tally = self.batch.tally
-        self.model = make_model(agent, problem, seeds)
+        self.model = ActorCritic(agent, problem, seeds)
         self.adam = Adam(self.model.parameters, agent.max_grad_norm)
-        self.beta = torch.full((len(seeds), 1), float(agent.kl_coeff), device=agent.device)
-        self.share_columns = any(dimension.kind != "real" for dimension in problem.observations)
+        self.kl_coef = torch.full((len(seeds), 1), float(agent.kl_coeff), device=agent.device)
+        self.deduplicate = any(dimension.kind != "real" for dimension in problem.observations)
         self.extensions: list[Extension] = []
         if agent.scale_rewards:
             self.extensions.append(RewardScale(len(seeds), agent.copies, agent.gamma))
@@ -64,29 +64,30 @@ class PPOLearner(Learner):
         )
 
         # The first steps are taken at random, on blank inputs, and set the scale before any is learned from.
-        seen, encoder, rewards = rollout.seen(), self.model.encoder, rollout.rewards
+        acted_on, encoder, rewards = rollout.acted_on(), self.model.encoder, rollout.rewards
         if is_first := encoder.is_blank:
-            encoder.update(seen)
+            encoder.update(acted_on)
         for extension in self.extensions:
             rewards = extension.rewards(rollout, rewards, progress)
-        self._optimise(seen, self._samples(rollout, rewards), generators, progress)
+        self._optimise(acted_on, self._samples(rollout, rewards), generators, progress)
         if not is_first:
-            encoder.update(seen, settled=progress >= agent.normalising_share)
+            encoder.update(acted_on, settled=progress >= agent.normalising_share)
         self.steps += steps * agent.copies
 
     def _samples(self, rollout: Rollout, rewards: np.ndarray) -> Samples:
-        before, after = values_of(self.model, rollout)
-        advantages = advantages_of(
-            rewards, before, after, rollout.ended, self.agent.gamma, self.agent.gae_lambda
+        values, next_values = values_of(self.model, rollout)
+        advantages = generalised_advantages(
+            rewards, values, next_values, rollout.ended, self.agent.gamma, self.agent.gae_lambda
         )
-        spread = np.maximum(advantages.std((1, 2), keepdims=True), 1e-4)
-        standardised = (advantages - advantages.mean((1, 2), keepdims=True)) / spread
-        columns = (before, standardised, advantages + before)
+        returns = advantages + values
+        std = np.maximum(advantages.std((1, 2), keepdims=True), 1e-4)
+        advantages = (advantages - advantages.mean((1, 2), keepdims=True)) / std
+        flat = (array.reshape(len(array), -1).astype(np.float32) for array in (values, advantages, returns))
         return Samples(
             rollout.actions,
-            rollout.shapes,
-            self.model.head.log_prob(rollout.shapes, rollout.actions),
-            *(self.model.tensor(column.reshape(len(column), -1).astype(np.float32)) for column in columns),
+            rollout.dist_params,
+            self.model.distribution.log_prob(rollout.dist_params, rollout.actions),
+            *map(self.model.tensor, flat),
         )
 
     def _optimise(
@@ -97,27 +98,23 @@ class PPOLearner(Learner):
         progress: float,
     ) -> None:
         agent = self.agent
-        lr = agent.lr if agent.lr_end is None else between(agent.lr, agent.lr_end, progress)
-        entropy = (
-            agent.entropy
-            if agent.entropy_end is None
-            else between(agent.entropy, agent.entropy_end, progress)
-        )
+        lr = annealed(agent.lr, agent.lr_end, progress)
+        ent_coef = annealed(agent.entropy, agent.entropy_end, progress)
         for epoch in minibatches(
-            self.model, observations, samples, agent.minibatch, agent.epochs, generators, self.share_columns
+            self.model, observations, samples, agent.minibatch, agent.epochs, generators, self.deduplicate
         ):
-            divergences = []
+            kls = []
             for minibatch in epoch:
-                loss, kl = ppo_loss(agent, self.model, minibatch, self.beta, entropy)
+                loss, kl = ppo_loss(agent, self.model, minibatch, self.kl_coef, ent_coef)
                 for extension in self.extensions:
                     if (extra := extension.loss()) is not None:
                         loss = loss + extra[:, None]
                 self.adam.step(loss, lr)
                 if kl is not None:
-                    divergences.append(kl.detach())
-        if divergences:
-            kl = torch.cat(divergences, 1).mean(1, keepdim=True)
-            self.beta *= torch.where(
+                    kls.append(kl.detach())
+        if kls:
+            kl = torch.cat(kls, 1).mean(1, keepdim=True)
+            self.kl_coef *= torch.where(
                 kl > 2 * agent.kl_target, 1.5, torch.where(kl < agent.kl_target / 2, 0.5, 1)
             )
         health = loss.detach().sum(1) + sum(weights.detach().sum(1) for weights in self.adam.parameters)
@@ -134,7 +131,7 @@ class PPOLearner(Learner):
         return self.model.policy_arrays(position)
 
     def _tensors(self) -> dict[str, torch.Tensor]:
-        return self.adam.tensors() | {"beta": self.beta}
+        return self.adam.tensors() | {"beta": self.kl_coef}
 
     def state(self) -> Arrays:
         tensors = {name: tensor.numpy(force=True) for name, tensor in self._tensors().items()}

@@ -1,4 +1,4 @@
-"""The distinct feasible steps that one seed has taken, and the best episode they can be spliced into."""
+"""The distinct steps that one seed has taken, and the best episode they can be spliced into."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

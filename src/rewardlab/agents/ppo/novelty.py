@@ -1,11 +1,11 @@
-"""A count-based bonus for feasible states that a seed has seldom met."""
+"""A count-based bonus for states that a seed has seldom met."""
 
 import numpy as np
 
 from rewardlab.agents.hashing import EMPTY, fingerprints, slot_of
 from rewardlab.agents.ppo.extensions import Extension
 from rewardlab.agents.ppo.rollout import Rollout
-from rewardlab.agents.ppo.settings import PPO
+from rewardlab.agents.ppo.settings import PPOSettings
 from rewardlab.core.compiling import compiled
 from rewardlab.envs.problem import Problem
 
@@ -19,12 +19,12 @@ def _visit(
     counts: np.ndarray,
     used: np.ndarray,
     met: np.ndarray,
-    feasible: np.ndarray,
+    eligible: np.ndarray,
     out: np.ndarray,
 ) -> None:
     for s in range(len(met)):
         for k in range(met.shape[1]):
-            if feasible[s, k]:
+            if eligible[s, k]:
                 slot = slot_of(keys[s], met[s, k])
                 if keys[s, slot] == EMPTY and 2 * used[s] < SLOTS:
                     keys[s, slot] = met[s, k]
@@ -34,8 +34,8 @@ def _visit(
 
 
 class Novelty(Extension):
-    def __init__(self, agent: PPO, problem: Problem, seeds: int) -> None:
-        self.weight, self.until = agent.novelty, agent.exploring_share
+    def __init__(self, agent: PPOSettings, problem: Problem, seeds: int) -> None:
+        self.problem, self.weight, self.until = problem, agent.novelty, agent.exploring_share
         self.width = len(problem.observations) - problem.bookkeeping
         self.arrays = {
             "keys": np.zeros((seeds, SLOTS), np.int64),
@@ -46,7 +46,10 @@ class Novelty(Extension):
     def rewards(self, rollout: Rollout, rewards: np.ndarray, progress: float) -> np.ndarray:
         if progress >= self.until:
             return rewards
-        met = fingerprints(rollout.reached(), self.width).reshape(len(rewards), -1)
+        observations = rollout.next_observations()
+        met = fingerprints(observations, self.width).reshape(len(rewards), -1)
         bonus = np.zeros(met.shape)
-        _visit(*self.arrays.values(), met, rollout.feasible.reshape(met.shape), bonus)  # type: ignore[call-arg]
+        _visit(
+            *self.arrays.values(), met, self.problem.worth_exploring(observations).reshape(met.shape), bonus
+        )  # type: ignore[call-arg]
         return rewards + self.weight * (1 - progress / self.until) * bonus.reshape(rewards.shape)

@@ -1,32 +1,18 @@
 """The settings of PPO. The defaults are the `ppo` preset."""
 
-from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
-from rewardlab.agents.base import Agent, Learner, Policy
+from rewardlab.agents.base import Agent
 from rewardlab.core.errors import InputError
 from rewardlab.core.settings import Count, NotNegative, Positive, Share
 
 if TYPE_CHECKING:
-    from rewardlab.envs.problem import Problem
-
-FOR_PICKING = {
-    "hidden": [24, 24],
-    "batch_steps": 500,
-    "copies": 10,
-    "minibatch": 250,
-    "epochs": 2,
-    "lr": 0.01,
-    "gamma": 1,
-    "gae_lambda": 1,
-}
-"""The preset's values where actions pick items, and the network runs once for each item."""
+    pass
 
 
-class PPO(Agent):
+class PPOSettings(Agent):
     honours_masks: ClassVar[bool] = True
     name: str = "ppo"
     hidden: tuple[Count, ...] = (64, 64)
@@ -59,7 +45,7 @@ class PPO(Agent):
     action_levels: Annotated[int, Field(ge=2, le=1000)] | None = None
     """Choose real actions among this many evenly spaced levels, and not from a Gaussian."""
     novelty: NotNegative = 0
-    """The weight of a fading bonus for feasible states seldom met."""
+    """The weight of a fading bonus for states seldom met."""
     imitation: NotNegative = 0
     """The weight of imitating the best episode that the steps taken so far can be spliced into."""
     exploring_share: Annotated[float, Field(gt=0, lt=1)] = 0.7
@@ -85,41 +71,3 @@ class PPO(Agent):
 
     def copies_open(self) -> int:
         return self.copies + bool(self.imitation)
-
-    def check(self, problem: "Problem") -> None:
-        if self.device == "cuda":
-            import torch
-
-            if not torch.cuda.is_available():
-                raise InputError("device=cuda needs an NVIDIA GPU and a CUDA build of torch. Use device=cpu.")
-
-    def idle_options(self, problem: "Problem") -> dict[str, str]:
-        from rewardlab.envs.problem import Choices
-
-        reasons = {
-            "action_levels": isinstance(problem.actions, Choices) and "the actions are discrete already",
-            "kl_target": not self.kl_coeff and "agent.kl_coeff is 0",
-            "exploring_share": not (self.novelty or self.imitation)
-            and "agent.novelty and agent.imitation are 0",
-            "normalising_share": problem.items and "the items' features are scaled already",
-        }
-        return {f"agent.{key}": str(reason) for key, reason in reasons.items() if reason}
-
-    def bytes_per_seed(self, problem: "Problem") -> int:
-        inputs = sum(dimension.inputs for dimension in problem.observations)
-        rows = problem.items or 1
-        sizes = (inputs // rows, *self.hidden)
-        weights = 2 * sum(a * b for a, b in zip(sizes, self.hidden, strict=False))
-        activations = (self.batch_steps + 4 * self.minibatch * rows) * sum(self.hidden)
-        remembered = 2**19 * (32 + 4 * problem.actions.width) if self.imitation else 0
-        return 4 * (5 * weights + activations + 5 * self.batch_steps * inputs) + remembered
-
-    def learner(self, problem: "Problem", seeds: Sequence[int], steps: int) -> Learner:
-        from rewardlab.agents.ppo.learner import PPOLearner
-
-        return PPOLearner(self, problem, seeds, steps)
-
-    def policy(self, problem: "Problem", arrays: Mapping[str, np.ndarray]) -> Policy:
-        from rewardlab.agents.ppo.model import load_policy
-
-        return load_policy(self, problem, arrays)

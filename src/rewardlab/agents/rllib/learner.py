@@ -14,17 +14,16 @@ from ray.rllib.core.rl_module import RLModule
 from ray.rllib.env.single_agent_env_runner import SingleAgentEnvRunner
 from ray.rllib.env.single_agent_episode import SingleAgentEpisode
 from ray.rllib.utils.metrics import NUM_ENV_STEPS_SAMPLED_LIFETIME
-from scipy.signal import lfilter
 
 from rewardlab.agents.base import Arrays, Learner, under
 from rewardlab.agents.rllib.configuration import contained, ppo_config
 from rewardlab.agents.rllib.environment import EncodedEnv, encoded
 from rewardlab.agents.rllib.policy import acting_arrays, fill
-from rewardlab.agents.rllib.settings import RLlibPPO
+from rewardlab.agents.rllib.settings import RLlibPPOSettings
 from rewardlab.core.streams import Purpose, generator, keys
 from rewardlab.envs.batch import Tally
 from rewardlab.envs.problem import Problem
-from rewardlab.nn.normalisers import Encoder
+from rewardlab.nn.normalisers import Encoder, RewardScaler
 
 
 class NotFinite(Exception):
@@ -32,12 +31,11 @@ class NotFinite(Exception):
 
 
 class RLlibLearner(Learner):
-    def __init__(self, agent: RLlibPPO, problem: Problem, seed: int) -> None:
+    def __init__(self, agent: RLlibPPOSettings, problem: Problem, seed: int) -> None:
         super().__init__()
         self.agent, self.seed = agent, seed
         self.encoder = Encoder(problem.observations, 1, agent.normalise_observations)
-        self.returns = np.zeros(2)
-        """The sum of the squared discounted returns so far, and their number."""
+        self.scaler = RewardScaler(1, 1, agent.config.gamma)
         self.tally = Tally.empty(problem, 1)
         env_seeds = keys(seed, Purpose.TRAINING, agent.config.num_envs_per_env_runner).tolist()
         with contained(generator(seed, Purpose.WEIGHTS)):
@@ -104,12 +102,13 @@ class RLlibLearner(Learner):
             self.encoder.update(np.concatenate(seen)[None])
 
     def _scale_rewards(self, episodes: list[SingleAgentEpisode]) -> None:
-        rewards = [np.asarray(episode.get_rewards()) for episode in episodes]
-        returns = np.concatenate([lfilter([1], [1, -self.agent.config.gamma], part) for part in rewards])
-        self.returns += returns @ returns, len(returns)
-        scale = np.sqrt(self.returns[0] / self.returns[1]) or 1
-        for episode, part in zip(episodes, rewards, strict=True):
-            episode.set_rewards(new_data=part / scale)
+        ends = np.cumsum(list(map(len, episodes)))
+        rewards = np.concatenate([episode.get_rewards() for episode in episodes])
+        scaled = self.scaler(
+            rewards[None, :, None], np.isin(np.arange(len(rewards)), ends - 1)[None, :, None]
+        )
+        for episode, part in zip(episodes, np.split(scaled.ravel(), ends[:-1]), strict=True):
+            episode.set_rewards(new_data=part)
 
     def _send_weights(self) -> None:
         self.actor.set_state(self.module.get_state(inference_only=True))
@@ -121,7 +120,8 @@ class RLlibLearner(Learner):
         kl_coeff = cast(torch.Tensor, self.learner.curr_kl_coeffs_per_module[DEFAULT_MODULE_ID]).numpy(
             force=True
         )
-        return acting_arrays(self.module, self.encoder) | {"kl_coeff": kl_coeff, "returns": self.returns}
+        scaler = {f"scaler.{name}": array for name, array in self.scaler.arrays.items()}
+        return acting_arrays(self.module, self.encoder) | scaler | {"kl_coeff": kl_coeff}
 
     def state(self) -> Arrays:
         arrays = self._views() | {"steps": np.array([self.steps])}

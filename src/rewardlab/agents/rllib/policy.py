@@ -10,7 +10,7 @@ from ray.rllib.core.rl_module import RLModule
 from rewardlab.agents.base import Arrays, Policy
 from rewardlab.agents.rllib.configuration import contained, ppo_config
 from rewardlab.agents.rllib.environment import encoded, env_actions, network_spaces
-from rewardlab.agents.rllib.settings import RLlibPPO
+from rewardlab.agents.rllib.settings import RLlibPPOSettings
 from rewardlab.envs.problem import Choices, Problem, Ranges
 from rewardlab.nn.normalisers import Encoder
 
@@ -30,7 +30,7 @@ def fill(views: Arrays, arrays: Mapping[str, np.ndarray]) -> None:
         view[...] = arrays[name].reshape(view.shape)
 
 
-def load_policy(agent: RLlibPPO, problem: Problem, arrays: Mapping[str, np.ndarray]) -> Policy:
+def load_policy(agent: RLlibPPOSettings, problem: Problem, arrays: Mapping[str, np.ndarray]) -> Policy:
     encoder = Encoder(problem.observations, 1, agent.normalise_observations)
     with contained(np.random.default_rng(0)):
         spaces = {DEFAULT_MODULE_ID: network_spaces(problem, encoder)}

@@ -1,18 +1,16 @@
 """The settings of RLlib's PPO. Those under `config` have RLlib's names and meanings."""
 
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
-from rewardlab.agents.base import Agent, Learner, Policy
+from rewardlab.agents.base import Agent
 from rewardlab.core.errors import InputError
 from rewardlab.core.settings import Count, NotNegative, Positive, Settings, Share
 
 if TYPE_CHECKING:
-    from rewardlab.envs.problem import Problem
+    pass
 
 Activation = Literal["tanh", "relu", "elu", "silu", "linear"]
 Schedule = tuple[tuple[int, NotNegative], ...]
@@ -92,7 +90,7 @@ class PPOOptions(Settings):
         return self
 
 
-class RLlibPPO(Agent):
+class RLlibPPOSettings(Agent):
     honours_masks: ClassVar[bool] = True
     name: str = "rllib_ppo"
     config: PPOOptions = PPOOptions()
@@ -105,41 +103,3 @@ class RLlibPPO(Agent):
 
     def copies_open(self) -> int:
         return self.config.num_envs_per_env_runner
-
-    def idle_options(self, problem: "Problem") -> dict[str, str]:
-        from rewardlab.envs.problem import Choices
-
-        config = self.config
-        no_kl = not config.use_kl_loss and "agent.config.use_kl_loss is false"
-        no_critic = not config.use_critic and "agent.config.use_critic is false"
-        discrete = isinstance(problem.actions, Choices) and "the actions are discrete"
-        reasons = {
-            "kl_coeff": no_kl,
-            "kl_target": no_kl,
-            "vf_loss_coeff": no_critic,
-            "vf_clip_param": no_critic,
-            "grad_clip_by": not config.grad_clip and "agent.config.grad_clip is not set",
-            "model.free_log_std": discrete,
-            "model.log_std_clip_param": discrete,
-            "model.head_fcnet_activation": not config.model.head_fcnet_hiddens
-            and "agent.config.model.head_fcnet_hiddens is empty",
-        }
-        return {f"agent.config.{key}": str(reason) for key, reason in reasons.items() if reason}
-
-    def bytes_per_seed(self, problem: "Problem") -> int:
-        inputs = sum(dimension.inputs for dimension in problem.observations)
-        sizes = (inputs, *self.config.model.fcnet_hiddens, *self.config.model.head_fcnet_hiddens)
-        weights = 2 * sum(a * b for a, b in pairwise(sizes))
-        python_objects = 2000
-        per_step = python_objects + 4 * (4 * inputs + 2 * sum(sizes))
-        return 4 * 5 * weights + self.config.train_batch_size_per_learner * per_step
-
-    def learner(self, problem: "Problem", seeds: Sequence[int], steps: int) -> Learner:
-        from rewardlab.agents.rllib.learner import RLlibLearner
-
-        return RLlibLearner(self, problem, seeds[0])
-
-    def policy(self, problem: "Problem", arrays: Mapping[str, np.ndarray]) -> Policy:
-        from rewardlab.agents.rllib.policy import load_policy
-
-        return load_policy(self, problem, arrays)

@@ -1,14 +1,13 @@
 """Q-learning as a learner and as a policy."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from rewardlab.agents.base import Arrays, Learner
 from rewardlab.agents.tabular.actions import action_table
 from rewardlab.agents.tabular.discretiser import Discretiser, make_discretiser, refuse_outside
-from rewardlab.agents.tabular.settings import QLearning
+from rewardlab.agents.tabular.settings import QLearningSettings
 from rewardlab.agents.tabular.table import QTable, contents, make_table, with_room
 from rewardlab.agents.tabular.updates import NOT_FINITE, OUT_OF_BOUNDS, Hyperparameters, act, learn
 from rewardlab.core.compiling import loop_for
@@ -17,7 +16,7 @@ from rewardlab.envs.batch import Batch
 from rewardlab.envs.problem import Problem
 
 
-def _table(agent: QLearning, arrays: Mapping[str, np.ndarray]) -> QTable:
+def _table(agent: QLearningSettings, arrays: Mapping[str, np.ndarray]) -> QTable:
     initial = agent.initial if isinstance(agent.initial, tuple) else (agent.initial, agent.initial)
     room = 10_000 // arrays["values"].shape[1]  # in a sparse table, the first slot tried is the right one
     return make_table(arrays["keys"], arrays["values"], arrays["stream"], initial, room)
@@ -27,17 +26,27 @@ def _layout(grid: Discretiser) -> np.ndarray:
     return np.array([grid.low, grid.width])
 
 
-def _sizes(problem: Problem, grid: Discretiser, actions: np.ndarray, unrolled: bool) -> dict[str, Any]:
-    """The last fields of a `Hyperparameters`. Unrolling compiles anew for each shape, so only small ones get it."""
-    lengths = {"dimensions": len(problem.observations), "tilings": len(grid.shift), "actions": len(actions)}
-    unrolled &= problem.compiled and max(lengths.values()) <= 16
-    sizes = {name: (0,) * length if unrolled else np.zeros(length) for name, length in lengths.items()}
+def _hyperparameters(
+    agent: QLearningSettings,
+    problem: Problem,
+    grid: Discretiser,
+    actions: np.ndarray,
+    stream: int,
+    steps: int | None,
+) -> Hyperparameters:
+    """Without `steps`, for acting greedily. Unrolling compiles anew for each shape, so only if small."""
+    lengths = len(problem.observations), len(grid.shift), len(actions)
+    unrolled = steps and problem.compiled and max(lengths) <= 16
     options = actions + problem.actions.starts if problem.masked else actions[:, :0]  # type: ignore[union-attr]
-    return sizes | {"options": np.ascontiguousarray(options, np.int64)}
+    alpha = agent.alpha, agent.alpha if agent.alpha_end is None else agent.alpha_end
+    epsilon = agent.epsilon, agent.epsilon if agent.epsilon_end is None else agent.epsilon_end
+    rates = (*alpha, *epsilon, agent.gamma, 1 / steps) if steps else (0.0,) * 6
+    sizes = ((0,) * length if unrolled else np.zeros(length) for length in lengths)
+    return Hyperparameters._make([*rates, stream, np.ascontiguousarray(options, np.int64), *sizes])
 
 
 class QLearner(Learner):
-    def __init__(self, agent: QLearning, problem: Problem, seed: int, steps: int) -> None:
+    def __init__(self, agent: QLearningSettings, problem: Problem, seed: int, steps: int) -> None:
         super().__init__()
         self.agent = agent
         self.grid = make_discretiser(problem.observations, agent.split_num, agent.bounds, agent.tilings)
@@ -46,16 +55,8 @@ class QLearner(Learner):
         self.tally = self.batch.tally
         nothing = {"keys": np.zeros(0, np.int64), "values": np.zeros((0, len(self.actions)))}
         self.table = _table(agent, nothing | {"stream": keys(seed, Purpose.WEIGHTS, 1)})
-        self.params = Hyperparameters(
-            alpha=agent.alpha,
-            alpha_end=agent.alpha if agent.alpha_end is None else agent.alpha_end,
-            epsilon=agent.epsilon,
-            epsilon_end=agent.epsilon if agent.epsilon_end is None else agent.epsilon_end,
-            gamma=agent.gamma,
-            per_step=1 / steps,
-            stream=int(keys(seed, Purpose.EXPLORATION, 1)[0]),
-            **_sizes(problem, self.grid, self.actions, unrolled=True),
-        )
+        stream = int(keys(seed, Purpose.EXPLORATION, 1)[0])
+        self.params = _hyperparameters(agent, problem, self.grid, self.actions, stream, steps)
 
     def train(self, until: int) -> None:
         batch, (rows, next_rows) = self.batch, np.zeros((2, len(self.grid.shift)), np.int64)
@@ -88,7 +89,7 @@ class QLearner(Learner):
 class QPolicy:
     """Always greedy, as the study tests it."""
 
-    def __init__(self, agent: QLearning, problem: Problem, arrays: Mapping[str, np.ndarray]) -> None:
+    def __init__(self, agent: QLearningSettings, problem: Problem, arrays: Mapping[str, np.ndarray]) -> None:
         self.grid = make_discretiser(problem.observations, agent.split_num, agent.bounds, agent.tilings)
         self.actions = action_table(problem.actions, agent.actions)
         if arrays["values"].shape[1] != len(self.actions) or not np.array_equal(
@@ -96,16 +97,7 @@ class QPolicy:
         ):
             raise ValueError("its table is for other observations or actions")
         self.dimensions, self.table = problem.observations, _table(agent, arrays)
-        self.params = Hyperparameters(
-            0.0,
-            0.0,
-            0.0,
-            0.0,
-            0.0,
-            0.0,
-            self.table.stream,
-            **_sizes(problem, self.grid, self.actions, unrolled=False),
-        )
+        self.params = _hyperparameters(agent, problem, self.grid, self.actions, self.table.stream, None)
         self.rows = np.zeros(len(self.grid.shift), np.int64)
 
     def __call__(

@@ -57,7 +57,8 @@ class Copy:
         self.cut = self.steps == self.habits.cutoff and not (terminated or truncated)
         ended = TERMINATED if terminated else TRUNCATED if truncated or self.cut else RUNNING
         self._observe(seen, info, ended, observation)
-        return reward if type(reward) is float else spaces.number(reward), 0.0, 0.0, ended
+        reward = reward if type(reward) is float else spaces.number(reward)
+        return reward, reward, ended
 
     def _observe(self, seen: Any, info: Any, ended: int, observation: np.ndarray) -> None:
         observation[:] = self.flatten(seen, ended == RUNNING)

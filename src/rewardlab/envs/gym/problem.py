@@ -83,6 +83,7 @@ def gym_problem(training: Recipe, evaluation: Recipe | None, masks: bool) -> Gym
         masked=bool(found.habits.masks),
         precision=spaces.precision(found.spaces[0]),
         exclusive=found.exclusive,
+        eval_copies=1 if found.exclusive else 16,
         notes=found.notes,
         training=(training, found.habits),
         evaluation=(evaluation or training, scored.habits),

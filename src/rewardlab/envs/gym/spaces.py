@@ -157,9 +157,7 @@ def unflatten_action(space: Any, action: np.ndarray) -> Any:
 def action_space(actions: Choices | Ranges) -> spaces.Space:
     if isinstance(actions, Ranges):
         return spaces.Box(np.array(actions.low, np.float32), np.array(actions.high, np.float32))
-    return (
-        spaces.Discrete(actions.sizes[0]) if actions.width == 1 else spaces.MultiDiscrete(list(actions.sizes))
-    )
+    return spaces.Discrete(actions.sizes[0]) if actions.width == 1 else spaces.MultiDiscrete([*actions.sizes])
 
 
 def _sizes(space: Any) -> tuple[int, ...]:

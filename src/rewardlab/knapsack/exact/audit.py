@@ -1,30 +1,32 @@
 """What a perfect learner would do with a knapsack reward."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from rewardlab.core.errors import InputError
-from rewardlab.envs.problem import INFEASIBLE
 from rewardlab.knapsack.exact.graph import Graph, build_graph
 from rewardlab.knapsack.exact.optimum import solve
 from rewardlab.knapsack.exact.planning import Path, best_path
 from rewardlab.knapsack.exact.states import Limits, TooLarge, list_states
 from rewardlab.knapsack.exact.verdict import Audit
-from rewardlab.knapsack.instance import TOLERANCE, tidy
-from rewardlab.knapsack.settings import Knapsack
+from rewardlab.knapsack.instance import INFEASIBLE, TOLERANCE, tidy
+from rewardlab.knapsack.settings import KnapsackSettings
 
 LIMITS = Limits(packings=500_000, states=20_000_000)
 CHEAP = Limits(packings=20_000, states=1_000_000)
 CHEAP_STEPS, CHEAP_ITEMS, CHEAP_BUDGET = 500, 100, 5_000_000
 
 
-def refuse_if_too_large(env: Knapsack) -> None:
-    """Raise InputError if the audit would exceed LIMITS."""
-    list_states(env, LIMITS)
+def auditor(env: KnapsackSettings, cheap: bool) -> Callable[[float], Audit] | None:
+    if not cheap:
+        list_states(env, LIMITS)  # refuses at once what is too large
+    return partial(audit, env) if not cheap or is_cheap(env) else None
 
 
-def is_cheap(env: Knapsack) -> bool:
+def is_cheap(env: KnapsackSettings) -> bool:
     """Whether `audit` is small enough to take under a second, once compiled."""
     if len(env.chosen_instance.names) > CHEAP_ITEMS:
         return False
@@ -35,8 +37,8 @@ def is_cheap(env: Knapsack) -> bool:
     return states.steps <= CHEAP_STEPS and solve(env.chosen_instance, CHEAP_BUDGET).proven
 
 
-def audit(env: Knapsack, gamma: float = 1.0) -> Audit:
-    """The best paths, undiscounted and at `gamma`. Refuses whatever `refuse_if_too_large` does."""
+def audit(env: KnapsackSettings, gamma: float = 1.0) -> Audit:
+    """The best paths, undiscounted and at `gamma`. Refuses one beyond LIMITS."""
     if not 0 <= gamma <= 1:
         raise InputError(f"The audit needs a γ from 0 to 1, not {gamma}.")
     states, optimum = list_states(env, LIMITS), solve(env.chosen_instance)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rewardlab.core.compiling import compiled
-from rewardlab.envs.problem import INFEASIBLE, RUNNING
+from rewardlab.envs.problem import RUNNING
 from rewardlab.knapsack.adjusting import Adjusting, moved
 from rewardlab.knapsack.exact.states import States, earnings
 from rewardlab.knapsack.picking import Picking
@@ -39,7 +39,9 @@ class Graph:
 def build_graph(states: States, optimal_above: float) -> Graph:
     dynamics = states.problem.dynamics
     assert isinstance(dynamics, Adjusting | Picking)
-    on_optimum = Rewards(dynamics.rewards.improvement, INFEASIBLE, np.array([optimal_above]), np.ones(1))
+    on_optimum = Rewards(
+        dynamics.rewards.improvement, min(optimal_above, 0.0), np.array([optimal_above]), np.ones(1)
+    )
     if isinstance(dynamics, Adjusting):
         return _adjusting(states, dynamics, on_optimum)
     return _picking(states, dynamics, on_optimum)
@@ -67,7 +69,7 @@ def _adjusting(states: States, dynamics: Adjusting, on_optimum: Rewards) -> Grap
         stages,
         packings=rows,
         rewards=earnings(dynamics.rewards, values, bests)[0],
-        bonus_paid=earnings(on_optimum, values, bests)[1],
+        bonus_paid=earnings(on_optimum, values, bests)[1].round(),
         following=rows[:, None] * len(bests) + next_best,
     )
 
@@ -85,7 +87,9 @@ def _picking(states: States, dynamics: Picking, on_optimum: Rewards) -> Graph:
         stages=[np.arange(packings.size).reshape(shape)],
         packings=packings.ravel(),
         rewards=rewards.reshape(-1, 1),
-        bonus_paid=earnings(on_optimum, states.values[packings], states.values[:, None])[1].reshape(-1, 1),
+        bonus_paid=earnings(on_optimum, states.values[packings], states.values[:, None])[1]
+        .round()
+        .reshape(-1, 1),
         following=np.where(running, packings, ENDED).reshape(-1, 1),
     )
 
@@ -113,7 +117,7 @@ def _pick_all(
             for k in range(len(state)):
                 state[k] = known[row, k]
             action[0] = item
-            reward, _, _, ended = dynamics.step(state, action, observation)
+            reward, _, ended = dynamics.step(state, action, observation)
             rewards[row, item], running[row, item] = reward, ended == RUNNING
             if state[item] == known[row, item]:
                 packings[row, item] = row

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rewardlab.knapsack.exact.heuristic import best_ratio_first, ratio_order
-from rewardlab.knapsack.instance import TOLERANCE, Instance, tidy
+from rewardlab.knapsack.instance import TOLERANCE, Instance, fractional_prefix, tidy
 
 # Together these keep the search under about 300 MB, and to a few seconds.
 MAX_FRONT = 500_000
@@ -76,13 +76,12 @@ class _Search:
         self.history: list[tuple[_Move, int, np.ndarray]] = []  # move, front size before, survivors
         self.dropped_bound = -math.inf
 
-        split = int(np.argmax(known_counts < most))
-        self.start = np.where(np.arange(len(order)) <= split, known_counts, 0)
-        self.weights = np.array([self.start @ weights])
-        self.values = np.array([self.start @ values])
-        break_ratio = values[split] / weights[split]
-        self.bounds = self.values + (self.limit - self.weights) * break_ratio
-        self.fractional = float(self.bounds[0])
+        places = np.arange(len(order))
+        value, room, break_ratio, split, whole = fractional_prefix(values, weights, places, most, self.limit)
+        self.start = np.select([places < split, places == split], [most, whole]).astype(np.int64)
+        self.weights, self.values = np.array([self.start @ weights]), np.array([self.start @ values])
+        self.fractional = float(value + room * break_ratio)
+        self.bounds = np.array([self.fractional])
 
         # With whole weights, some optimum is within 2 × the largest weight units of the start.
         reach = 2 * weights.max() if weight_unit else math.inf

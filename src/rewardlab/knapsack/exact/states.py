@@ -7,12 +7,12 @@ import numpy as np
 
 from rewardlab.core.compiling import compiled
 from rewardlab.core.errors import InputError
-from rewardlab.envs.problem import INFEASIBLE
-from rewardlab.knapsack.adjusting import Adjusting, value_of
+from rewardlab.knapsack.adjusting import Adjusting, value_all
+from rewardlab.knapsack.instance import INFEASIBLE
 from rewardlab.knapsack.picking import Picking
-from rewardlab.knapsack.problem import KnapsackProblem
+from rewardlab.knapsack.problem import KnapsackProblem, knapsack_problem
 from rewardlab.knapsack.rewards import Rewards, earn
-from rewardlab.knapsack.settings import Knapsack
+from rewardlab.knapsack.settings import KnapsackSettings
 
 
 class Limits(NamedTuple):
@@ -47,14 +47,14 @@ class TooLarge(InputError):
         )
 
 
-def list_states(env: Knapsack, limits: Limits) -> States:
+def list_states(env: KnapsackSettings, limits: Limits) -> States:
     """The packings that fit if no best path needs any other, and otherwise infeasible ones too.
 
     An infeasible stretch of a path can give way to one as long through packings that fit: take items
     out as early, and put them in as late, as possible. That loses nothing unless being infeasible pays.
     Even then a count need only go one past those that fit, since all further ones earn the same.
     """
-    problem, instance = env.problem(), env.chosen_instance
+    problem, instance = knapsack_problem(env), env.chosen_instance
     dynamics, limits = problem.dynamics, limits.for_items(len(instance.names))
     low, high = env.count_bounds()
     steps = problem.episode_steps
@@ -67,7 +67,7 @@ def list_states(env: Knapsack, limits: Limits) -> States:
         counts = _packings(low, np.minimum(high, steps), weights, room, moves, limits.packings, advice)
         values, bests = np.empty(len(counts)), np.zeros(1)
         if isinstance(dynamics, Adjusting):
-            _value_all(dynamics, counts, values)
+            value_all(dynamics, counts, values)
             if dynamics.rewards.improvement:
                 bests = np.unique(np.maximum(values, 0))
         else:
@@ -89,7 +89,7 @@ def earnings(rewards: Rewards, values: np.ndarray, bests: np.ndarray) -> tuple[n
     values, bests = np.broadcast_arrays(values, bests)
     earned = np.empty((2, values.size))
     _earn_all(rewards._replace(burst=float(rewards.burst)), values.flatten(), bests.flatten(), earned)
-    return earned[0].reshape(values.shape), earned[1].reshape(values.shape)
+    return earned[0].reshape(values.shape), (earned[0] - earned[1]).reshape(values.shape)
 
 
 def _infeasible_may_pay(rewards: Rewards, fitting: States) -> bool:
@@ -122,12 +122,6 @@ def _packings(
     for item, (column, parents) in reversed(list(enumerate(columns))):
         counts[:, item], rows = column[rows], parents[rows]
     return counts
-
-
-@compiled
-def _value_all(dynamics: Adjusting, counts: np.ndarray, values: np.ndarray) -> None:
-    for row in range(len(counts)):
-        values[row] = value_of(dynamics, counts[row])
 
 
 @compiled

@@ -1,6 +1,6 @@
 """What an audit finds, as JSON values and in words."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from decimal import ROUND_CEILING, Context
 
 
@@ -42,9 +42,26 @@ class Audit:
             clauses.append(f"at γ {self.gamma:.12g} it {discounted}")
         return "; ".join(clauses)
 
+    def row(self) -> dict[str, object]:
+        return {key: _spaced(value) for key, value in asdict(self).items()} | {"verdict": self.verdict()}
+
+    def lines(self) -> list[str]:
+        returns = f"best return {self.best_return:.10g} ({self.discounted_return:.10g} at γ {self.gamma:g})"
+        return [returns, f"along {_spaced(self.path)}", self.verdict()]
+
     def _outcome(self, path: list[float | None], value: float) -> str:
         if value >= self.optimum:
             return f"reaches the optimum, {self.optimum:.12g}"
         if all(step is None for step in path):
             return f"stays infeasible, and never reaches {self.optimum:.12g}"
         return f"stops at {value:.12g}, not {self.optimum:.12g}"
+
+
+def _spaced(value: object) -> object:
+    """A path as text: `250 500 685`, or counts as `0,1 1,1`."""
+    if not isinstance(value, list | tuple):
+        return value
+    return " ".join(
+        ",".join(map(str, x)) if isinstance(x, list | tuple) else "infeasible" if x is None else f"{x:.10g}"
+        for x in value
+    )

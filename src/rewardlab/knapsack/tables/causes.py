@@ -4,7 +4,7 @@ from collections import Counter
 from statistics import fmean
 
 from rewardlab.knapsack.exact.verdict import Audit
-from rewardlab.reports.comparison import Cell, Comparison, key_columns, reaches
+from rewardlab.reports.comparison import Cell, Comparison, is_same, key_columns
 from rewardlab.reports.tables.table import Table, columns_of
 from rewardlab.reports.text import decimals, exact, rounded
 
@@ -37,6 +37,10 @@ def _row(cell: Cell, audit: Audit) -> dict[str, str]:
         "regret": rounded(audit.best_return - fmean(returns), places) if returns else "",
         _MISSES: misses or ("no misses" if values else ""),
     }
+
+
+def reaches(value: float, target: float) -> bool:
+    return value >= target or is_same(value, target)
 
 
 def _cause(value: float, audit: Audit) -> str:

@@ -45,7 +45,7 @@ def _best_seed(cell: Cell) -> SeedResult | None:
 
 
 def _packing(seed: SeedResult) -> str:
-    items = ", ".join(name if count == 1 else f"{count} × {name}" for name, count in seed.packing)
+    items = ", ".join(name if count == 1 else f"{count} × {name}" for name, count in seed.details["packing"])
     return f"packed for {exact(seed.metrics['value_best'])}: {items or 'nothing'}"
 
 

@@ -1,19 +1,15 @@
-"""The two studies' published results, shown beside ours and used for nothing else.
-
-knapsack_2020.csv holds the tables of the 2020 RLlib knapsack study (github.com/fits/try_samples,
-blog/20201019). The Pendulum figures are from a keras-rl and Optuna tutorial on Q-learning.
-"""
+"""The tables of the 2020 RLlib knapsack study (github.com/fits/try_samples, blog/20201019), beside ours."""
 
 import csv
 from collections import defaultdict
 from importlib.resources import files
 
-from rewardlab.reports.comparison import Cell, Comparison
-from rewardlab.reports.tables.scores import listed_runs
+from rewardlab.reports.comparison import Cell
+from rewardlab.reports.text import exact
 from rewardlab.store.records import JobRecord, Results
 
-_KNAPSACK_EXPERIMENTS = ("knapsack_single", "knapsack_all", "knapsack_small")
-_KNAPSACK_CREDIT = "Published: the 2020 RLlib knapsack study (github.com/fits/try_samples, blog/20201019)."
+EXPERIMENTS = ("knapsack_single", "knapsack_all", "knapsack_small")
+_CREDIT = "Published: the 2020 RLlib knapsack study (github.com/fits/try_samples, blog/20201019)."
 _OPTIMUM = 770
 _RANGES = {"a": (-10, 10), "b": (0, 5), "c": (0, 3)}
 _BONUSES = {
@@ -27,16 +23,6 @@ _SMALL: dict[tuple[str, ...], str] = {
     ("single", "a", "0"): "375",
     ("single", "a", "small"): "376 (957) once, else 375",
 }
-_PENDULUM = {"q_learning": "default", "q_published": "tuned; looked worse"}
-
-
-def beside_published(results: Results, comparison: Comparison) -> tuple[list[str], list[str]]:
-    """An entry for each cell, empty where the study has none, and the notes that go with them."""
-    if results.experiment == "pendulum":
-        return _pendulum(comparison.cells)
-    if results.experiment in _KNAPSACK_EXPERIMENTS:
-        return _knapsack(comparison.cells)
-    return [""] * len(comparison.cells), []
 
 
 def reproducing_commands(results: Results) -> list[tuple[str, str]]:
@@ -49,7 +35,13 @@ def reproducing_commands(results: Results) -> list[tuple[str, str]]:
     return [("To reproduce the published tables, with the study's own agent", command)]
 
 
-def _knapsack(cells: list[Cell]) -> tuple[list[str], list[str]]:
+def listed_runs(runs: list[tuple[float, float]]) -> str:
+    """The study's form, `765 (995)`, padded so that the runs line up."""
+    return " ".join(f"{exact(value)} {f'({exact(count)})':<6}" for value, count in runs).rstrip()
+
+
+def beside_published(cells: list[Cell]) -> tuple[dict[str, list[str]], list[str]]:
+    """An entry for each cell, empty where the study has none, and the notes that go with them."""
     published = _published_runs()
     entries, theirs = [], []
     successes = seeds = 0
@@ -62,23 +54,12 @@ def _knapsack(cells: list[Cell]) -> tuple[list[str], list[str]]:
         else:
             entries.append(_SMALL.get(design, "") if instance == "small" else "")
     if not any(entries):
-        return entries, ["No published results are shown: no cell has the study's instance and reward."]
+        return {}, ["No published results are shown: no cell has the study's instance and reward."]
     total = (
         f"{_OPTIMUM} was reached in {successes} of {seeds} runs here, "
         f"and in {theirs.count(_OPTIMUM)} of {len(theirs)} published runs."
     )
-    return entries, [total if theirs else "", _KNAPSACK_CREDIT]
-
-
-def _pendulum(cells: list[Cell]) -> tuple[list[str], list[str]]:
-    labels = [cell.record.labels for cell in cells]
-    entries = [_PENDULUM.get(own["agent"], "") if own["env"] == "pendulum" else "" for own in labels]
-    note = (
-        "Published: a keras-rl and Optuna tutorial on Q-learning for Pendulum. It gives no returns, only its "
-        "best parameters (split_num 10, α 0.4762, γ 0.8901, tuned at ε 0.001) and the remark that the agent "
-        "looked worse than the default when it was retrained once with them."
-    )
-    return entries, [note]
+    return {"published": entries}, [total if theirs else "", _CREDIT]
 
 
 def _published_runs() -> dict[tuple[str, ...], list[tuple[float, float]]]:

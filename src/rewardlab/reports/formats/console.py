@@ -11,7 +11,6 @@ from rewardlab.reports.tables.table import GUTTER, Table
 from rewardlab.store.records import Results
 
 WIDTH = 104
-_ASCII = str.maketrans({"×": "x", "–": "-", "·": "|", "≤": "<=", "α": "alpha", "γ": "gamma", "ε": "epsilon"})
 
 
 def print_results(results: Results) -> None:
@@ -59,7 +58,5 @@ def _print_prose(console: Console, prose: str, style: str, width: int) -> None:
 
 
 def _text(console: Console, text: str, style: str = "") -> Text:
-    """Never read as markup, and spelled in characters that the output's encoding has."""
-    if not console.encoding.startswith("utf"):
-        text = text.translate(_ASCII).encode(console.encoding, "backslashreplace").decode(console.encoding)
-    return Text(text, style)
+    """Never read as markup. What the output's encoding lacks is spelled by its code."""
+    return Text(text.encode(console.encoding, "backslashreplace").decode(console.encoding), style)

@@ -5,9 +5,10 @@ from importlib.resources import files
 
 import jinja2
 
+from rewardlab.core.notes import plain
 from rewardlab.reports.plots.drawing import Picture
 from rewardlab.reports.tables.table import Summary, Table
-from rewardlab.reports.text import counted, plain
+from rewardlab.reports.text import counted
 from rewardlab.store.records import Results
 
 

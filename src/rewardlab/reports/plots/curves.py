@@ -56,6 +56,6 @@ def quartiles(record: JobRecord, name: str) -> tuple[np.ndarray, np.ndarray]:
         return np.empty(0), np.empty((3, 0))
     first, last = min(curve["steps"][0] for curve in curves), max(curve["steps"][-1] for curve in curves)
     steps = np.linspace(first, last, min(_POINTS, max(len(curve["steps"]) for curve in curves)))
-    values = np.array([np.interp(steps, c["steps"], c[name], left=np.nan, right=np.nan) for c in curves])
+    values = record.curves_at(name, steps)
     covered = ~np.isnan(values).all(axis=0)
     return steps[covered], np.nanquantile(values[:, covered], [0.25, 0.5, 0.75], axis=0)

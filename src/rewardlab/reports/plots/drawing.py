@@ -10,17 +10,15 @@ from typing import Any
 import matplotlib
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
 
+from rewardlab.core.notes import plain
 from rewardlab.reports.comparison import Comparison
-from rewardlab.reports.text import plain
 
 COLOURS = (
     *("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"),
     *("#6a3d9a", "#8c564b", "#a6b727", "#e7298a", "#222222", "#999999"),
 )
 WIDTH = 9
-_FALLBACK_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "Microsoft YaHei", "Arial Unicode MS")
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "text.usetex": False,
@@ -47,9 +45,7 @@ class Picture:
 @contextmanager
 def canvas(height: float, width: float = WIDTH) -> Iterator[Figure]:
     """A figure whose labels are plain text. Call `png` before leaving the block."""
-    installed = set(fontManager.get_font_names())
-    fonts = ["DejaVu Sans", *(font for font in _FALLBACK_FONTS if font in installed)]
-    with matplotlib.rc_context(_STYLE | {"font.family": fonts}), warnings.catch_warnings():
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield Figure(figsize=(width, height), dpi=150, layout="constrained")
 

@@ -6,35 +6,35 @@ from rewardlab.reports import statistics
 from rewardlab.reports.comparison import Cell, Comparison, key_columns, optimum_name
 from rewardlab.reports.statistics import MIN_SEEDS
 from rewardlab.reports.tables.table import Column, Table, columns_of
-from rewardlab.reports.text import exact, rounded
+from rewardlab.reports.text import rounded
+from rewardlab.reports.view import MAX_LISTED
 
 MAX_COMPARED = 12
 TOO_FEW = f"Too few seeds for bootstrap intervals and comparisons: they need {MIN_SEEDS} or more a cell."
 _CHANCE_LEGEND = "P(> best): the chance that a seed beats one of the best cell's; a tie counts half."
-_MAX_LISTED = 4
-_TALLY_WIDTH = 32
 
 
-def score_table(comparison: Comparison, published: list[str], published_notes: list[str]) -> Table:
-    """`published` has an entry for each cell, empty where there is nothing to compare with."""
+def score_table(comparison: Comparison, own_columns: dict[str, list[str]], own_notes: list[str]) -> Table:
+    """With the environments' own columns, which have an entry for each cell, and their notes."""
     cells = comparison.cells
     seeds = Column("seeds' results", [_seed_results(cell, comparison) for cell in cells], numeric=False)
     chances = _chances_against_best(comparison)
     figures = [
         seeds,
-        Column("published", published, numeric=False),
+        *(Column(header, entries, numeric=False) for header, entries in own_columns.items()),
         Column(f"reached {optimum_name(cells)}", [_success(cell) for cell in cells]),
         *columns_of(_averages(cell, comparison.places) for cell in cells),
         Column("P(> best)", chances),
         Column("steps", _unequal_budgets(comparison)),
         Column("unfinished seeds", [unfinished(cell) for cell in cells], numeric=False),
     ]
-    title = f"{comparison.score_name.capitalize()} in evaluation{'' if comparison.maximise else ', where lower is better'}"
+    order = "" if comparison.maximise else ", where lower is better"
+    title = f"{comparison.score_name.capitalize()} in evaluation{order}"
     notes = [
         _legend(comparison),
         _CHANCE_LEGEND if any(chances) else "",
         *_caveats(comparison),
-        *published_notes,
+        *own_notes,
     ]
     return Table(title, key_columns(cells), figures, notes)
 
@@ -73,31 +73,20 @@ def unfinished(cell: Cell) -> str:
 
 
 def _seed_results(cell: Cell, comparison: Comparison) -> str:
-    scores = cell.scores
-    if comparison.metric != "value_mode":
-        if len(scores) <= _MAX_LISTED:
-            return "  ".join(rounded(score, comparison.places) for score in scores)
-        return f"{rounded(min(scores), comparison.places)} to {rounded(max(scores), comparison.places)}"
-    if len(scores) <= _MAX_LISTED:
-        runs = zip(scores, cell.record.metric("value_mode_count"), strict=True)
-        return listed_runs(list(runs))
-    tally = [f"{exact(value)}×{count}" for value, count in sorted(Counter(scores).items(), reverse=True)]
-    if len(whole := " ".join(tally)) <= _TALLY_WIDTH:
-        return whole
-    fitting = max((_TALLY_WIDTH - len("+00 lower")) // (len(max(tally, key=len)) + 1), 1)
-    kept = sorted(set(scores), reverse=True)[:fitting]
-    return " ".join([*tally[:fitting], f"+{sum(s < kept[-1] for s in scores)} lower"])
-
-
-def listed_runs(runs: list[tuple[float, float]]) -> str:
-    """The study's form, `765 (995)`, padded so that the runs line up."""
-    return " ".join(f"{exact(value)} {f'({exact(count)})':<6}" for value, count in runs).rstrip()
+    if (own := comparison.view.seed_results(cell)) is not None:
+        return own
+    scores = [rounded(score, comparison.places) for score in cell.scores]
+    return (
+        "  ".join(scores)
+        if len(scores) <= MAX_LISTED
+        else f"{min(scores, key=float)} to {max(scores, key=float)}"
+    )
 
 
 def _success(cell: Cell) -> str:
     if (successes := cell.successes) is None:
         return ""
-    seeds = len(cell.record.metric("value_mode"))
+    seeds = len(cell.record.metric(cell.view.metric))
     low, high = statistics.wilson_interval(successes, seeds)
     return f"{successes}/{seeds} [{low:.0%}, {high:.0%}]"
 
@@ -127,12 +116,7 @@ def _chances_against_best(comparison: Comparison) -> list[str]:
 
 def _legend(comparison: Comparison) -> str:
     sizes = [len(cell.scores) for cell in comparison.cells if cell.scores]
-    sentences = []
-    if comparison.metric == "value_mode" and sizes:
-        if min(sizes) <= _MAX_LISTED:
-            sentences.append("In parentheses: how many of a seed's episodes had that value.")
-        if max(sizes) > _MAX_LISTED:
-            sentences.append("Results are value×seeds.")
+    sentences = list(dict.fromkeys(filter(None, map(comparison.view.legend, sorted(sizes)))))
     methods = {
         "Wilson": any(cell.successes is not None for cell in comparison.cells),
         "bootstrap": any(size >= MIN_SEEDS for size in sizes),

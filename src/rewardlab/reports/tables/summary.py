@@ -2,12 +2,10 @@
 
 from collections import defaultdict
 
-from rewardlab.knapsack.tables.causes import audit_table
-from rewardlab.knapsack.tables.packings import gap_table, packing_table
-from rewardlab.knapsack.tables.published import beside_published, reproducing_commands
 from rewardlab.reports.comparison import Comparison, heading
+from rewardlab.reports.tables.pendulum import pendulum_columns
 from rewardlab.reports.tables.scores import score_table
-from rewardlab.reports.tables.table import Summary
+from rewardlab.reports.tables.table import Summary, Table
 from rewardlab.reports.tables.tuning import search_tables
 from rewardlab.reports.text import capped, counted, spans
 from rewardlab.store.records import JobRecord, Results
@@ -27,18 +25,15 @@ def summarise(results: Results, comparison: Comparison) -> Summary:
         return Summary(
             heading(comparison, trials), warnings, search_tables(results, search, comparison), commands
         )
-    tables = [
-        score_table(comparison, *beside_published(results, comparison)),
-        packing_table(comparison),
-        gap_table(comparison),
-        audit_table(comparison),
-    ]
-    return Summary(
-        heading(comparison, results.records),
-        warnings,
-        list(filter(None, tables)),
-        reproducing_commands(results),
-    )
+    columns, notes = pendulum_columns(comparison.cells) if results.experiment == "pendulum" else ({}, [])
+    tables, commands = list[Table](), []
+    for view in comparison.views:
+        own_columns, own_notes = view.columns(results, comparison.cells)
+        columns, notes = columns | own_columns, notes + own_notes
+        tables += filter(None, view.tables(comparison))
+        commands += view.commands(results)
+    tables.insert(0, score_table(comparison, columns, notes))
+    return Summary(heading(comparison, results.records), warnings, tables, commands)
 
 
 def _gaps(results: Results) -> list[str]:

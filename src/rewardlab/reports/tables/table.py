@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from rich.cells import cell_len
 
-from rewardlab.reports.text import NOTHING, plain
+from rewardlab.core.notes import plain
+from rewardlab.reports.text import NOTHING
 
 GUTTER = 2
 

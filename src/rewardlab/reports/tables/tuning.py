@@ -75,7 +75,8 @@ def _check_table(search: Search, comparison: Comparison, trials: dict[int, JobRe
         notes.append(TOO_FEW)
     if any(1 < len(scores) < statistics.MIN_SEEDS for scores in tuning):
         notes.append("A trial has too few seeds for an interval, so their range is given in parentheses.")
-    title = f"Best trials on unseen seeds: {comparison.score_name}, {'higher' if comparison.maximise else 'lower'} is better"
+    better = "higher" if comparison.maximise else "lower"
+    title = f"Best trials on unseen seeds: {comparison.score_name}, {better} is better"
     return Table(title, key_columns(comparison.cells), columns_of(rows, words=["unfinished seeds"]), notes)
 
 

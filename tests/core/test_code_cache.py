@@ -17,7 +17,7 @@ class Dynamics(NamedTuple):
         observation[0] = 0.0
 
     def step(self, state, action, observation):
-        return scale({reward}) + helpers.offset(), 0.0, 0.0, 0
+        return scale({reward}) + helpers.offset(), 0.0, 0
 """
 HELPERS = """
 import os

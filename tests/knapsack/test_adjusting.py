@@ -6,9 +6,10 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
+from rewardlab.envs.to_gymnasium import ProblemEnv
 
 from rewardlab import InputError, Knapsack, configure
-from rewardlab.envs.to_gymnasium import ProblemEnv, make_knapsack
+from rewardlab.knapsack.to_gymnasium import KnapsackEnv
 
 ITEMS = {
     "knapsack": ([(120, 10), (130, 12), (80, 7), (100, 9), (250, 21), (185, 16)], 65),
@@ -77,18 +78,18 @@ def test_a_threshold_must_be_strictly_exceeded(bonus, at_765, at_770):
 
 @given(st.lists(st.integers(0, 12), min_size=10, max_size=10))
 def test_improvement_sums_to_the_best_value_and_shows_it(actions):
-    values = [step[1] for step in play(make_knapsack(), actions)]
-    steps = play(make_knapsack(reward="improvement"), actions)
+    values = [step[1] for step in play(KnapsackEnv(), actions)]
+    steps = play(KnapsackEnv(reward="improvement"), actions)
     assert sum(step[1] for step in steps) == steps[-1][0][-1] == max(0, *values)
 
 
 def test_the_tighter_of_max_count_and_state_range_applies():
-    assert play(make_knapsack(max_count=1), [5, 5])[-1][0][2] == 1
-    assert play(make_knapsack(max_count=9, state_range={"high": 2}), [5] * 4)[-1][0][2] == 2
+    assert play(KnapsackEnv(max_count=1), [5, 5])[-1][0][2] == 1
+    assert play(KnapsackEnv(max_count=9, state_range={"high": 2}), [5] * 4)[-1][0][2] == 2
 
 
 def test_decimal_weights_that_sum_to_the_capacity_fit():
-    env = make_knapsack(items=[[1, 0.1], [2, 0.2]], capacity=0.3, action_mode="single")
+    env = KnapsackEnv(items=[[1, 0.1], [2, 0.2]], capacity=0.3, action_mode="single")
     assert play(env, [1, 3])[-1][1] == 3
 
 
@@ -105,7 +106,7 @@ def test_passes_gymnasiums_checker(settings):
 @pytest.mark.parametrize("action", [-1, 13])
 def test_an_action_outside_the_space_is_refused(action):
     with pytest.raises(ValueError, match="not in Discrete"):
-        play(make_knapsack(), [action])
+        play(KnapsackEnv(), [action])
 
 
 def test_a_bonus_that_cannot_be_earned_is_refused():

@@ -11,10 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rewardlab.core.errors import InputError
-from rewardlab.envs.problem import INFEASIBLE, RUNNING
-from rewardlab.knapsack.exact.audit import audit, is_cheap, refuse_if_too_large
+from rewardlab.envs.problem import RUNNING
+from rewardlab.knapsack.adjusting import value_of
+from rewardlab.knapsack.env import Knapsack
+from rewardlab.knapsack.exact.audit import audit, is_cheap
 from rewardlab.knapsack.exact.verdict import Audit
-from rewardlab.knapsack.settings import Knapsack
+from rewardlab.knapsack.instance import INFEASIBLE
+from rewardlab.knapsack.picking import PACKED_VALUE
 
 RANGES = {"a": {"low": -10, "high": 10}, "b": {"high": 5}, "c": {"high": 3}}
 BONUSES = [(), (100, 100, 100), (100, 200, 400), (200, 400, 800)]
@@ -129,7 +132,7 @@ MANY_ITEMS = [(100 + k, 10 + k) for k in range(200)]
 def test_large_problems_are_refused(options, message):
     env = Knapsack(**options)
     assert not is_cheap(env)
-    for refusing in (refuse_if_too_large, audit):
+    for refusing in (Knapsack.auditor, audit):
         with pytest.raises(InputError, match=message):
             refusing(env)
 
@@ -144,7 +147,7 @@ def test_large_problems_are_refused(options, message):
 )
 def test_a_problem_can_be_allowed_but_not_cheap(options):
     env = Knapsack(**options)
-    refuse_if_too_large(env)
+    assert env.auditor()
     assert not is_cheap(env)
 
 
@@ -187,7 +190,8 @@ def every_episode(env):
             known[key] = {}
             for action in actions:
                 after = state.copy()
-                reward, _, value, ended = problem.dynamics.step(after, np.array(action, float), observation)
+                reward, _, ended = problem.dynamics.step(after, np.array(action, float), observation)
+                value = after[PACKED_VALUE] if problem.masked else value_of(problem.dynamics, after)
                 known[key][reward, value, tuple(problem.counts(after)), ended] = after
         return known[key].items()
 

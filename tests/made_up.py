@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from rewardlab import Knapsack
 from rewardlab.reports.formats.console import print_results
 from rewardlab.store.records import JobRecord, Results, Search, SeedResult, Trial
 
@@ -22,11 +21,13 @@ class Make:
     def knapsack(self, values, state_range="c", bonus="2", perfect=None, agent="ppo", **env):
         extra = {"value_mode_count": 995, "return_with_bonus": 9000}
         seeds = [self.seed(k, v, value_mode=v, value_best=v, **extra) for k, v in enumerate(values)]
+        for seed in seeds:
+            seed.details = {"packing": []}
         labels = {"env": "knapsack", "agent": agent, "action_mode": "single", "reward": "value"}
         swept = {"state_range": state_range, "bonus": bonus}
         rules = [{"above": a, "add": b} for a, b in zip((750, 760, 765), RULES[bonus], strict=False)]
         low, high = RANGES.get(state_range, (0, 3))
-        study = {"_target_": f"{Knapsack.__module__}.Knapsack", "instance": "study"}
+        study = {"_target_": "rewardlab.Knapsack", "instance": "study"}
         study |= dict.fromkeys(("action_mode", "reward", "file", "items"))
         study |= {"episode_steps": None, "burst": -100, "bonus": {"rules": rules}}
         config = {"env": study | {"state_range": {"low": low, "high": high}} | env, "steps": 1000}

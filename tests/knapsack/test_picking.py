@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rewardlab import Batch, Knapsack, RandomKnapsack
-from rewardlab.envs.batch import BONUS, RETURN
-from rewardlab.envs.to_gymnasium import make_knapsack
+from rewardlab.envs.batch import REWARD, SCORE
 from rewardlab.knapsack.picking import FEATURES
+from rewardlab.knapsack.to_gymnasium import KnapsackEnv
 
 items = st.lists(st.tuples(st.integers(0, 30), st.integers(0, 12), st.integers(1, 3)), min_size=1, max_size=7)
 
@@ -26,12 +26,12 @@ def test_the_mask_is_what_fits_and_the_return_is_the_value(items, capacity, rand
         left[item], room, value = left[item] - 1, room - rows[item]["weight"], value + rows[item]["value"]
         ended = batch.step(np.array([item])).ended[0, 0]
     last = batch.copies.last_episode[0]
-    assert ended and last[RETURN] - last[BONUS] == pytest.approx(value)
-    assert last[RETURN] <= 1e-9  # with shaping, the return is the shortfall from an upper bound
+    assert ended and last[SCORE] == pytest.approx(value)
+    assert last[REWARD] <= 1e-9  # with shaping, the return is the shortfall from an upper bound
 
 
 def test_picking_what_does_not_fit_ends_the_episode_and_adds_nothing():
-    env = make_knapsack(items=[[5, 6], [4, 5], [1, 1]], capacity=7, shaping=False)
+    env = KnapsackEnv(items=[[5, 6], [4, 5], [1, 1]], capacity=7, shaping=False)
     env.reset()
     assert env.step(0)[1:3] == (5, False)
     assert env.step(1)[1:3] == (0, True)
@@ -39,7 +39,7 @@ def test_picking_what_does_not_fit_ends_the_episode_and_adds_nothing():
 
 def test_features_worked_out_by_hand():
     # The prefix is the first two items, which leave 1. The third is marginal, at a ratio of 1.
-    seen = make_knapsack(items=[[12, 4], [10, 5], [6, 6]], capacity=10).reset()[0].reshape(len(FEATURES), 3)
+    seen = KnapsackEnv(items=[[12, 4], [10, 5], [6, 6]], capacity=10).reset()[0].reshape(len(FEATURES), 3)
     raw = dict(zip(FEATURES[1:], seen[1:] / (1 - np.abs(seen[1:])), strict=True))
     assert raw["surplus"] * 5 / 2 == pytest.approx([8, 5, 0], abs=1e-4)
     assert raw["slack_after"] * 5 / 4 == pytest.approx([1, 1, 0], abs=1e-4)
@@ -47,8 +47,8 @@ def test_features_worked_out_by_hand():
 
 
 def test_features_do_not_depend_on_units():
-    plain = make_knapsack(items=[[12, 4], [10, 5], [6, 6]], capacity=10).reset()[0]
-    scaled = make_knapsack(items=[[1.2, 400], [1, 500], [0.6, 600]], capacity=1000).reset()[0]
+    plain = KnapsackEnv(items=[[12, 4], [10, 5], [6, 6]], capacity=10).reset()[0]
+    scaled = KnapsackEnv(items=[[1.2, 400], [1, 500], [0.6, 600]], capacity=1000).reset()[0]
     assert scaled == pytest.approx(plain, abs=1e-6)
 
 
