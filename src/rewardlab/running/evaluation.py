@@ -58,7 +58,7 @@ def evaluate(
             ):
                 break
     rows, records = np.hsplit(np.concatenate(rounds), [batch.copies.last_episode.shape[1]])
-    trained = records[:0] if training_records is None else training_records
+    trained = np.array([problem.blank_record]) if training_records is None else training_records
     own = job.env.metrics(Evaluation(problem, policy, result.seed, result.steps, records, trained))
     result.details = {name: value for name, value in own.items() if not isinstance(value, Real)}
     result.metrics = {
