@@ -5,6 +5,7 @@ defaults:
   - agent: ppo # each env names its own default
   - env: knapsack
   - experiment: null
+  - design: null
   - override hydra/sweeper: rewardlab
   - override hydra/launcher: joblib
   - override hydra/help: rewardlab
@@ -19,7 +20,8 @@ seed: 0 # the first seed
 steps: null # environment steps for each seed; null leaves this and the next two to the env
 episodes: null # evaluation episodes for each seed
 greedy: null # evaluate the likeliest actions, and not sampled ones
-score: null # `return` declares that cells with different env.kwargs can be compared
+score: null # return, sum.KEY, last.KEY or module:function; null leaves it to the env
+target: null # a score; tables then tell how many steps it took to reach it
 device: cpu
 checkpoint_seconds: 15
 

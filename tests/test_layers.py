@@ -10,6 +10,7 @@ import rewardlab
 PACKAGE = Path(rewardlab.__file__).parent
 LAYERS = [
     "core",
+    "designs",
     "envs",
     "nn",
     "agents",
@@ -19,6 +20,7 @@ LAYERS = [
     "sweeps",
     "reports",
     "knapsack",
+    "diagnosing",
     "conduct",
     "lab",
     "cli",
@@ -62,7 +64,7 @@ def test_nothing_outside_the_knapsack_imports_it_or_speaks_of_it():
     for module, path in FILES.items():
         if layer(module) != "knapsack" and module != "rewardlab.envs.registered":
             text = path.read_text("utf-8")
-            words = "feasib|capacit|value_mode|picking" + (
-                "" if module.endswith(".migrations") else "|knapsack|packing"
+            words = "feasib|capacit|picking" + (
+                "" if module.endswith(".migrations") else "|knapsack|packing|value_mode"
             )
             assert not re.findall(words, text, re.IGNORECASE), module

@@ -1,10 +1,13 @@
 """Runs, grids and searches from start to report. The command line and Python users both come here."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from rewardlab.core.notes import note
 from rewardlab.core.settings import FILE
+from rewardlab.diagnosing import diagnose
 from rewardlab.envs.problem import Problem
 from rewardlab.reports.writing import publish
 from rewardlab.running.driver import Driver
@@ -12,7 +15,8 @@ from rewardlab.running.job_run import PlannedJob
 from rewardlab.running.problems import Problems, in_worker, refuse_idle
 from rewardlab.running.training import check_objective
 from rewardlab.running.workers import Worker
-from rewardlab.store.folder import MANIFEST, claim, finished_jobs, job_numbers, load_results
+from rewardlab.store.files import read_json
+from rewardlab.store.folder import DIAGNOSES, MANIFEST, claim, finished_jobs, job_numbers, load_results
 from rewardlab.store.job import Job
 from rewardlab.store.migrations import changes_since_1
 from rewardlab.store.plans import Plan
@@ -46,7 +50,11 @@ def run_grid(jobs: Jobs, tuning: Tuning | None, options: RunOptions) -> Results:
             from rewardlab.sweeps.study import add_grid, open_study
 
             study = open_study(options.out, header, tuning)
-            add_grid(study, driver.run_jobs(cells, "Training"), axes, tuning.objective)
+            records = driver.run_jobs(cells, "Training")
+            add_grid(study, records, axes, tuning.objective)
+            is_due = len(done) < len(cells) or not (options.out / DIAGNOSES).exists()
+            if is_due and not driver.context.stop.is_set():
+                diagnose(replace(header, records=records), plan.jobs, problems, driver)
 
         ranking = {"objective": chosen, "direction": tuning.direction} if tuning else {}
         return _conduct(train, workers, options, plan, checked, planned=len(jobs), **ranking)
@@ -60,6 +68,8 @@ def run_search(
     from rewardlab.sweeps.space import refuse_incomparable
 
     refuse_seed(space)
+    if "objective" not in tuning.model_fields_set and _is_of_format_1(options.out):
+        tuning = tuning.replace(objective="return_mean")  # the default when it was begun
     with options.workers(max(tuning.n_trials, tuning.check_seeds)) as workers:
         search = SearchRun(make_job, space, tuning, describe, workers[0])
         _check(workers[0], search.extremes, options, tuning.objective)
@@ -72,10 +82,14 @@ def run_search(
         return _conduct(search.run, workers, options, plan, search.extremes, planned=tuning.n_trials)
 
 
+def _is_of_format_1(folder: Path) -> bool:
+    return (folder / MANIFEST).exists() and read_json(folder / MANIFEST)["header"].get("first_format") == 1
+
+
 def _check(worker: Worker, checked: Checked, options: RunOptions, objective: str | None) -> None:
     refuse_idle(options.given, checked)
     for job, problem in {job.env.name: (job, problem) for job, problem in checked}.values():
-        if problem and objective not in (None, "return_mean"):
+        if problem and objective not in (None, "score", "return_mean"):
             in_worker(worker, check_objective, job, problem, objective)
 
 
@@ -90,7 +104,8 @@ def _conduct(
     """Hold the folder and W&B around `train`, and publish what it leaves on disk."""
     folder, to_train = options.out, [(job, problem) for job, problem in checked if problem]
     facts |= {"command": options.command, "experiment": options.experiment, "axes": list(plan.facts["sweep"])}
-    if (folder / MANIFEST).exists() and (earlier := load_results(folder)).first_format == 1:
+    if _is_of_format_1(folder):
+        earlier = load_results(folder)
         is_over = earlier.complete and (earlier.search or all(r.status != "failed" for r in earlier.records))
         changes = (changes_since_1(job, problem, plan.kind == "search") for job, problem in to_train)
         facts["changes"] = [] if is_over else [text for texts in changes for text in texts]

@@ -1,6 +1,6 @@
 """The Python interface."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from rewardlab.conduct import run_grid, run_search
@@ -19,13 +19,21 @@ def run(job: Job, **options: Any) -> Results:
 
 
 @files_frozen()
-def sweep(job: Job, axes: Mapping[str, Sequence[Any]], **options: Any) -> Results:
-    """Every combination of the axes, such as {"agent.lr": [1e-3, 1e-2], "env.reward": [...]}."""
+def sweep(job: Job, axes: Mapping[str, Any], **options: Any) -> Results:
+    """Every combination of the axes, such as {"agent.lr": [1e-3, 1e-2], "bonus": [0, closer]}.
+
+    The axis "design" maps names to changes, as in {"plain": {}, "hinted": {"bonus": closer}}.
+    """
+    designs: Any = axes.get("design") if isinstance(axes.get("design"), Mapping) else {}
     for key, values in axes.items():
         if isinstance(values, str) or not isinstance(values, Collection):
             raise InputError(f"The axis {key} needs a list of values, not {values!r}.")
     jobs = [
-        ({key: label_of(value) for key, value in point.items()}, job.changed(point)) for point in grid(axes)
+        (
+            {key: label_of(value) for key, value in point.items()},
+            job.changed({**designs.get(point.get("design"), {}), **point}),
+        )
+        for point in grid(axes)
     ]
     return run_grid(jobs, Tuning(), RunOptions(**options))
 

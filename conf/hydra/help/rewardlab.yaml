@@ -11,6 +11,7 @@ template: |
     rewardlab env=knapsack bonus=2 -m                       a table over the state ranges
     rewardlab env=knapsack env.file=items.csv               your own instance
     rewardlab env=gym env.id=Acrobot-v1 agent=ppo seeds=8   any Gymnasium environment
+    rewardlab env=cartpole bonus=0,hints:upright -m         a reward idea of your own, in hints.py
     rewardlab env=pendulum agent.alpha=0.1,0.5 -m           a grid
     rewardlab env=pendulum 'agent.alpha=interval(0,1)' -m   a search, with pruning
     rewardlab experiment=knapsack_single -m                 a published table
@@ -21,13 +22,15 @@ template: |
   Groups, chosen as group=option
     env=          ${options:env}
     agent=        ${options:agent}
-    bonus=        ${options:bonus}
+    bonus=        ${options:bonus}, or module:function
+    design=       ${options:design}
     state_range=  ${options:state_range}
     experiment=   ${options:experiment}
 
   Common keys
     seeds=N seed=K steps=S   train seeds K to K+N-1 for S steps each
     out=FOLDER               where results go; the same command on the same folder resumes
+    score= target=           what counts (return, sum.KEY, last.KEY, module:function); a score to time
     trials=N                 the size of a search
     env.KEY= agent.KEY=      the options of the chosen environment and agent
     wandb.mode=              offline, online or disabled; by default W&B's own setting, else offline

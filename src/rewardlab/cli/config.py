@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from importlib import resources
 from typing import Any
 
@@ -60,7 +60,8 @@ _register_schemas()
 register_sources()
 
 
-def resolved(config: DictConfig) -> dict[str, Any]:
+def resolved(config: DictConfig, choices: Mapping[str, Any]) -> dict[str, Any]:
+    """`choices` has each group's option, which names a design, and a bonus that has no name."""
     keys = [str(key) for key in config if key != "hydra"]
     for key in keys:
         refuse_unknown(key)
@@ -69,16 +70,20 @@ def resolved(config: DictConfig) -> dict[str, Any]:
             raise InputError(
                 f"{group} is a config group. In YAML, choose under defaults: `- override /{group}: ...`."
             )
-    if config.get("experiment"):
-        raise InputError("The experiment's file has no effect without the first line `# @package _global_`.")
-    if missing := [key for key in KEYS if key not in (*keys, "bonus", "state_range", "experiment")]:
+        if group in ("experiment", "design") and config.get(group):
+            raise InputError(
+                f"The {group}'s file has no effect without the first line `# @package _global_`."
+            )
+    if missing := [key for key in KEYS if key not in (*keys, "bonus", "state_range", "experiment", "design")]:
         raise InputError(f"{missing[0]} cannot be removed.")
-    values = {key: config[key] for key in keys}
+    values: dict[str, Any] = {key: config[key] for key in keys}
     values = {
         k: OmegaConf.to_container(v, resolve=True) if OmegaConf.is_config(v) else v for k, v in values.items()
     }
     written = {part: OmegaConf.to_container(config[part]) for part in ("env", "agent")}
-    return values | {"variables": variables_in(written, values)}
+    if (bonus := values.get("bonus")) and not bonus.get("rules") and choices.get("bonus"):
+        bonus.setdefault("name", choices["bonus"])
+    return values | {"design": choices.get("design"), "variables": variables_in(written, values)}
 
 
 def command_of(values: Mapping[str, Any]) -> Command:
@@ -99,14 +104,20 @@ def _option(group: str, values: Mapping[str, Any]) -> dict[str, Any]:
     return option | {"name": "custom"} if changed else option
 
 
+def _takes(group: str, option: Mapping[str, Any], kind: type[Env]) -> bool:
+    return group in kind.model_fields and (kind.takes_rules or not option.get("rules"))
+
+
 def job_of(values: Mapping[str, Any]) -> Job:
     env, agent = dict(values["env"]), dict(values["agent"])
     for group in ("bonus", "state_range"):
         if values.get(group) is None:
             continue
-        if group not in Env.class_of(env).model_fields:
-            takers = envs_that(lambda kind: group in kind.model_fields)  # noqa: B023 - called at once
-            raise InputError(f"{group} has no effect on env={env['name']}. It is for {takers} and its like.")
+        if not (takes := partial(_takes, group, values[group]))(Env.class_of(env)):
+            what = f"bonus={values[group].get('name', 'custom')}" if group == "bonus" else group
+            raise InputError(
+                f"{what} has no effect on env={env.get('name')}. It is for {envs_that(takes)} and its like."
+            )
         env[group] = _option(group, values[group])
     if "id" in env and env["id"] is None:
         raise InputError("env=gym needs env.id, as in env.id=Acrobot-v1 or env.id=my_module:MyEnv-v0.")
@@ -129,6 +140,7 @@ def configure(*overrides: str) -> Job:
             raise InputError(f"{key} is not part of a job. A job's keys are: {', '.join(JOB_KEYS)}.")
     try:
         with hydra.initialize_config_module("rewardlab.conf"):
-            return job_of(resolved(hydra.compose("config", [for_hydra(override) for override in overrides])))
+            config = hydra.compose("config", list(map(for_hydra, overrides)), return_hydra_config=True)
+            return job_of(resolved(config, config.hydra.runtime.choices))
     except HydraException as error:
         raise InputError(str(error)) from None

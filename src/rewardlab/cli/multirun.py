@@ -33,7 +33,7 @@ class Multirun:
     def __init__(self, context: HydraContext, config: DictConfig, arguments: Sequence[str]) -> None:
         loader = context.config_loader
         self.config, self.sweeper = config, config.hydra.sweeper
-        self.command = command_of(resolved(config))
+        self.command = command_of(resolved(config, {}))
         if self.command.task in ("play", "report"):
             raise InputError(f"-m has no effect with task={self.command.task}. It is for train and audit.")
         self.typed = [key_of(argument) for argument in arguments]

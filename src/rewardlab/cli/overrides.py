@@ -4,12 +4,14 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from pydantic import Field
 
 from rewardlab.core.errors import InputError
 from rewardlab.core.settings import Settings
+from rewardlab.designs.code import name_of
 from rewardlab.store.job import Job
 
 
@@ -27,7 +29,7 @@ class Command(Settings):
     env_axes: dict[str, str]
 
 
-GROUPS = ("env", "agent", "bonus", "state_range", "experiment")
+GROUPS = ("env", "agent", "bonus", "state_range", "experiment", "design")
 JOB_KEYS = tuple(key for key in dict.fromkeys((*GROUPS, *Job.model_fields, "device")) if key != "variables")
 KEYS = (*JOB_KEYS, *Command.model_fields)
 _TEXTS = ("out", "checkpoint", "env.file", "hydra.sweeper.storage")
@@ -62,6 +64,10 @@ def for_hydra(override: str) -> str:
         if parsed.is_interval_sweep():
             raise InputError(f"{name} is a config group, so it takes a list of options and not an interval.")
         options = list(parsed.sweep_iterator()) if parsed.is_sweep_override() else [parsed.value()]
+        for option in map(str, map(unwrapped, options)) if name == "bonus" else ():
+            if ":" in option:  # one function, which Hydra must find as if it were a file
+                node = {"name": option, "terms": {name_of(option): {"function": option, "weight": 1}}}
+                ConfigStore.instance().store(option, node, group="bonus", replace=True)
         return f"{name}=" + ",".join(
             "null" if option is None else quoted(str(unwrapped(option))) for option in options
         )

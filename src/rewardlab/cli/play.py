@@ -11,6 +11,7 @@ from rewardlab.core.secrets import revealed, variables_in
 from rewardlab.envs.base import Env
 from rewardlab.reports.formats.console import print_results
 from rewardlab.running.problems import refuse_idle
+from rewardlab.store.files import write_atomically
 from rewardlab.store.folder import claim, save_record, write_tables
 from rewardlab.store.job import Job
 from rewardlab.store.plans import Plan
@@ -27,6 +28,7 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
     saved = load_policy(command.checkpoint, values["seed"] if "seed" in given else None)
     job = _job(saved, values, given)
 
+    from rewardlab.envs.metered import metered
     from rewardlab.running import showing
     from rewardlab.running.evaluation import evaluate, job_references
 
@@ -43,7 +45,7 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
             note(text)
         frames: list[Any] = []
         for line in showing.show_episodes(
-            problem, policy, job.seed, command.show, job.scored_greedily, frames
+            metered(problem, job.reward_design), policy, job.seed, command.show, job.scored_greedily, frames
         ):
             print(plain(line))
         result = SeedResult(job.seed, "partial" if saved.partial else "finished", saved.steps)
@@ -56,7 +58,7 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
         print_results(results)
         print(f"Results are in {options.out}")
         if frames:
-            showing.write_gif(options.out / "episodes.gif", frames)
+            write_atomically(options.out / "episodes.gif", showing.gif_of(frames))
             print(f"The episodes are in {options.out / 'episodes.gif'}")
     if frames and command.window:
         showing.show_in_window(frames)
@@ -65,9 +67,10 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
 def _job(saved: SavedPolicy, values: dict[str, Any], given: Collection[str]) -> Job:
     """The job as it was trained, with the user's overrides."""
     env = values["env"] if "env" in given else _replayed(dict(saved.config["env"]), values["env"], given)
-    own = {key: values[key] for key in ("episodes", "greedy") if key in given}
+    own = {key: values[key] for key in ("episodes", "greedy", "score") if key in given}
     seeds = {"seeds": 1, "seed": values["seed"] if "seed" in given else saved.seed}
     agent = saved.config["agent"] | ({"device": "cpu"} if "device" in saved.config["agent"] else {})
+    env = env | {"bonus": 0} if "bonus" in given else env
     parts = {"env": env, "agent": agent}
     config = revealed(parts)
     if variables := variables_in(parts, config):

@@ -32,8 +32,8 @@ class Points:
         free = [key for key, value in point.items() if key not in self._read and _is_plain(key, value)]
         shared = repr([key if key in free else (key, value) for key, value in point.items()])
         if shared not in self._resolved:
-            config = self._config(point)
-            values = resolved(config)
+            config, choices = self._config(point)
+            values = resolved(config, choices)
             if read := [key for key in free if _is_read(config, key)]:
                 self._read.update(read)
                 return job_of(values)
@@ -43,19 +43,20 @@ class Points:
             values = _with(values, key.split("."), point[key])
         return job_of(values)
 
-    def _config(self, point: Mapping[str, Any]) -> DictConfig:
+    def _config(self, point: Mapping[str, Any]) -> tuple[DictConfig, dict[str, Any]]:
         groups = tuple(f"{key}={quoted(str(value))}" for key, value in point.items() if key in GROUPS)
-        config = copy.deepcopy(self._composed(groups))
+        config, choices = copy.deepcopy(self._composed(groups))
         for key, value in point.items():
             if key not in GROUPS:
                 OmegaConf.update(config, key, value, force_add=True)
-        return config
+        return config, choices
 
-    def _compose(self, choices: tuple[str, ...]) -> DictConfig:
+    def _compose(self, choices: tuple[str, ...]) -> tuple[DictConfig, dict[str, Any]]:
         config = self.loader.load_sweep_config(self.config, [*self.fixed, *choices])
+        chosen = {group: config.hydra.runtime.choices.get(group) for group in GROUPS}
         with open_dict(config):
             del config["hydra"]
-        return config
+        return config, chosen
 
 
 def _is_plain(key: str, value: Any) -> bool:

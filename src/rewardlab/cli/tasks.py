@@ -28,8 +28,19 @@ from rewardlab.tracking.settings import Wandb
 
 _USED = {
     "train": (*JOB_KEYS, "trials", "checkpoint_seconds"),
-    "audit": ("env", "bonus", "state_range", "experiment", "agent.gamma", "agent.config.gamma"),
-    "play": ("checkpoint", "env", "bonus", "state_range", "seed", "episodes", "greedy", "show", "window"),
+    "audit": ("env", "bonus", "state_range", "experiment", "design", "agent.gamma", "agent.config.gamma"),
+    "play": (
+        "checkpoint",
+        "env",
+        "bonus",
+        "state_range",
+        "seed",
+        "episodes",
+        "greedy",
+        "score",
+        "show",
+        "window",
+    ),
     "report": (),
 }
 
@@ -38,7 +49,10 @@ _USED = {
 def run_one(config: DictConfig) -> float | None:
     """Hydra's task: a command without -m, or one job of a stock sweeper."""
     hydra: Any = HydraConfig.get()
-    values, given = resolved(config), [key_of(override) for override in hydra.overrides.task]
+    values, given = (
+        resolved(config, hydra.runtime.choices),
+        [key_of(override) for override in hydra.overrides.task],
+    )
     command, stock = command_of(values), hydra.mode == RunMode.MULTIRUN
     refuse_unused(command, given)
     if stock:
@@ -173,4 +187,4 @@ def _stock_job(command: Command, values: dict[str, Any], hydra: Any) -> float:
         raise KeyboardInterrupt
     if record.status == "failed":
         return math.nan  # Optuna takes this for a failed trial, and goes on
-    return value_of(record, "return_mean")
+    return value_of(record, "score")

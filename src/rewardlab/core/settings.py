@@ -75,14 +75,22 @@ class Settings(BaseModel):
             own = getattr(self, name)
             if name not in values and not (field.is_required() or field.exclude):
                 default = field.get_default(call_default_factory=True, validated_data=values)
-                values[name] = _plain(default.model_dump() if isinstance(default, Settings) else default)
+                values[name] = as_json(default.model_dump() if isinstance(default, Settings) else default)
             elif isinstance(own, Settings) and isinstance(values.get(name), dict):
                 values[name] = own.filled(values[name])
         return values
 
 
-def _plain(value: Any) -> Any:
-    return json.loads(json.dumps(value, default=as_plain))
+def as_json(value: Any) -> Any:
+    return json.loads(json.dumps(value, default=_stand_in))
+
+
+def _stand_in(value: Any) -> Any:
+    """Code is saved as `module:name`, if that finds it again."""
+    if not callable(value):
+        return as_plain(value)
+    module, name = getattr(value, "__module__", "__main__"), getattr(value, "__qualname__", "<>")
+    return {"$object": as_plain(value)} if module == "__main__" or "<" in name else f"{module}:{name}"
 
 
 class Component(Settings):
@@ -119,9 +127,9 @@ class Component(Settings):
     def to_config(self, variables: Mapping[str, str] | None = None) -> dict[str, Any]:
         """As JSON, without secrets."""
         kind, free_form = type(self), self._free_form()
-        values = _plain(dict.fromkeys(kind.model_fields) | self.model_dump(exclude=set(free_form)))
+        values = as_json(dict.fromkeys(kind.model_fields) | self.model_dump(exclude=set(free_form)))
         if is_ours := kind.__module__.startswith("rewardlab."):
-            values |= hidden(tagged(free_form), variables)
+            values = hidden(values) | hidden(tagged(free_form), variables)
         else:
             values = hidden(values | tagged(free_form), variables)
         return {"_target_": f"{'rewardlab' if is_ours else kind.__module__}.{kind.__qualname__}", **values}

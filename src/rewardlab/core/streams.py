@@ -15,6 +15,7 @@ class Purpose(IntEnum):
     WEIGHTS = 2
     EXPLORATION = 3
     EVALUATION_ACTIONS = 4
+    DIAGNOSIS = 5
 
 
 def generator(seed: int, purpose: Purpose, counter: int = 0) -> np.random.Generator:

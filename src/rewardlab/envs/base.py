@@ -3,14 +3,24 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+from pydantic import Field, model_validator
 
+from rewardlab.core.digests import digest
+from rewardlab.core.errors import InputError
 from rewardlab.core.settings import Component
+from rewardlab.designs.bonus import Bonus
+from rewardlab.designs.code import name_of, wrapper_of
 
 if TYPE_CHECKING:
     from rewardlab.envs.problem import Problem
+
+
+def is_paid(metric: str) -> bool:
+    """Whether a result is of the reward that agents train on, and so differs between designs."""
+    return metric == "return_with_bonus" or metric.startswith("term.")
 
 
 @dataclass
@@ -36,6 +46,32 @@ class Env(Component):
     """The options that name a file whose content is among the `sources`, and which may therefore move."""
     presets: ClassVar[Mapping[str, Any]] = {}
     """Other values for agents' presets, such as {"ppo.lr": 0.01}, where `uses_presets` says so."""
+    takes_rules: ClassVar[bool] = False
+    """Whether its own dynamics pay `bonus.rules`."""
+    score_metric: ClassVar[str] = "return_mean"
+    """The result that is its score, unless a job names another."""
+
+    bonus: Bonus = Field(default_factory=Bonus)
+
+    @model_validator(mode="after")
+    def _check_rules(self) -> Self:
+        if self.bonus.rules and not self.takes_rules:
+            raise InputError(f"bonus.rules have no effect on env={self.name}. Give the bonus terms.")
+        return self
+
+    def digests(self) -> dict[str, str]:
+        code = {f"the code of the term {name}": term.code(name) for name, term in self.bonus.terms.items()}
+        for wrapper in map(wrapper_of, getattr(self, "wrappers", ())):
+            code[f"the code of the wrapper {name_of(wrapper)}"] = wrapper.func  # type: ignore[attr-defined]
+        return super().digests() | {what: digest(own) for what, own in code.items() if own}
+
+    def without_terms(self) -> Self:
+        """All that its `problem` depends on. Terms are added to any problem alike."""
+        return self.model_copy(update={"bonus": self.bonus.without_terms()})
+
+    def is_scored_as_trained(self) -> bool:
+        """Whether training episodes are of the environment that scores a policy."""
+        return not getattr(self, "eval_episode_steps", None)
 
     @abstractmethod
     def problem(self) -> "Problem": ...
@@ -51,7 +87,8 @@ class Env(Component):
     @classmethod
     def scored_on(cls, config: Mapping[str, Any], metric: str) -> dict[str, Any]:
         """The saved options on which a result depends. Cells that differ in one are not ranked."""
-        options = {key: value for key, value in config.items() if key not in ("name", "eval_episode_steps")}
+        left_out = ("name", "eval_episode_steps", *(() if is_paid(metric) else ("bonus", "wrappers")))
+        options = {key: value for key, value in config.items() if key not in left_out}
         return options | {"episode_steps": config.get("eval_episode_steps") or config.get("episode_steps")}
 
     @classmethod

@@ -135,6 +135,11 @@ class Problem(ABC):
     architecture: Architecture = Architecture()
     blank_record: tuple[float, ...] = ()
     """What a copy's record holds before its first step."""
+    sums: tuple[str, ...] = ()
+    """The names of its first numbers, if they are sums over the finished episodes."""
+    has_info: bool = False
+    is_wrapped: bool = False
+    """Whether wrappers stand between the agent and the environment's own steps."""
     eval_copies: int = 1_000
     """How many evaluation episodes run at once."""
     bookkeeping: int = 0
@@ -173,9 +178,13 @@ class Problem(ABC):
     def pause(self, dynamics: Dynamics) -> None:  # noqa: B027
         """Give back the global random generators, for an agent that draws from them between steps."""
 
-    def cut_episodes(self, dynamics: Dynamics) -> dict[str, float]:
-        """If episodes met a limit that neither the environment nor the user set: how many, and which."""
+    def episode_metrics(self, dynamics: Dynamics) -> dict[str, float]:
+        """Results of the episodes played so far, such as how many met a limit that nobody chose."""
         return {}
+
+    def taps(self, dynamics: Dynamics) -> list[Any]:
+        """For each copy, where a meter can watch the environment's own steps, if they are not the agent's."""
+        return []
 
     def save(self, dynamics: Dynamics) -> dict[str, np.ndarray]:
         """Whatever the running episodes hold outside their states."""

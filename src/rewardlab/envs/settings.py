@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from rewardlab.core.errors import InputError
 from rewardlab.core.settings import Count
 from rewardlab.envs.base import Env
 
@@ -13,32 +14,53 @@ if TYPE_CHECKING:
     from rewardlab.envs.problem import Problem
 
 
-class Pendulum(Env):
+class _Control(Env):
+    """A compiled task. With `wrappers`, its twin in Gymnasium runs in its place."""
+
+    twin: ClassVar[str]
+    episode_steps: Count
+    eval_episode_steps: Count | None = None
+    """In place of `episode_steps` in evaluation."""
+    wrappers: tuple[Any, ...] = ()
+
+    def trial(self) -> Callable[[], "Problem"] | None:
+        shared = self.model_dump(include={"episode_steps", "eval_episode_steps", "wrappers"})
+        return Gym(id=self.twin, **shared).trial() if self.wrappers else None
+
+
+class Pendulum(_Control):
+    twin: ClassVar[str] = "Pendulum-v1"
     name: str = "pendulum"
     version: Literal["v0", "v1"] = "v1"
     """v0 advances the angle with the speed before it is clipped."""
     episode_steps: Count = 200
-    eval_episode_steps: Count | None = None
-    """In place of `episode_steps` in evaluation."""
 
     def problem(self) -> "Problem":
         from rewardlab.envs.control import pendulum
 
+        if trial := self.trial():
+            return trial()
         return pendulum(int(self.version[1]), self.episode_steps, self.eval_episode_steps)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.wrappers and self.version == "v0":
+            raise InputError("env.wrappers need Gymnasium's Pendulum, which is env.version=v1.")
+        return self
 
     def default_steps(self) -> int:
         return 1_000_000
 
 
-class CartPole(Env):
+class CartPole(_Control):
+    twin: ClassVar[str] = "CartPole-v1"
     name: str = "cartpole"
     episode_steps: Count = 500
-    eval_episode_steps: Count | None = None
 
     def problem(self) -> "Problem":
         from rewardlab.envs.control import cartpole
 
-        return cartpole(self.episode_steps, self.eval_episode_steps)
+        return trial() if (trial := self.trial()) else cartpole(self.episode_steps, self.eval_episode_steps)
 
     def default_steps(self) -> int:
         return 100_000
@@ -55,6 +77,8 @@ class Gym(Env):
     episode_steps: Count | None = None
     """By default the registered limit, or else one well above the length of trial episodes."""
     eval_episode_steps: Count | None = None
+    wrappers: tuple[Any, ...] = ()
+    """Innermost first: `module:Class`, a mapping from that to its arguments, or a function of an env."""
     masks: bool = True
     """Keep to the environment's action masks, if it has any."""
 
@@ -65,11 +89,19 @@ class Gym(Env):
         from rewardlab.envs.gym.making import recipe_of
         from rewardlab.envs.gym.problem import gym_problem
 
-        training, evaluation = recipe_of(self.id, self.kwargs, self.reset_options, self.episode_steps), None
+        training, evaluation = (
+            recipe_of(self.id, self.kwargs, self.reset_options, self.episode_steps, self.wrappers),
+            None,
+        )
         if self.eval_kwargs or self.eval_episode_steps:
             steps = self.eval_episode_steps or self.episode_steps
-            evaluation = recipe_of(self.id, self.kwargs | self.eval_kwargs, self.reset_options, steps)
+            evaluation = recipe_of(
+                self.id, self.kwargs | self.eval_kwargs, self.reset_options, steps, self.wrappers
+            )
         return partial(gym_problem, training, evaluation, self.masks)
+
+    def is_scored_as_trained(self) -> bool:
+        return not self.eval_kwargs and super().is_scored_as_trained()
 
     def sources(self) -> dict[str, Any]:
         from gymnasium.envs.registration import load_env_creator

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import astuple, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from rewardlab.envs.base import Evaluation
+from rewardlab.core.errors import InputError
+from rewardlab.envs.base import Evaluation, is_paid
 from rewardlab.knapsack.settings import KnapsackSettings, RandomKnapsackSettings, mode_of
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ class Knapsack(KnapsackSettings):
         options["reward"] = config["reward"] or ("improvement" if picks else "value")
         if options["reward"] == "value":
             options |= {key: config[key] for key in ("episode_steps", "burst")} | {"action_mode": picks}
-        return options | ({key: config[key] for key in ("bonus", "shaping")} if "bonus" in metric else {})
+        return options | ({key: config[key] for key in ("bonus", "shaping")} if is_paid(metric) else {})
 
     @classmethod
     def how_to_score_alike(cls, option: str) -> str:
@@ -119,7 +120,11 @@ class Knapsack(KnapsackSettings):
     def auditor(self, cheap: bool = False) -> Callable[[float], Any] | None:
         from rewardlab.knapsack.exact.audit import auditor
 
-        return auditor(self, cheap)
+        if self.bonus.has_terms and not cheap:
+            raise InputError(
+                "The knapsack's audit covers bonus.rules, and not bonus.terms or bonus.env_weight."
+            )
+        return None if self.bonus.has_terms else auditor(self, cheap)
 
     @classmethod
     def audit_columns(cls, audit: Mapping[str, Any], metrics: Mapping[str, float]) -> dict[str, float]:

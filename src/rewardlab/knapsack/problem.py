@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from rewardlab.designs.bonus import Bonus
 from rewardlab.envs.problem import TERMINATED, Choices, CompiledProblem, Dimension, Ranges
 from rewardlab.knapsack import picking
 from rewardlab.knapsack.adjusting import Adjusting, value_all
 from rewardlab.knapsack.instance import INFEASIBLE, TOLERANCE, Instance, numbered, tidy
 from rewardlab.knapsack.policy import ItemWise
 from rewardlab.knapsack.rewards import Rewards
-from rewardlab.knapsack.settings import Bonus, KnapsackSettings, RandomKnapsackSettings
+from rewardlab.knapsack.settings import KnapsackSettings, RandomKnapsackSettings
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,27 +20,7 @@ def mode_of(action_mode: str | None, is_own: bool) -> str:
     return action_mode or ("pick" if is_own else "single")
 
 
-class BonusRule(Settings):
-    section: ClassVar[str] = "bonus.rules: "
-    above: float
-    add: float
-
-
-class _Preset(Settings):
-    def replace(self, **changes: Any) -> Self:
-        """Changed values no longer go by the old name."""
-        return super().replace(**{"name": "custom", **changes})
-
-
-class Bonus(_Preset):
-    """A step earns every rule whose threshold its value strictly exceeds."""
-
-    section: ClassVar[str] = "bonus."
-    rules: tuple[BonusRule, ...] = ()
-    name: str = Field(default_factory=lambda fields: "custom" if fields.get("rules") else "0")
-
-
-class StateRange(_Preset):
+class StateRange(Settings):
     """The counts are clamped to these bounds after each action."""
 
     section: ClassVar[str] = "state_range."
@@ -48,11 +28,17 @@ class StateRange(_Preset):
     low: Annotated[int, Field(le=0, ge=-(10**6))] = 0
     high: Annotated[int, Field(ge=1, le=10**6)]
 
+    def replace(self, **changes: Any) -> Self:
+        """Changed bounds no longer go by the old name."""
+        return super().replace(**{"name": "custom", **changes})
+
 
 class KnapsackSettings(Env):
     """One instance: the study's, a file, or inline items. Options left at None follow from it."""
 
     paths: ClassVar[tuple[str, ...]] = ("file",)
+    takes_rules: ClassVar[bool] = True
+    score_metric: ClassVar[str] = "value_mode"
     name: str = "knapsack"
     instance: Literal["study", "small"] = "study"
     file: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] | None = None
@@ -64,7 +50,6 @@ class KnapsackSettings(Env):
     shaping: bool | None = None
     episode_steps: Annotated[int, Field(ge=1, le=MAX_EPISODE_STEPS)] | None = None
     burst: float = -100
-    bonus: Bonus = Field(default_factory=Bonus)
     state_range: StateRange | None = None
 
     @model_validator(mode="after")

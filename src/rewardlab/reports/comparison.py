@@ -63,7 +63,19 @@ class Comparison:
 
     @property
     def score_name(self) -> str:
-        return self.view.metric_name if self.view.metric == self.metric else self.metric
+        if self.metric != "score":
+            return {"return_mean": "return", self.view.metric: self.view.metric_name}.get(
+                self.metric, self.metric
+            )
+        if self.is_own_score:
+            return self.views[0].metric_name if len(self.views) == 1 else "score"
+        score, *others = {str(cell.record.config.get("score")) for cell in self.cells}
+        return "score" if others or "$object" in score else score if score == "return" else f"score ({score})"
+
+    @property
+    def is_own_score(self) -> bool:
+        """Whether the environments chose the score, and not the user."""
+        return not any(cell.record.config.get("score") for cell in self.cells)
 
     @cached_property
     def view(self) -> View:
@@ -159,6 +171,7 @@ def comparison_of(results: Results) -> Comparison:
     view = next(
         (view for view in distinct if evaluated and all(view.metric in seed for seed in evaluated)), View()
     )
+    view = View() if any(record.config.get("score") for record in records) else view
     metric = results.objective or view.metric
     maximise = results.direction == "maximize" and (bool(results.objective) or view.maximise)
     swept = dict(_swept_column(key, records) for key in results.axes)
@@ -170,6 +183,11 @@ def comparison_of(results: Results) -> Comparison:
     cells = []
     for record, description in zip(records, described, strict=True):
         keys = {key: value for key, value in description.items() if key not in shared}
+        keys = (
+            {"design": keys.pop("design"), **{key: keys[key] for key in swept if key in keys}}
+            if "design" in keys
+            else keys
+        )
         name = ", ".join(f"{key}={value}" for key, value in keys.items()) or record.labels["agent"]
         cells.append(cell(record, keys, plain(name), metric))
     return Comparison(
@@ -200,7 +218,10 @@ def _swept_column(key: str, records: list[JobRecord]) -> tuple[str, list[str]]:
     values = [setting(record.swept.get(key)) for record in records]
     if not any(name in record.labels for record in records):
         return key, values
-    labels = [record.labels.get(name, "") for record in records]
+    labels = [
+        record.labels.get(name, value if name == "bonus" else "")
+        for record, value in zip(records, values, strict=True)
+    ]
     return name, labels if len(set(labels)) >= len(set(values)) else values
 
 

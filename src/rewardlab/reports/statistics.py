@@ -12,6 +12,7 @@ from rewardlab.reports.text import rounded
 MIN_SEEDS = 5
 """With fewer, a bootstrap interval is little more than the range of the seeds, and far too narrow."""
 RESAMPLES = 2_000
+SIGNIFICANCE = 0.05
 _NUMBERS_AT_ONCE = 500_000
 
 
@@ -45,6 +46,26 @@ def mean(values: Sequence[float]) -> Estimate:
 def interquartile_mean(values: Sequence[float]) -> Estimate | None:
     """The mean without the lowest and highest quarter of the seeds; None if they are too few."""
     return _bootstrapped(tuple(sorted(values)), 0.25) if len(values) >= MIN_SEEDS else None
+
+
+def exceeds(ours: Sequence[float], theirs: Sequence[float], level: float) -> bool:
+    """Whether our mean is above theirs beyond chance, by a one-sided permutation test over the seeds."""
+    if (
+        min(len(ours), len(theirs)) < 2
+        or np.mean(ours) <= np.mean(theirs)
+        or np.isclose(np.mean(ours), np.mean(theirs), 1e-9, 0)
+    ):
+        return False
+    from scipy import stats
+
+    def lead(x: np.ndarray, y: np.ndarray, axis: int) -> Any:
+        return x.mean(axis) - y.mean(axis)
+
+    batch = max(_NUMBERS_AT_ONCE // (len(ours) + len(theirs)), 1)
+    test = stats.permutation_test(
+        (ours, theirs), lead, alternative="greater", batch=batch, rng=np.random.default_rng(0)
+    )
+    return bool(test.pvalue <= level * (1 + 1e-9))
 
 
 def chance_to_beat(ours: Sequence[float], theirs: Sequence[float]) -> float | None:

@@ -11,7 +11,7 @@ MAX_LISTED = 4
 class View:
     """An `Env.view()` returns a subclass. A cell has the job's `record`, and `scores`, one for each seed."""
 
-    metric, metric_name = "return_mean", "return"
+    metric, metric_name = "score", "return"
     """What cells are ranked by, where every seed has it and the user names no objective."""
     maximise = True
 

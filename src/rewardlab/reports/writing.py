@@ -8,7 +8,7 @@ from rewardlab.reports.formats.markdown import to_markdown
 from rewardlab.reports.tables.scores import pairwise_table
 from rewardlab.reports.tables.summary import summarise
 from rewardlab.store.files import write_atomically
-from rewardlab.store.folder import load_results, locked, write_tables
+from rewardlab.store.folder import job_folder, load_results, locked, write_tables
 from rewardlab.store.records import Results
 
 
@@ -31,7 +31,7 @@ def publish(folder: Path, html: bool) -> Results:
 def write_reports(results: Results, folder: Path, *, html: bool = False) -> None:
     """Write the tables and plots. Grids and searches always get report.html, and a single run with `html`."""
     from rewardlab.reports.formats import page
-    from rewardlab.reports.plots import curves, distribution, heatmap, search
+    from rewardlab.reports.plots import curves, distribution, drawing, heatmap, search, terms
 
     comparison = comparison_of(results)
     summary = summarise(results, comparison)
@@ -45,11 +45,18 @@ def write_reports(results: Results, folder: Path, *, html: bool = False) -> None
         pictures["history.png"] = search.history_picture(results.search)
         pictures["parameters.png"] = search.parameters_picture(results.search)
     pictures["curves.png"] = curves.curves_picture(comparison)
+    if picture := terms.terms_picture(comparison):
+        pictures["terms.png"] = picture
     for name, picture in pictures.items():
-        write_atomically(folder / name, picture.png)
+        write_atomically(folder / name, picture.content)
 
     if html or results.kind != "run":
         shown = list(pictures.values())
+        names = {cell.record.number: cell.name for cell in comparison.cells}
+        for diagnosis in results.diagnoses:
+            if (gif := job_folder(folder, diagnosis.job) / "exploit.gif").exists():
+                caption = f"An episode of the policy that the reward of {names[diagnosis.job]} pays most."
+                shown.append(drawing.Picture("The exploit", caption, gif.read_bytes(), "gif"))
         if any(cell.scores for cell in comparison.cells):
             shown.append(distribution.distribution_picture(comparison))
         write_atomically(

@@ -12,7 +12,8 @@ import numpy as np
 from rewardlab.agents.base import Policy
 from rewardlab.core.streams import Purpose, generator
 from rewardlab.envs.base import Evaluation
-from rewardlab.envs.batch import LENGTH, REWARD, SCORE, Batch
+from rewardlab.envs.batch import EPISODES, Batch
+from rewardlab.envs.metered import metered
 from rewardlab.envs.problem import RUNNING, Problem
 from rewardlab.store.job import Job
 from rewardlab.store.records import SeedResult
@@ -27,50 +28,89 @@ def play_out(
     policy: Policy,
     random: np.random.Generator | None,
     watch: Callable[[np.ndarray], None] | None = None,
-) -> None:
-    """Step one seed's active copies until each has ended its episode. `watch` sees the actions first."""
+    gamma: float = 1.0,
+) -> np.ndarray:
+    """Step one seed's active copies until each has ended its episode. Returns their discounted returns.
+
+    `watch` sees each step's actions before they are taken.
+    """
     active, actions = batch.active[0], np.zeros((batch.active.size, batch.problem.actions.width))
+    returns, discount = np.zeros(len(active)), 1.0
     while active.any():
         masks = None if batch.masks is None else batch.masks[0, active]
         actions[active] = policy(batch.observations[0, active], random, masks)
         if watch:
             watch(actions)
-        active &= batch.step(actions).ended[0] == RUNNING
+        step = batch.step(actions)
+        active &= step.ended[0] == RUNNING
+        returns, discount = returns + discount * step.rewards[0], discount * gamma
+    return returns
+
+
+def play_episodes(
+    problem: Problem,
+    policy: Policy,
+    seed: int,
+    episodes: int,
+    greedy: bool,
+    purpose: Purpose = Purpose.EVALUATION,
+    gamma: float = 1.0,
+) -> tuple[dict[str, np.ndarray], np.ndarray, dict[str, float]]:
+    """Each episode's sums by name, its bare problem's record, and the problem's `episode_metrics`."""
+    random = None if greedy else generator(seed, Purpose.EVALUATION_ACTIONS)
+    copies, rounds = min(episodes, problem.eval_copies), []
+    with closing(Batch(problem, [seed], copies, purpose)) as batch:
+        for played in range(0, episodes, copies):
+            wanted = min(copies, episodes - played)
+            batch.active[0], batch.tally.records[:] = np.arange(copies) < wanted, problem.blank_record
+            discounted = play_out(batch, policy, random, gamma=gamma)
+            rounds.append(
+                np.column_stack([batch.copies.last_episode[:, :EPISODES], discounted, batch.tally.records])[
+                    :wanted
+                ]
+            )
+            if (
+                (metrics := problem.episode_metrics(batch.dynamics)).get("episodes_cut", 0)
+                == played + wanted
+                >= ENDLESS
+            ):
+                break
+    names, rows = ("reward", "score", "length", "discounted", *problem.sums), np.concatenate(rounds)
+    return dict(zip(names, rows.T, strict=False)), rows[:, len(names) :], metrics
 
 
 def evaluate(
     job: Job, problem: Problem, policy: Policy, result: SeedResult, training_records: np.ndarray | None = None
 ) -> None:
-    """Fill in the result's metrics and details."""
-    episodes = job.episodes or job.env.default_episodes()
-    random = None if job.scored_greedily else generator(result.seed, Purpose.EVALUATION_ACTIONS)
-    copies, rounds = min(episodes, problem.eval_copies), []
-    with closing(Batch(problem, [result.seed], copies, Purpose.EVALUATION)) as batch:
-        for played in range(0, episodes, copies):
-            wanted = min(copies, episodes - played)
-            batch.active[0], batch.tally.records[:] = np.arange(copies) < wanted, problem.blank_record
-            play_out(batch, policy, random)
-            rounds.append(np.hstack([batch.copies.last_episode, batch.tally.records])[:wanted])
-            if (
-                (cut := problem.cut_episodes(batch.dynamics)).get("episodes_cut", 0)
-                == played + wanted
-                >= ENDLESS
-            ):
-                break
-    rows, records = np.hsplit(np.concatenate(rounds), [batch.copies.last_episode.shape[1]])
+    """Fill in the result's metrics and details. `problem` is the bare one."""
+    scored, episodes = (
+        metered(problem, job.reward_design, evaluation=True),
+        job.episodes or job.env.default_episodes(),
+    )
+    sums, records, more = play_episodes(scored, policy, result.seed, episodes, job.scored_greedily)
     trained = np.array([problem.blank_record]) if training_records is None else training_records
     own = job.env.metrics(Evaluation(problem, policy, result.seed, result.steps, records, trained))
     result.details = {name: value for name, value in own.items() if not isinstance(value, Real)}
-    result.metrics = {
-        "return_mean": float(rows[:, SCORE].mean()),
-        "return_std": float(rows[:, SCORE].std()),
-        "return_with_bonus": float(rows[:, REWARD].mean()),
-        "episode_length": float(rows[:, LENGTH].mean()),
-        **cut,
+    returns = sums.get("return", sums["score"])
+    metrics = {
+        "return_mean": float(returns.mean()),
+        "return_std": float(returns.std()),
+        "return_with_bonus": float(sums["reward"].mean()),
+        "episode_length": float(sums["length"].mean()),
+        **{name: float(sums[name].mean()) for name in reported_sums(job, scored)},
+        **more,
         **{name: np.array(value).item() for name, value in own.items() if name not in result.details},
     }
+    result.metrics = {
+        "score": float(sums["score"].mean()) if job.score else metrics[job.env.score_metric]
+    } | metrics
     if not all(map(math.isfinite, result.metrics.values())):
         result.status, result.metrics, result.error = "failed", {}, "the evaluation return is NaN or infinite"
+
+
+def reported_sums(job: Job, problem: Problem) -> list[str]:
+    terms = [name for name in problem.sums if name.startswith("term.") and job.env.bonus.has_terms]
+    return terms + ["env_steps"] * problem.is_wrapped
 
 
 def job_references(job: Job) -> tuple[dict[str, float], dict[str, Any] | None]:

@@ -38,7 +38,7 @@ class PlannedJob:
     problem: Problem | None
     """None where the job is finished, or where getting it killed a worker."""
     role: Literal["cell", "trial", "check"] = "cell"
-    objective: str = "return_mean"
+    objective: str = "score"
     """What a judge is told of."""
 
 

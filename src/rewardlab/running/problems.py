@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import cloudpickle
 
+from rewardlab.core.digests import digest
 from rewardlab.core.errors import InputError
 from rewardlab.core.secrets import hide_in_message
 from rewardlab.envs.base import Env
@@ -21,16 +22,23 @@ class Problems:
 
     def __init__(self) -> None:
         self._known: dict[Any, Problem | InputError | None] = {}
+        self._tried: set[Any] = set()
 
     def of(self, job: Job, worker: Worker) -> "Problem | None":
         """Checked against the job's agent. None if the environment kills its worker."""
-        if (key := job.env.identity()) not in self._known:
-            self._known[key] = _fetch(job.env, worker)
+        if (key := (env := job.env.without_terms()).identity()) not in self._known:
+            self._known[key] = _fetch(env, worker)
         problem = self._known[key]
         if isinstance(problem, InputError):
             raise problem
         if problem is not None:
             job.check(problem)
+            terms = [(term.function, term.potential, term.info) for term in job.env.bonus.terms.values()]
+            if (terms or job.score) and (design := (key, digest((terms, job.score)))) not in self._tried:
+                from rewardlab.envs.trying import try_design
+
+                in_worker(worker, try_design, problem, job.reward_design)
+                self._tried.add(design)
         return problem
 
 

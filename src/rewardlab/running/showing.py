@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import closing
-from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from PIL import Image
@@ -13,45 +13,57 @@ from rewardlab.agents.base import Policy
 from rewardlab.core.errors import InputError
 from rewardlab.core.streams import Purpose, generator
 from rewardlab.envs.batch import LENGTH, SCORE, Batch
+from rewardlab.envs.metered import MeteredProblem
 from rewardlab.envs.problem import Problem
 from rewardlab.running.evaluation import play_out
-from rewardlab.store.files import write_atomically
 
 MAX_FRAMES = 1_000
 FRAMES_A_SECOND = 25
+
+
+def offscreen() -> Any:
+    """While an environment draws its pictures, pygame needs neither a screen nor sound, and says nothing."""
+    quiet = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy", "PYGAME_HIDE_SUPPORT_PROMPT": "1"}
+    return mock.patch.dict(os.environ, quiet)
 
 
 def show_episodes(
     problem: Problem, policy: Policy, seed: int, episodes: int, greedy: bool, frames: list[Image.Image]
 ) -> Iterator[str]:
     """Lines that describe the episodes. Where the environment renders, `frames` gains its pictures."""
-    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     random = None if greedy else generator(seed, Purpose.EVALUATION_ACTIONS)
-    lines: list[str] = []
+    lines, name = (
+        list[str](),
+        "score" if isinstance(problem, MeteredProblem) and problem.design.score else "return",
+    )
 
     def watch(actions: np.ndarray) -> None:
-        if len(frames) < MAX_FRAMES and (picture := _picture(batch)) is not None:
-            frames.append(Image.fromarray(_as_bytes(picture)).convert("RGB"))
-            frames[-1].thumbnail((320, 320))
+        add_frame(frames, batch)
         if line := problem.describe(batch.copies.states[0], actions[0]):
             lines.append(f"  {len(lines) + 1:>4}  {line}")
 
-    with closing(Batch(problem, [seed], 1, Purpose.EVALUATION, render=True)) as batch:
+    with offscreen(), closing(Batch(problem, [seed], 1, Purpose.EVALUATION, render=True)) as batch:
         for number in range(1, episodes + 1):
             batch.active[...], last = True, batch.copies.last_episode[0]
             play_out(batch, policy, random, watch)
-            yield f"Episode {number}: return {last[SCORE]:g} in {last[LENGTH]:g} steps"
+            yield f"Episode {number}: {name} {last[SCORE]:g} in {last[LENGTH]:g} steps"
             yield from lines
             lines.clear()
 
 
-def _picture(batch: Batch) -> np.ndarray | None:
+def add_frame(frames: list[Image.Image], batch: Batch) -> None:
+    """Of the first copy, if it renders."""
+    if len(frames) >= MAX_FRAMES:
+        return
     try:
-        return batch.problem.picture(batch.dynamics, batch.copies.states[0])
+        picture = batch.problem.picture(batch.dynamics, batch.copies.states[0])
     except Exception as error:  # the user's code may raise anything
         raise InputError(
             f"The environment's render fails: {type(error).__name__}: {error}. show=0 only scores."
         ) from None
+    if picture is not None:
+        frames.append(Image.fromarray(_as_bytes(picture)).convert("RGB"))
+        frames[-1].thumbnail((320, 320))
 
 
 def _as_bytes(picture: np.ndarray) -> np.ndarray:
@@ -61,16 +73,17 @@ def _as_bytes(picture: np.ndarray) -> np.ndarray:
     return (scale * (picture[..., 0] if picture.shape[2:] == (1,) else picture)).astype(np.uint8)
 
 
-def write_gif(path: Path, frames: list[Image.Image]) -> None:
+def gif_of(frames: list[Image.Image]) -> bytes:
     first, *rest = (frame.quantize(64, Image.Quantize.FASTOCTREE) for frame in frames)
     content = io.BytesIO()
     first.save(content, "GIF", save_all=True, append_images=rest, duration=1000 // FRAMES_A_SECOND, loop=0)
-    write_atomically(path, content.getvalue())
+    return content.getvalue()
 
 
 def show_in_window(frames: list[Image.Image]) -> None:
     import pygame
 
+    pygame.display.quit()  # the one that drew offscreen
     try:
         screen, clock = pygame.display.set_mode(frames[0].size), pygame.time.Clock()
     except pygame.error as error:

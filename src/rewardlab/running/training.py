@@ -11,24 +11,31 @@ from rewardlab.agents.base import Arrays
 from rewardlab.agents.random_search import RandomSearch
 from rewardlab.core.errors import InputError
 from rewardlab.envs.batch import EPISODES, LENGTH, REWARD, SCORE
+from rewardlab.envs.metered import metered
 from rewardlab.envs.problem import Problem
-from rewardlab.running.evaluation import evaluate
+from rewardlab.running.evaluation import evaluate, reported_sums
 from rewardlab.store.job import Job
 from rewardlab.store.records import SeedResult, Status
 
-CURVE_POINTS = 50
+CURVE_POINTS, PROGRESS_POINTS = 50, 25
 ESTIMATE_STEPS, FEWEST_EPISODES = 50, 3
-"""An estimate takes about one in this many of the run's steps, and at least so many episodes."""
+"""A pruner's estimate takes about one in this many of the run's steps, and at least so many episodes."""
 Checkpoint = tuple[Arrays, dict[str, Any]]
 
 
 class Training:
     def __init__(self, job: Job, problem: Problem, seeds: list[int], saved: Checkpoint | None) -> None:
         self.job, self.problem, self.seeds = job, problem, seeds
-        self.learner = job.agent.learner(problem, seeds, job.budget)
+        self.trained = metered(problem, job.reward_design)
+        self.learner = job.agent.learner(self.trained, seeds, job.budget)
         self.marks = [-(-job.budget * k // CURVE_POINTS) for k in range(1, CURVE_POINTS + 1)]
-        self.history = [(0, np.zeros((len(seeds), 4)))]
-        """The steps and the tally's totals at each mark passed."""
+        self.history = [(0, self._totals())]
+        """The steps and the totals at each mark passed."""
+        self.progress: list[tuple[int, list[float | None]]] = []
+        """The steps and each seed's estimated score, at `PROGRESS_POINTS` of the marks."""
+        self.follows_score = (
+            job.target is not None or not job.is_scored_in_training
+        ) and not problem.exclusive
         self.stride, self.is_open = 1, True
         self.traces: list[str] = []
         """The tracebacks of errors in scoring."""
@@ -37,6 +44,7 @@ class Training:
             self.learner.restore(arrays)
             self.learner.steps, self.learner.failures = header["steps"], dict(header["failures"])
             self.history = list(zip(header["marks"], arrays["history"], strict=True))
+            self.progress = header.get("progress", [])
 
     def advance(self, until: int, seconds: float) -> int:
         """Train for about `seconds`, and no further than step `until`. Returns the steps done."""
@@ -49,19 +57,37 @@ class Training:
             if time.monotonic() - began < seconds / 10:
                 self.stride = min(2 * self.stride, self.job.budget)
             if learner.steps >= mark:
-                self.history.append((learner.steps, learner.tally.totals.copy()))
+                self.history.append((learner.steps, self._totals()))
+                done = self.progress[-1][0] if self.progress else 0
+                if self.follows_score and self._part(learner.steps) > self._part(done):
+                    self.progress.append((learner.steps, self._estimates("score", PROGRESS_POINTS * 5)))
         return max(learner.steps, until)
+
+    def _part(self, steps: int) -> int:
+        return steps * PROGRESS_POINTS // self.job.budget
+
+    def _totals(self) -> np.ndarray:
+        """[seeds, the tally's columns and the problem's sums]"""
+        tally = self.learner.tally
+        sums = tally.records[:, : len(self.trained.sums)]
+        return np.hstack([tally.totals, [own.sum(0) for own in np.split(sums, len(self.seeds))]])
 
     def estimates(self, objective: str) -> list[float]:
         """Each seed's objective as it stands, from a short evaluation, for a pruner."""
+        return [value for value in self._estimates(objective, ESTIMATE_STEPS) if value is not None]
+
+    def _estimates(self, metric: str, one_in: int) -> list[float | None]:
+        """From about one in so many of the run's steps."""
         job = self.job
-        affordable = max(job.budget // (ESTIMATE_STEPS * self.problem.episode_steps), FEWEST_EPISODES)
-        short = job.replace(episodes=min(job.episodes or job.env.default_episodes(), affordable))
+        affordable = max(job.budget // (one_in * self.problem.episode_steps), FEWEST_EPISODES)
+        short = job.model_copy(
+            update={"episodes": min(job.episodes or job.env.default_episodes(), affordable)}
+        )
         results = [SeedResult(seed, "partial") for seed in self.seeds]
         for position, result in enumerate(results):
             if position not in self.learner.failures:
                 self._score(short, position, self.learner.policy_arrays(position), result)
-        return [result.metrics[objective] for result in results if objective in result.metrics]
+        return [result.metrics.get(metric) for result in results]
 
     def checkpoint(self) -> Checkpoint:
         marks, totals = zip(*self.history, strict=True)
@@ -69,6 +95,7 @@ class Training:
             "steps": self.learner.steps,
             "failures": list(self.learner.failures.items()),
             "marks": marks,
+            "progress": self.progress,
         }
         return self.learner.state() | {"history": np.array(totals)}, header
 
@@ -77,6 +104,13 @@ class Training:
         learner, outcomes = self.learner, list[tuple[SeedResult, Arrays | None]]()
         for position, seed in enumerate(self.seeds):
             result = SeedResult(seed, status, learner.steps, curve=self._curve(position))
+            if points := [
+                (steps, own[position]) for steps, own in self.progress if own[position] is not None
+            ]:
+                result.progress = dict(
+                    zip(("steps", "score"), map(list, zip(*points, strict=True)), strict=True)
+                )
+                result.curve.pop("score", None)
             if position in learner.failures:
                 result.status, result.error = "failed", learner.failures[position]
             outcomes.append(
@@ -86,7 +120,20 @@ class Training:
         for position, (result, arrays) in enumerate(outcomes):
             if arrays is not None:
                 self._score(self.job, position, arrays, result)
+                self._time_target(result)
         return outcomes
+
+    def _time_target(self, result: SeedResult) -> None:
+        """In the environment's own steps, of which an agent's may hold several."""
+        target, curve = self.job.target, result.curve
+        reached = [
+            steps
+            for steps, score in zip(*result.series("score"), strict=True)
+            if target is not None and score >= target
+        ]
+        if reached and result.metrics:
+            ratio = sum(curve["env_steps"]) / sum(curve["episode_length"]) if curve.get("env_steps") else 1
+            result.metrics["steps_to_target"] = round(reached[0] * ratio)
 
     def log(self) -> list[str]:
         return self.traces
@@ -97,7 +144,7 @@ class Training:
             self.learner.close()
 
     def _score(self, job: Job, position: int, arrays: Arrays, result: SeedResult) -> None:
-        records = np.split(self.learner.tally.records, len(self.seeds))[position]
+        records = np.split(self.learner.tally.records, len(self.seeds))[position][:, len(self.trained.sums) :]
         try:
             evaluate(job, self.problem, job.policy(self.problem, arrays), result, records)
         except Exception as error:  # the policy is worth keeping all the same
@@ -111,11 +158,14 @@ class Training:
             rows = np.diff([totals[position] for _, totals in self.history], axis=0)
         kept = (rows[:, EPISODES] > 0) & np.isfinite(rows).all(1)
         means = rows[kept] / rows[kept, EPISODES, None]
+        sums = dict(zip(self.trained.sums, means[:, EPISODES + 1 :].T.tolist(), strict=True))
         return {
             "steps": steps[kept].tolist(),
-            "return": means[:, SCORE].tolist(),
+            **({"score": means[:, SCORE].tolist()} if self.job.is_scored_in_training else {}),
+            "return": sums.get("return", means[:, SCORE].tolist()),
             "return_with_bonus": means[:, REWARD].tolist(),
             "episode_length": means[:, LENGTH].tolist(),
+            **{name: sums[name] for name in reported_sums(self.job, self.trained)},
         }
 
 
@@ -126,7 +176,7 @@ def check_objective(job: Job, problem: Problem, objective: str) -> None:
     with suppress(Exception):  # training will log what the environment raised
         training.advance(1, seconds=1)
     ((result, _),) = training.outcomes("finished")
-    if result.metrics and objective not in result.metrics:
+    if result.metrics and objective not in result.metrics and not objective.startswith(("sum.", "last.")):
         options = ", ".join(result.metrics)
         raise InputError(
             f"hydra.sweeper.objective={objective} is not a result here. The options are: {options}."

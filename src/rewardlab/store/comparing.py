@@ -16,9 +16,13 @@ def env_class(config: Mapping[str, Any]) -> type[Env]:
 
 
 def scored_on(config: Mapping[str, Any], metric: str) -> dict[str, Any]:
-    options = env_class(config).scored_on(config["env"], metric)
-    if config.get("score"):
+    kind, score = env_class(config), config.get("score")
+    if metric == "score":
+        metric = "return_mean" if score else kind.score_metric
+    options = kind.scored_on(config["env"], metric)
+    if score:
         options = {key: value for key, value in options.items() if not key.startswith("kwargs.")}
+        options["score"] = None if score == "return" else score
     return {key: value for key, value in sorted(options.items()) if value is not None}
 
 
@@ -30,5 +34,7 @@ def why_incomparable(configs: Sequence[Mapping[str, Any]], metric: str) -> str |
         if env_class(config) is not env_class(configs[0]) or other.get("id") != first.get("id"):
             return "they are different environments. Give each a sweep of its own."
         for option in (option for option in first | other if first.get(option) != other.get(option)):
+            if option == "score":
+                return "their scores are different things. Give them the same score=."
             return f"env.{option} differs. {env_class(config).how_to_score_alike(option)}"
     return None

@@ -18,13 +18,22 @@ import yaml
 from rewardlab.core.errors import InputError
 from rewardlab.store.files import read_json, write_atomically, write_csv, write_json
 from rewardlab.store.plans import Plan
-from rewardlab.store.records import JobRecord, Results, Search, Trial
+from rewardlab.store.records import Diagnosis, JobRecord, Results, Search, Trial
 
-MANIFEST = "run.json"
+MANIFEST, DIAGNOSES = "run.json", "diagnoses.json"
 _WRITTEN = (
-    *("jobs", "config.yaml", "command.txt", "search.json", "study.db", "episodes.gif"),
+    *("jobs", "config.yaml", "command.txt", "search.json", DIAGNOSES, "study.db", "episodes.gif"),
     *("results.csv", "curves.csv", "trials.csv", "audit.csv"),
-    *("report.html", "table.md", "table.tex", "curves.png", "heatmap.png", "history.png", "parameters.png"),
+    *(
+        "report.html",
+        "table.md",
+        "table.tex",
+        "curves.png",
+        "terms.png",
+        "heatmap.png",
+        "history.png",
+        "parameters.png",
+    ),
 )
 _PACKAGES: tuple[str, ...] = ("rewardlab", "torch", "numpy", "numba", "gymnasium")
 _PACKAGES += ("hydra-core", "optuna", "ray", "scipy", "wandb")
@@ -127,6 +136,8 @@ def load_results(folder: Path | str) -> Results:
         search = read_json(folder / "search.json")
         trials = [Trial(**trial) for trial in search.pop("trials")]
         results.search = Search(**search, trials=trials)
+    if results.kind == "grid" and (folder / DIAGNOSES).exists():
+        results.diagnoses = [Diagnosis(**each) for each in read_json(folder / DIAGNOSES)["diagnoses"]]
     return results
 
 
@@ -134,14 +145,16 @@ def write_tables(folder: Path, results: Results) -> None:
     """The CSV files, from the records."""
     rows = results.rows()
     names = [key for row in rows for key in list(row)[: list(row).index("seed")]]
-    write_csv(folder / "results.csv", rows, first=["env", "agent", *names, "seed", "steps", "return_mean"])
+    write_csv(
+        folder / "results.csv", rows, first=["env", "agent", *names, "seed", "steps", "score", "return_mean"]
+    )
     points = (
-        {"job": record.number, **record.swept, "seed": seed.seed, **dict(zip(seed.curve, point, strict=True))}
+        {"job": record.number, **record.swept, "seed": seed.seed, **point}
         for record in results.records
         for seed in record.seeds
-        for point in zip(*seed.curve.values(), strict=True)
+        for point in seed.points()
     )
-    write_csv(folder / "curves.csv", points, first=["job", *results.axes, "seed", "steps"])
+    write_csv(folder / "curves.csv", points, first=["job", *results.axes, "seed", "steps", "score"])
     if results.search:
         trials = (
             {"number": t.number, "state": t.state, "value": t.value, **t.params}

@@ -1,18 +1,22 @@
 """A job: one environment, one agent, many seeds."""
 
 import math
+import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 import psutil
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from rewardlab.agents.base import Agent, Policy
 from rewardlab.core.digests import digest
 from rewardlab.core.errors import InputError
+from rewardlab.core.plain import untagged
 from rewardlab.core.secrets import names_secret, refuse_hidden
-from rewardlab.core.settings import Settings
+from rewardlab.core.settings import Settings, as_json
+from rewardlab.designs.code import Code
+from rewardlab.designs.meter import Design
 from rewardlab.envs.base import Env
 
 if TYPE_CHECKING:
@@ -33,10 +37,34 @@ class Job(Settings):
     """Evaluation episodes for each seed."""
     greedy: bool | None = None
     """Evaluate the likeliest actions, and not sampled ones."""
-    score: Literal["return"] | None = None
-    """Given, it declares that cells with different `env.kwargs` can be compared."""
+    score: Code | None = None
+    """`return`, `sum.KEY`, `last.KEY` or a function of a step; by default the environment's choice.
+
+    Given, it also declares that cells with different `env.kwargs` can be compared.
+    """
+    target: float | None = None
+    """A score. Results then tell after how many steps each seed reached it."""
+    design: str | None = None
+    """The label of the overlay that made this job."""
     variables: dict[str, str] = Field(default_factory=dict, exclude=True, repr=False)
     """The values that came from environment variables, each with the text that is saved in its place."""
+
+    @model_validator(mode="after")
+    def _check_score(self) -> Self:
+        if isinstance(self.score, str) and not re.fullmatch(r"return|(sum|last)\..+|.+:.+", self.score):
+            raise InputError(
+                f"score={self.score} is not allowed. Write return, sum.KEY, last.KEY or module:function."
+            )
+        return self
+
+    @property
+    def reward_design(self) -> Design:
+        return Design(self.env.bonus, self.agent.discount(), None if self.score == "return" else self.score)
+
+    @property
+    def is_scored_in_training(self) -> bool:
+        """Whether training episodes show the score."""
+        return self.env.is_scored_as_trained() and bool(self.score or self.env.score_metric == "return_mean")
 
     @property
     def budget(self) -> int:
@@ -59,6 +87,8 @@ class Job(Settings):
 
     def labels(self) -> dict[str, str]:
         labels = self.env.labels()
+        labels |= {"bonus": self.env.bonus.name} if self.env.bonus.has_terms else {}
+        labels |= {"design": self.design} if self.design else {}
         return {"env": labels.pop("env"), "agent": self.agent.name, **labels}
 
     def checked_problem(self) -> "Problem":
@@ -93,16 +123,20 @@ class Job(Settings):
             return own
         return lambda observations, random, masks=None: own(observations, random)
 
-    def variable_digests(self) -> dict[str, str]:
-        """Too short to give away a secret that has a harmless name. A known secret is free to change."""
-        return {
+    def digests(self) -> dict[str, str]:
+        """Of the score's code, and of variables. A known secret is free to change, and has none.
+
+        A variable's is too short to give away a secret that has a harmless name.
+        """
+        score = self.score and self.reward_design.score_function()
+        return ({"the code of the score": digest(score)} if score else {}) | {
             spelling: digest(value)[:4]
             for value, spelling in self.variables.items()
             if not names_secret(spelling)
         }
 
     def to_config(self) -> dict[str, Any]:
-        own = self.model_dump(mode="json", exclude={"env", "agent"}) | {"steps": self.budget}
+        own = as_json(self.model_dump(exclude={"env", "agent"})) | {"steps": self.budget}
         return {
             "env": self.env.to_config(self.variables),
             "agent": self.agent.to_config(self.variables),
@@ -113,14 +147,19 @@ class Job(Settings):
     def from_config(cls, config: Mapping[str, Any]) -> "Job":
         refuse_hidden({key: config[key] for key in ("env", "agent")})
         return cls(
-            **{**config, "env": Env.from_config(config["env"]), "agent": Agent.from_config(config["agent"])}
+            **{
+                **config,
+                "score": untagged(config.get("score"), "score"),
+                "env": Env.from_config(config["env"]),
+                "agent": Agent.from_config(config["agent"]),
+            }
         )
 
     def changed(self, changes: Mapping[str, Any]) -> "Job":
-        """A copy with dotted keys set, as in {"agent.lr": 0.01, "env.kwargs.reward": "dense"}."""
+        """A copy with dotted keys set, as in {"agent.lr": 0.01, "bonus.terms.near.weight": 2}."""
         job = self
         for key, value in changes.items():
-            job = _with(job, key.split("."), value)
+            job = _with(job, (f"env.{key}" if key.split(".")[0] == "bonus" else key).split("."), value)
         return job
 
 

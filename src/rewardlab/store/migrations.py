@@ -46,6 +46,10 @@ def _from_1(content: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[str,
         content["header"]["command"] = _without_secrets(content["header"]["command"])
     elif "labels" in content:  # a record
         content |= hidden({key: content[key] for key in ("config", "swept")})
+        for seed in content["seeds"] if not content["config"]["env"].get("eval_kwargs") else ():
+            seed["curve"] |= (
+                {"score": seed["curve"]["return"]} if seed["curve"] and not seed["details"] else {}
+            )
     elif "wanted" in content:  # search.json
         content["command"] = content["command"] and _without_secrets(content["command"])
     elif "marks" in content:  # a checkpoint
@@ -65,6 +69,8 @@ def _renamed(node: dict[str, Any]) -> dict[str, Any]:
     if {"seed", "status", "values", "packing"} <= node.keys():
         details = {key: node.pop(key) for key in ("values", "packing")}
         node["details"] = details if details["values"] else {}
+        if metrics := node["metrics"]:
+            metrics["score"] = metrics.get("value_mode", metrics["return_mean"])
     return node
 
 

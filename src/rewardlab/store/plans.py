@@ -68,7 +68,7 @@ class Plan:
             for part in (job.env, job.agent):
                 if (key := part.identity()) not in known:
                     known[key] = part.digests()
-                for name, value in (known[key] | job.variable_digests()).items():
+                for name, value in (known[key] | job.digests()).items():
                     digests.setdefault(name, {})[value] = None
         return {name: list(values) for name, values in digests.items()}
 

@@ -1,7 +1,7 @@
 """Saved policies."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +34,9 @@ class SavedPolicy:
 
     def policy(self, job: Job | None = None, problem: "Problem | None" = None) -> Policy:
         """By default for the environment that it was trained on."""
-        job = job or self.job()
+        # Acting takes neither the bonus nor the score, which may be functions that no file holds.
+        bare = self.config | {"env": self.config["env"] | {"bonus": 0}, "score": None}
+        job = job or replace(self, config=bare).job()
         problem = problem or job.env.problem()
         try:
             own = job.policy(problem, self.arrays)

@@ -21,11 +21,28 @@ class SeedResult:
     metrics: dict[str, float] = field(default_factory=dict)
     """The evaluation, as in the columns of results.csv; empty for pruned and failed seeds. All are finite."""
     curve: dict[str, list[float]] = field(default_factory=dict)
-    """`steps`, and the means of `return`, `return_with_bonus` and `episode_length` over the training
-    episodes that ended since the point before. Stretches in which none ended have no point."""
+    """`steps`, and means over the training episodes that ended since the point before: `return`,
+    `return_with_bonus`, `episode_length`, any terms, and `score` if training shows it. Stretches in which
+    none ended have no point."""
+    progress: dict[str, list[float]] = field(default_factory=dict)
+    """`steps`, and the `score` of a short evaluation there, if the curve has none or a target is set."""
     details: dict[str, Any] = field(default_factory=dict)
     """What the environment's `metrics` gave besides numbers."""
     error: str | None = None
+
+    def series(self, name: str) -> tuple[list[float], list[float]]:
+        """The steps and the values of one curve; empty if there is none."""
+        source = self.progress if name in self.progress else self.curve
+        return (source["steps"], source[name]) if name in source else ([], [])
+
+    def points(self) -> list[dict[str, float]]:
+        """The rows of curves.csv."""
+        rows: dict[float, dict[str, float]] = {}
+        for source in (self.curve, self.progress):
+            for point in zip(*source.values(), strict=True):
+                row = dict(zip(source, point, strict=True))
+                rows[row["steps"]] = rows.get(row["steps"], {}) | row
+        return [rows[steps] for steps in sorted(rows)]
 
 
 @dataclass
@@ -58,10 +75,13 @@ class JobRecord:
         """Over the seeds that were evaluated."""
         return [seed.metrics[name] for seed in self.seeds if name in seed.metrics]
 
+    def series(self, name: str) -> list[tuple[list[float], list[float]]]:
+        """Of the seeds that have that curve."""
+        return [series for seed in self.seeds if (series := seed.series(name))[0]]
+
     def curves_at(self, name: str, steps: Any) -> np.ndarray:
         """[seeds that have the curve, steps], with NaN beyond a seed's first and last point."""
-        curves = (seed.curve for seed in self.seeds if seed.curve.get(name))
-        return np.array([np.interp(steps, curve["steps"], curve[name], np.nan, np.nan) for curve in curves])
+        return np.array([np.interp(steps, *series, np.nan, np.nan) for series in self.series(name)])
 
     def rows(self) -> list[dict[str, Any]]:
         """The job's rows of results.csv."""
@@ -70,7 +90,9 @@ class JobRecord:
         for seed in self.seeds:
             row = self.labels | {key: value for key, value in self.swept.items() if key not in self.labels}
             row |= (
-                {"seed": seed.seed, "steps": seed.steps, "return_mean": None} | seed.metrics | self.reference
+                {"seed": seed.seed, "steps": seed.steps, "score": None, "return_mean": None}
+                | seed.metrics
+                | self.reference
             )
             if self.audit and seed.metrics:
                 row |= env_class(self.config).audit_columns(self.audit, seed.metrics)
@@ -121,6 +143,24 @@ class Search:
 
 
 @dataclass
+class Diagnosis:
+    """Whose fault it is that a cell scores worse than a rival, judged by the cell's own reward."""
+
+    job: int
+    rival: int
+    finding: Literal["reward", "discount", "learner", "unknown"]
+    scores: tuple[float, float]
+    """Of the cell's own policies and of the rival's, as means over their seeds. Likewise the next two."""
+    returns: tuple[float, float]
+    """Under the cell's reward, less its potentials."""
+    discounted_returns: tuple[float, float]
+    term: str | None = None
+    """The one that pays most for the difference, if the reward is at fault."""
+    exploit: list[str] = field(default_factory=list)
+    """Files in the job's folder that show an episode of it."""
+
+
+@dataclass
 class Results:
     """All that a folder holds."""
 
@@ -145,6 +185,7 @@ class Results:
     """How the seeds that a later release finished were trained differently from the others."""
     records: list[JobRecord] = field(default_factory=list)
     search: Search | None = None
+    diagnoses: list[Diagnosis] = field(default_factory=list)
 
     @property
     def complete(self) -> bool:

@@ -11,6 +11,7 @@ from rewardlab.core.errors import InputError
 from rewardlab.core.plain import as_plain
 from rewardlab.core.secrets import hidden, is_secret
 from rewardlab.core.settings import Settings
+from rewardlab.designs.code import name_of
 from rewardlab.store.job import Job
 
 MAX_CELLS = 10_000
@@ -36,7 +37,7 @@ def check_axis(key: str, values: Collection[Any]) -> None:
     if any(is_secret(key, value) for value in values):
         raise InputError(f"{key} is named like a secret, which is never saved, so it cannot be swept.")
     if len({repr(label_of(value)) for value in values}) < len({repr(value) for value in values}):
-        raise InputError(f"Values of the axis {key} share a label. Give each its own, with name=.")
+        raise InputError(f"Values of the axis {key} share a label. Give each its own name.")
 
 
 def label_of(value: Any) -> Any:
@@ -45,6 +46,10 @@ def label_of(value: Any) -> Any:
         return value.item()
     if isinstance(value, Settings):
         return getattr(value, "name", str(value))
+    if callable(value):
+        return name_of(value)
+    if isinstance(value, list | tuple) and any(map(callable, value)):
+        return json.dumps(list(map(label_of, value)))
     value = hidden(value)
     return (
         value

@@ -83,6 +83,10 @@ def _claim(study: Study, results: Results) -> None:
 
 def value_of(record: JobRecord, objective: str) -> float:
     scores = record.metric(objective)
+    if not scores:
+        raise InputError(
+            f"hydra.sweeper.objective={objective} is not among the results of job {record.number}."
+        )
     return sum(scores) / len(scores)
 
 

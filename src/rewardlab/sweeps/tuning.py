@@ -15,7 +15,7 @@ class Tuning(Settings):
     section: ClassVar[str] = "hydra.sweeper."
 
     n_trials: Annotated[int, Field(ge=1, le=100_000)] = 20
-    objective: str = "return_mean"
+    objective: str = "score"
     """A column of results.csv. A trial's value is its mean over the seeds."""
     direction: Literal["maximize", "minimize"] = "maximize"
     sampler: Callable[..., Any] | None = None

@@ -9,8 +9,6 @@ import numpy as np
 
 from rewardlab.store.records import JobRecord, Results
 
-CURVES = ("return", "return_with_bonus", "episode_length")
-
 
 def of_job(record: JobRecord, results: Results) -> dict[str, Any]:
     # `env` and `agent` are labels, so the nested config and dotted keys, which W&B nests, go beside them.
@@ -68,15 +66,16 @@ def _summary(record: JobRecord) -> dict[str, Any]:
 
 
 def _mean_curve(record: JobRecord) -> list[dict[str, float]]:
-    """At the points of the curve that goes furthest, the mean of the seeds whose curves span each."""
-    curves = [seed.curve for seed in record.seeds if seed.curve.get("steps")]
-    if not curves:
-        return []
-    steps = max((curve["steps"] for curve in curves), key=lambda steps: (steps[-1], len(steps)))
-    columns = {"steps": steps}
-    for name in CURVES:
-        columns[f"train/{name}"] = np.nanmean(record.curves_at(name, steps), axis=0).tolist()
-    return [dict(zip(columns, point, strict=True)) for point in zip(*columns.values(), strict=True)]
+    """At the points of each curve that goes furthest, the mean of the seeds whose curves span each."""
+    points: dict[float, dict[str, float]] = {}
+    for name in dict.fromkeys(name for seed in record.seeds for name in (*seed.curve, *seed.progress)):
+        if name != "steps" and (series := record.series(name)):
+            steps = max((steps for steps, _ in series), key=lambda steps: (steps[-1], len(steps)))
+            for step, mean in zip(
+                steps, np.nanmean(record.curves_at(name, steps), axis=0).tolist(), strict=True
+            ):
+                points.setdefault(step, {"steps": step})[f"train/{name}"] = mean
+    return [points[step] for step in sorted(points)]
 
 
 def _table(rows: list[dict[str, Any]]) -> dict[str, list]:

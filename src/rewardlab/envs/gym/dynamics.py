@@ -10,6 +10,7 @@ from rewardlab.envs.gym import spaces
 from rewardlab.envs.gym.making import Recipe
 from rewardlab.envs.gym.masks import Convention, read_mask, refuse_dead_end
 from rewardlab.envs.gym.randomness import Draws, Streams
+from rewardlab.envs.gym.tap import Tap
 from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED, Outcome
 
 
@@ -26,20 +27,19 @@ class Habits:
 class Copy:
     """One environment and its running episode, whose seed and actions are all that a checkpoint keeps."""
 
-    def __init__(self, recipe: Recipe, habits: Habits, **kwargs: Any) -> None:
-        self.habits, self.options = habits, recipe.reset_options
+    def __init__(self, recipe: Recipe, habits: Habits, is_scored: bool = False, **kwargs: Any) -> None:
+        self.habits, self.is_scored, self.options = habits, is_scored, recipe.reset_options
         self.streams = Streams(habits.draws)
         self.streams.seed(0)  # what the constructor draws is the same in every copy
         try:
-            self.env = recipe.make(**kwargs)
+            self.tap = Tap(recipe.make(**kwargs), habits.cutoff)
+            self.env = recipe.wrapped(self.tap)
         finally:
             self.streams.release()
         self.action_space, self.actions = self.env.action_space, spaces.flat_actions(self.env.action_space)
         self.flatten = spaces.flattener(self.env.observation_space)
         self.seed, self.played, self.steps = 0, array("d"), 0
         self.mask = np.zeros(0, bool)
-        self.cut = False
-        """Whether the last step met the cutoff."""
 
     def reset(self, seed: int, observation: np.ndarray) -> None:
         self.seed, self.played, self.steps = seed, array("d"), 0
@@ -54,8 +54,9 @@ class Copy:
         seen, reward, terminated, truncated, info = self.env.step(
             spaces.unflatten_action(self.action_space, action)
         )
-        self.cut = self.steps == self.habits.cutoff and not (terminated or truncated)
-        ended = TERMINATED if terminated else TRUNCATED if truncated or self.cut else RUNNING
+        if self.is_scored:  # a wrapper may end training episodes early, but the score is of whole ones
+            terminated, truncated = self.tap.terminated, self.tap.truncated
+        ended = TERMINATED if terminated else TRUNCATED if truncated else RUNNING
         self._observe(seen, info, ended, observation)
         reward = reward if type(reward) is float else spaces.number(reward)
         return reward, reward, ended
@@ -93,7 +94,7 @@ class GymDynamics:
     def step(self, state: np.ndarray, action: np.ndarray, observation: np.ndarray) -> Outcome:
         copy = self.copies[int(state[0])]
         outcome = copy.step(action, observation)
-        self.episodes_cut += copy.cut
+        self.episodes_cut += copy.tap.cut
         return outcome
 
     def mask(self, state: np.ndarray, allowed: np.ndarray) -> None:

@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -17,6 +17,7 @@ from gymnasium.envs.registration import (
 )
 
 from rewardlab.core.errors import InputError
+from rewardlab.designs.code import name_of, wrapper_of
 
 _OLD_GYM = (
     "is written for the old `gym` package, and rewardlab runs Gymnasium's environments. Port it (`import "
@@ -37,6 +38,7 @@ class Recipe:
     reset_options: Mapping[str, Any]
     episode_steps: int | None
     """In place of the registered limit."""
+    wrappers: tuple[Callable[[gymnasium.Env], gymnasium.Env], ...]
 
     @property
     def limit(self) -> int | None:
@@ -55,9 +57,30 @@ class Recipe:
                 raise InputError(f"env.id={self.id} {_OLD_GYM}") from None
             raise
 
+    def wrapped(self, env: gymnasium.Env) -> gymnasium.Env:
+        for wrapper in self.wrappers:
+            try:
+                env = wrapper(env)
+            except Exception as error:  # the user's code may raise anything
+                raise InputError(
+                    f"The wrapper {name_of(wrapper)} fails: {type(error).__name__}: {error}"
+                ) from None
+            if not isinstance(env, gymnasium.Env):
+                raise InputError(f"The wrapper {name_of(wrapper)} must give a Gymnasium environment.")
+            if isinstance(env, gymnasium.wrappers.NormalizeObservation):
+                raise InputError(
+                    "The wrapper NormalizeObservation would start afresh when a policy is scored. Leave it "
+                    "out: PPO normalises its observations, and saves the moments with the policy."
+                )
+        return env
+
 
 def recipe_of(
-    env_id: str, kwargs: Mapping[str, Any], reset_options: Mapping[str, Any], episode_steps: int | None
+    env_id: str,
+    kwargs: Mapping[str, Any],
+    reset_options: Mapping[str, Any],
+    episode_steps: int | None,
+    wrappers: Sequence[Any],
 ) -> Recipe:
     spec = find_spec(env_id)
     others = (
@@ -65,7 +88,9 @@ def recipe_of(
         for other in gymnasium.registry.values()
         if isinstance(other.entry_point, str) and not other.entry_point.startswith("gymnasium.")
     )
-    return Recipe(env_id, spec, tuple(others), kwargs, reset_options, episode_steps)
+    return Recipe(
+        env_id, spec, tuple(others), kwargs, reset_options, episode_steps, tuple(map(wrapper_of, wrappers))
+    )
 
 
 def find_spec(env_id: str) -> EnvSpec:

@@ -21,6 +21,7 @@ class GymProblem(Problem):
     evaluation: tuple[Recipe, Habits]
     renders: bool
     compiled: bool = False
+    has_info: bool = True
     ending: int = RUNNING
 
     def open(self, copies: int, evaluation: bool = False, render: bool = False) -> GymDynamics:
@@ -29,7 +30,7 @@ class GymProblem(Problem):
         with ExitStack() as on_error:
             opened = []
             for _ in range(copies):
-                opened.append(Copy(recipe, habits, **kwargs))
+                opened.append(Copy(recipe, habits, evaluation, **kwargs))
                 on_error.callback(opened[-1].close)
             on_error.pop_all()
         return GymDynamics(opened)
@@ -41,6 +42,9 @@ class GymProblem(Problem):
     def pause(self, dynamics: Any) -> None:
         for copy in dynamics.copies:
             copy.streams.release()
+
+    def taps(self, dynamics: Any) -> list[Any]:
+        return [copy.tap for copy in dynamics.copies]
 
     def save(self, dynamics: Any) -> dict[str, np.ndarray]:
         played = {f"replay.{i}": np.array(copy.played) for i, copy in enumerate(dynamics.copies)}
@@ -54,7 +58,7 @@ class GymProblem(Problem):
                     copy.reset(seed, observations[i])  # it does not follow its seed
                     break
 
-    def cut_episodes(self, dynamics: Any) -> dict[str, float]:
+    def episode_metrics(self, dynamics: Any) -> dict[str, float]:
         cutoff = self.evaluation[1].cutoff
         return (
             {"episodes_cut": dynamics.episodes_cut, "cut_at": cutoff}
@@ -84,6 +88,7 @@ def gym_problem(training: Recipe, evaluation: Recipe | None, masks: bool) -> Gym
         precision=spaces.precision(found.spaces[0]),
         exclusive=found.exclusive,
         eval_copies=1 if found.exclusive else 16,
+        is_wrapped=bool(training.wrappers),
         notes=found.notes,
         training=(training, found.habits),
         evaluation=(evaluation or training, scored.habits),

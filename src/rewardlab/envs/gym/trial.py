@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -61,6 +61,11 @@ def try_out(recipe: Recipe, masks: bool, for_scoring: bool = False) -> Findings:
         if recipe.limit is None:
             cutoff = math.ceil(MARGIN * max(lengths, default=0) / LEAST_CUTOFF) * LEAST_CUTOFF
             habits = replace(habits, cutoff=max(cutoff, LEAST_CUTOFF))
+            with suppress(InputError):  # all designs get the same limit, unless only wrappers make it run
+                if recipe.wrappers:
+                    habits = replace(
+                        habits, cutoff=try_out(replace(recipe, wrappers=()), masks).habits.cutoff
+                    )
     notes = []
     if left_out := spaces.left_out(env.observation_space):
         notes.append(f"Agents see only numbers, so the observation's {' and '.join(left_out)} is left out.")
@@ -162,7 +167,7 @@ def _play(copy: Copy, endless: bool) -> tuple[tuple[Dimension, ...], list[int]]:
             ended, steps = copy.step(_any_action(copy, random), observation)[-1], steps + 1
         if ended == RUNNING:
             break
-        lengths.append(copy.steps)
+        lengths.append(copy.tap.steps)
     seen = zip(low.tolist(), high.tolist(), strict=True)
     return tuple(replace(d, seen=span) for d, span in zip(dimensions, seen, strict=True)), lengths
 

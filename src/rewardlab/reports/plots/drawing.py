@@ -39,7 +39,8 @@ _STYLE: dict[Any, Any] = {
 class Picture:
     title: str
     caption: str
-    png: bytes
+    content: bytes
+    kind: str = "png"
 
 
 @contextmanager

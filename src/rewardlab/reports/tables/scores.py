@@ -1,12 +1,14 @@
 """The main table, with each cell's seeds and their statistics, and the table of who beats whom."""
 
+import math
 from collections import Counter
+from statistics import fmean, median_low
 
 from rewardlab.reports import statistics
 from rewardlab.reports.comparison import Cell, Comparison, key_columns, optimum_name
 from rewardlab.reports.statistics import MIN_SEEDS
 from rewardlab.reports.tables.table import Column, Table, columns_of
-from rewardlab.reports.text import rounded
+from rewardlab.reports.text import decimals, exact, rounded
 from rewardlab.reports.view import MAX_LISTED
 
 MAX_COMPARED = 12
@@ -25,11 +27,13 @@ def score_table(comparison: Comparison, own_columns: dict[str, list[str]], own_n
         Column(f"reached {optimum_name(cells)}", [_success(cell) for cell in cells]),
         *columns_of(_averages(cell, comparison.places) for cell in cells),
         Column("P(> best)", chances),
+        Column("reward", _rewards(comparison)),
+        Column(f"steps to {_target(cells)}", [_steps_to_target(cell) for cell in cells]),
         Column("steps", _unequal_budgets(comparison)),
         Column("unfinished seeds", [unfinished(cell) for cell in cells], numeric=False),
     ]
     order = "" if comparison.maximise else ", where lower is better"
-    title = f"{comparison.score_name.capitalize()} in evaluation{order}"
+    title = f"{comparison.score_name[:1].upper()}{comparison.score_name[1:]} in evaluation{order}"
     notes = [
         _legend(comparison),
         _CHANCE_LEGEND if any(chances) else "",
@@ -98,6 +102,28 @@ def _averages(cell: Cell, places: int) -> dict[str, str]:
     return {"mean": statistics.mean(cell.scores).text(places), "IQM": middle.text(places) if middle else ""}
 
 
+def _rewards(comparison: Comparison) -> list[str]:
+    """What the policies were paid, where a design makes that another number than the score."""
+    envs = [cell.record.config["env"] for cell in comparison.cells]
+    is_designed = any(env.get("wrappers") or (env.get("bonus") or {}).get("terms") for env in envs)
+    paid = [cell.record.metric("return_with_bonus") if is_designed else [] for cell in comparison.cells]
+    return [rounded(fmean(own), decimals([fmean(own)])) if own else "" for own in paid]
+
+
+def _target(cells: list[Cell]) -> str:
+    target, *others = {cell.record.config.get("target") for cell in cells}
+    return "target" if others or target is None else exact(target)
+
+
+def _steps_to_target(cell: Cell) -> str:
+    """The median, in which a seed that never got there counts as the slowest."""
+    if cell.record.config.get("target") is None or not cell.scores:
+        return ""
+    steps, seeds = cell.record.metric("steps_to_target"), len(cell.scores)
+    middle = median_low([*steps, *[math.inf] * (seeds - len(steps))])
+    return f"{'not reached' if middle == math.inf else f'{middle:,.0f}'} ({len(steps)}/{seeds})"
+
+
 def _unequal_budgets(comparison: Comparison) -> list[str]:
     """A budget may follow from a swept key, and then the comparison must not hide it."""
     budgets = [f"{cell.record.config['steps']:,}" for cell in comparison.cells]
@@ -132,4 +158,12 @@ def _caveats(comparison: Comparison) -> list[str]:
     caveats = [TOO_FEW] if any(0 < len(cell.scores) < MIN_SEEDS for cell in comparison.cells) else []
     if any(cell.scores and cell.record.status == "failed" for cell in comparison.cells):
         caveats.append("The statistics leave out the failed seeds.")
+    if any(_rewards(comparison)):
+        caveats.append(
+            "Reward: what the same episodes earned as the agent is paid. It never counts as score."
+        )
+    if any(map(_steps_to_target, comparison.cells)):
+        caveats.append(
+            "Steps to a score: the median seed's first evaluation there, and how many seeds got there."
+        )
     return [*caveats, comparison.unranked]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from rewardlab.reports.comparison import Comparison, heading
+from rewardlab.reports.tables.designs import diagnosis_table, term_table
 from rewardlab.reports.tables.pendulum import pendulum_columns
 from rewardlab.reports.tables.scores import score_table
 from rewardlab.reports.tables.table import Summary, Table
@@ -32,7 +33,14 @@ def summarise(results: Results, comparison: Comparison) -> Summary:
         columns, notes = columns | own_columns, notes + own_notes
         tables += filter(None, view.tables(comparison))
         commands += view.commands(results)
-    tables.insert(0, score_table(comparison, columns, notes))
+    tables[:0] = filter(
+        None,
+        [
+            score_table(comparison, columns, notes),
+            diagnosis_table(results, comparison),
+            term_table(comparison),
+        ],
+    )
     return Summary(heading(comparison, results.records), warnings, tables, commands)
 
 

@@ -1,0 +1,2 @@
+terms:
+  energy: {potential: "hints:mechanical_energy", weight: 100}

@@ -1,0 +1,1 @@
+"""What a design changes, and the score that it may not change."""

@@ -1,0 +1,178 @@
+"""Turning an environment's own steps into a design's reward, and into the score."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rewardlab.core.errors import InputError
+from rewardlab.designs.bonus import Bonus
+from rewardlab.designs.code import Code, of_one_argument
+
+RETURN, ENV_STEPS, ENV_REWARD = range(3)
+"""An episode's first sums. Its terms' follow."""
+MAX_INFO_KEYS = 100
+_NUMBERS = (float, int, np.floating, np.integer, np.bool_)
+
+
+@dataclass(slots=True)
+class Step:
+    """One step of the environment itself, inside any `env.wrappers`."""
+
+    observation: Any
+    action: Any
+    next_observation: Any
+    reward: float
+    terminated: bool
+    truncated: bool
+    info: Mapping[str, Any]
+    env: Any
+
+
+@dataclass(frozen=True)
+class Design:
+    bonus: Bonus
+    gamma: float
+    score: Code | None
+    """`sum.KEY`, `last.KEY` or a function of a step; None for the environment's own reward."""
+
+    @property
+    def sums(self) -> tuple[str, ...]:
+        """The names of what a meter sums over an episode. Terms are weighted."""
+        return ("return", "env_steps", *(f"term.{name}" for name in ("env", *self.bonus.terms)))
+
+    @property
+    def score_key(self) -> tuple[str, str] | None:
+        """As in ("sum", "coins"), if the score is a number in `info`."""
+        kind, _, key = self.score.partition(".") if isinstance(self.score, str) else ("", "", "")
+        return (kind, key) if kind in ("sum", "last") and ":" not in key else None
+
+    def score_function(self) -> Callable[[Step], Any] | None:
+        return (
+            None if self.score is None or self.score_key else of_one_argument(self.score, "The score", "step")
+        )
+
+    def info_keys(self) -> dict[str, str]:
+        """Those that it reads, each with the words for who reads it."""
+        keys = {term.info: f"The term {name}" for name, term in self.bonus.terms.items() if term.info}
+        return keys | ({self.score_key[1]: "The score"} if self.score_key else {})
+
+
+def numbers_in(info: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
+    """Those in nested dictionaries have dotted keys."""
+    for key, value in info.items():
+        if isinstance(value, _NUMBERS) or (
+            isinstance(value, np.ndarray) and value.size == 1 and value.dtype.kind in "biuf"
+        ):
+            yield f"{prefix}{key}", float(value.item() if isinstance(value, np.ndarray) else value)
+        elif isinstance(value, dict):
+            yield from numbers_in(value, f"{prefix}{key}.")
+
+
+def _number(what: str, function: Callable[[Any], Any], argument: Any) -> float:
+    try:
+        value = function(argument)
+    except Exception as error:  # the user's code may raise anything
+        raise InputError(f"{what} raises {type(error).__name__}: {error}") from error
+    if isinstance(value, np.ndarray) and value.size == 1:
+        value = value.item()
+    if not (isinstance(value, _NUMBERS) and math.isfinite(value)):
+        raise InputError(f"{what} gives {value!r:.80}, and must give one finite number.")
+    return float(value)
+
+
+def _from_info(key: str) -> Callable[[Step], Any]:
+    def read(step: Step) -> Any:
+        return step.info[key] if key in step.info else dict(numbers_in(step.info)).get(key, 0.0)
+
+    return read
+
+
+class Meter:
+    """Follows one copy. It `observe`s each of the environment's steps, and `settle`s each of the agent's.
+
+    A potential is paid for the agent's step, and after any wrapper has changed the reward: only so does it
+    telescope under the agent's discount, and leave the best policy as it is.
+    """
+
+    def __init__(self, design: Design, env: Any, keeps_info: bool) -> None:
+        self.design, self.env, self.keeps_info = design, env, keeps_info
+        self.functions: list[tuple[int, float, str, Callable[[Any], Any]]] = []
+        self.potentials = self.functions.copy()
+        for column, (name, term) in enumerate(design.bonus.terms.items(), ENV_REWARD + 1):
+            entry = column, term.weight, f"The term {name}", term.code(name) or _from_info(term.info or "")
+            (self.functions if term.potential is None else self.potentials).append(entry)
+        self.is_last, key = design.score_key and design.score_key[0] == "last", design.score_key
+        self.score_of = _from_info(key[1]) if key else design.score_function()
+        self.begin(None)
+
+    def begin(self, observation: Any) -> None:
+        self.sums, self.levels = [0.0] * len(self.design.sums), [0.0] * len(self.potentials)
+        self.bonus = self.score = self.last = 0.0
+        """The first two since the agent's last step."""
+        self.info: dict[str, float] = {}
+        self.remember(observation)
+
+    def remember(self, observation: Any) -> None:
+        """As a copy where a step will show it, since an environment may write the next one over it."""
+        if self.functions or self.score_of:
+            observation = observation.copy() if type(observation) is np.ndarray else deepcopy(observation)
+        self.observation = observation
+
+    def observe(
+        self, action: Any, observation: Any, reward: float, terminated: bool, truncated: bool, info: Any
+    ) -> None:
+        sums, info = self.sums, info or {}
+        sums[RETURN] += reward
+        sums[ENV_STEPS] += 1
+        if self.functions or self.score_of:
+            step = Step(self.observation, action, observation, reward, terminated, truncated, info, self.env)
+            for column, weight, what, function in self.functions:
+                paid = weight * _number(what, function, step)
+                sums[column] += paid
+                self.bonus += paid
+        if not self.score_of:
+            self.score += reward
+        elif not self.is_last:
+            self.score += _number("The score", self.score_of, step)
+        elif self.design.score_key[1] in dict(numbers_in(info)):  # type: ignore[index]
+            self.last = _number("The score", self.score_of, step)
+        if self.keeps_info:
+            for key, value in numbers_in(info):
+                if f"sum.{key}" in self.info or len(self.info) < 2 * MAX_INFO_KEYS:
+                    self.info[f"sum.{key}"] = self.info.get(f"sum.{key}", 0.0) + value
+                    self.info[f"last.{key}"] = value
+        self.remember(observation)
+
+    def measure_potentials(self) -> None:
+        self.levels = [
+            _number(what, potential, self.observation) for _, _, what, potential in self.potentials
+        ]
+
+    def settle(self, reward: float, terminated: bool, is_over: bool) -> tuple[float, float]:
+        """The reward and the score of the agent's step, given the reward that came out of the wrappers."""
+        own = self.design.bonus.env_weight * reward
+        self.sums[ENV_REWARD] += own
+        reward, score = own + self.bonus, self.score + (self.last if is_over else 0.0)
+        self.bonus = self.score = 0.0
+        if self.potentials:
+            levels, self.levels = self.levels, [0.0] * len(self.levels)
+            if not terminated:  # an agent bootstraps past a truncation, so there the potential stays
+                self.measure_potentials()
+            for (column, weight, _, _), level, next_level in zip(
+                self.potentials, levels, self.levels, strict=True
+            ):
+                paid = weight * (self.design.gamma * next_level - level)
+                self.sums[column] += paid
+                reward += paid
+        return reward, score
+
+    def state(self) -> list[float]:
+        return [self.bonus, self.score, self.last, *self.sums, *self.levels]
+
+    def restore(self, numbers: list[float]) -> None:
+        self.bonus, self.score, self.last, *rest = numbers
+        self.sums, self.levels = rest[: len(self.sums)], rest[len(self.sums) :]

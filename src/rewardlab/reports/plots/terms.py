@@ -1,0 +1,43 @@
+"""Each term's share of the reward over training."""
+
+import numpy as np
+from matplotlib.ticker import EngFormatter, PercentFormatter
+
+from rewardlab.reports.comparison import Comparison
+from rewardlab.reports.plots.drawing import COLOURS, Picture, canvas, label, png
+from rewardlab.reports.tables.designs import shares, term_names
+
+_MOST_CELLS, _COLUMNS = 12, 3
+
+
+def terms_picture(comparison: Comparison) -> Picture | None:
+    paid = [cell for cell in comparison.cells if cell.record.series("term.env")]
+    if not (cells := paid[:_MOST_CELLS]):
+        return None
+    names = list(dict.fromkeys(name for cell in cells for name in term_names(cell.record)))
+    columns = min(len(cells), _COLUMNS)
+    rows = -(-len(cells) // columns)
+    with canvas(0.3 + 2.5 * rows) as figure:
+        for index, cell in enumerate(cells, 1):
+            axes, own = figure.add_subplot(rows, columns, index), term_names(cell.record)
+            steps = max((steps for steps, _ in cell.record.series("term.env")), key=len)
+            means = np.array([np.nanmean(cell.record.curves_at(name, steps), axis=0) for name in own])
+            stacked = np.array(
+                [list(shares(dict(zip(own, point, strict=True))).values()) for point in means.T]
+            )
+            colours = [COLOURS[names.index(name) % len(COLOURS)] for name in own]
+            areas = axes.stackplot(steps, stacked.T, colors=colours, alpha=0.8)
+            axes.legend(
+                areas,
+                [f" {label(name.removeprefix('term.'), 24)}" for name in own],
+                frameon=True,
+                loc="lower right",
+            )
+            axes.set(title=label(cell.name, 40), xlabel="steps", xlim=(0, None), ylim=(0, 1))
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+        caption = "Each term's size, as a share of all their sizes, in the mean training episode."
+        caption += (
+            f" Only the first {len(cells)} of {len(paid):,} are drawn." if len(paid) > len(cells) else ""
+        )
+        return Picture("Terms over training", caption, png(figure))

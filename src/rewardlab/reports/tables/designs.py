@@ -1,0 +1,84 @@
+"""What a design's reward is made of, and whether it is to blame."""
+
+from statistics import fmean
+
+from rewardlab.reports.comparison import Cell, Comparison, key_columns
+from rewardlab.reports.tables.table import Table, columns_of
+from rewardlab.reports.text import decimals, rounded
+from rewardlab.store.records import Diagnosis, JobRecord, Results
+
+_FINDINGS = {
+    "reward": "the reward",
+    "discount": "the discount",
+    "learner": "the learner",
+    "unknown": "no evidence",
+}
+
+
+def shares(sums: dict[str, float]) -> dict[str, float]:
+    """Of the sum of the terms' sizes, so that a cost counts as much as a gain."""
+    total = sum(map(abs, sums.values()))
+    return {name: abs(own) / total if total else 0.0 for name, own in sums.items()}
+
+
+def term_names(record: JobRecord) -> list[str]:
+    names = (name for seed in record.seeds for name in (*seed.metrics, *seed.curve))
+    return list(dict.fromkeys(name for name in names if name.startswith("term.")))
+
+
+def term_table(comparison: Comparison) -> Table | None:
+    cells, rows = [], []
+    for cell in comparison.cells:
+        sums = {name: fmean(own) for name in term_names(cell.record) if (own := cell.record.metric(name))}
+        for name, share in shares(sums).items():
+            cells.append(cell)
+            total = rounded(sums[name], decimals(sums.values()))
+            rows.append({"term": name.removeprefix("term."), "sum": total, "share": f"{share:.0%}"})
+    note = "Weighted, for an evaluation episode. env is the environment's own reward, after any wrappers."
+    return (
+        Table("Terms of the reward", key_columns(cells), columns_of(rows, words=["term"]), [note])
+        if rows
+        else None
+    )
+
+
+def diagnosis_table(results: Results, comparison: Comparison) -> Table | None:
+    cells = {cell.record.number: cell for cell in comparison.cells}
+    found = [(cells[each.job], cells[each.rival], each) for each in results.diagnoses]
+    if not found:
+        return None
+    rows = [
+        {
+            "against": rival.name,
+            "score": _pair(each.scores),
+            "its reward pays": _pair(each.returns),
+            "at fault": _FINDINGS[each.finding],
+        }
+        for _, rival, each in found
+    ]
+    notes = comparison.remarks(
+        (cell, _sentence(each, rival)) for cell, rival, each in found if each.finding != "unknown"
+    )
+    notes.append(
+        "Each pair: the cell's own policies, then the better cell's. Potentials are left out of the pay."
+    )
+    figures = columns_of(rows, words=["against", "at fault"])
+    return Table("Reward or learner?", key_columns([cell for cell, _, _ in found]), figures, notes)
+
+
+def _pair(values: tuple[float, float]) -> str:
+    return " vs ".join(rounded(value, decimals(values)) for value in values)
+
+
+def _sentence(diagnosis: Diagnosis, rival: Cell) -> str:
+    if diagnosis.finding == "learner":
+        return f"the learner is at fault. Its reward prefers the policies of {rival.name}."
+    if diagnosis.finding == "discount":
+        return "the discount is at fault. Its reward prefers the better policies, but not at its γ."
+    payer = (
+        "the environment's own reward, as this cell sets it,"
+        if diagnosis.term == "env"
+        else f"the term {diagnosis.term}"
+    )
+    files = " and ".join(f"jobs/{diagnosis.job}/{name}" for name in diagnosis.exploit)
+    return f"the reward is at fault: {payer} pays more for the worse policies. An episode is in {files}."

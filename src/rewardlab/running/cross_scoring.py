@@ -1,0 +1,66 @@
+"""In a worker: any cell's policy under one cell's reward, and an episode that shows what it does."""
+
+from contextlib import closing, suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rewardlab.agents.base import Arrays
+from rewardlab.core.errors import InputError
+from rewardlab.core.streams import Purpose, generator
+from rewardlab.envs.batch import REWARD, SCORE, Batch
+from rewardlab.envs.metered import metered
+from rewardlab.envs.problem import Problem
+from rewardlab.running import showing
+from rewardlab.running.evaluation import evaluate, play_episodes, play_out
+from rewardlab.store.job import Job
+from rewardlab.store.records import SeedResult
+
+MOST_EPISODES = 48
+
+
+def under_reward(job: Job, problem: Problem, author: Job, arrays: Arrays, seed: int) -> dict[str, float]:
+    """The mean score, reward and terms of the author's policy, in the job's environment.
+
+    Potentials are left out: they cannot change which policy a learner should prefer.
+    """
+    bonus, policy = job.env.bonus, author.policy(problem, arrays)
+    terms = {name: term for name, term in bonus.terms.items() if term.potential is None}
+    design = replace(job.reward_design, bonus=bonus.replace(terms=terms))
+    episodes, greedy = min(job.episodes or MOST_EPISODES, MOST_EPISODES), author.scored_greedily
+    sums, _, _ = play_episodes(
+        metered(problem, design), policy, seed, episodes, greedy, Purpose.DIAGNOSIS, design.gamma
+    )
+    means = {name: float(values.mean()) for name, values in sums.items()}
+    if not job.is_scored_in_training:
+        result = SeedResult(seed, "finished")
+        evaluate(job.replace(episodes=episodes, greedy=greedy), problem, policy, result)
+        means["score"] = result.metrics["score"]
+    return means
+
+
+def exploit(
+    job: Job, problem: Problem, arrays: Arrays, seed: int
+) -> tuple[list[dict[str, Any]], bytes | None]:
+    """A row for each step of one episode as it is paid in training, and a GIF if the environment renders."""
+    paid, rows, frames = metered(problem, job.reward_design), list[dict[str, Any]](), list[Any]()
+    random = None if job.scored_greedily else generator(seed, Purpose.EVALUATION_ACTIONS)
+    with showing.offscreen(), closing(Batch(paid, [seed], 1, Purpose.DIAGNOSIS, render=True)) as batch:
+        running, last = batch.copies.episode[0], batch.copies.last_episode[0]
+        totals = []
+
+        def watch(actions: np.ndarray) -> None:
+            with suppress(InputError):  # the steps tell enough
+                showing.add_frame(frames, batch)
+            totals.append(running.copy())
+            spaced = [
+                " ".join(f"{x:.4g}" for x in numbers[:16])
+                for numbers in (batch.observations[0, 0], actions[0])
+            ]
+            rows.append({"step": len(rows) + 1, "observation": spaced[0], "action": spaced[1]})
+
+        play_out(batch, job.policy(problem, arrays), random, watch)
+    for row, gained in zip(rows, np.diff([*totals, last], axis=0).tolist(), strict=True):
+        row |= {"reward": gained[REWARD], "score" if job.is_scored_in_training else "return": gained[SCORE]}
+    return rows, showing.gif_of(frames) if frames else None
