@@ -1,4 +1,4 @@
-"""How often a hackable bonus, and a potential, is called the reward's fault: python -m benchmarks.diagnoses TASK N"""
+"""How often a hack, and a potential, is called the reward's fault: python -m benchmarks.diagnoses TASK N"""
 
 import sys
 import tempfile

@@ -7,7 +7,7 @@ from typing import Any
 
 from rewardlab.core.notes import note
 from rewardlab.core.settings import FILE
-from rewardlab.diagnosing import diagnose
+from rewardlab.diagnosing import Diagnoser
 from rewardlab.envs.problem import Problem
 from rewardlab.reports.writing import publish
 from rewardlab.running.driver import Driver
@@ -54,7 +54,7 @@ def run_grid(jobs: Jobs, tuning: Tuning | None, options: RunOptions) -> Results:
             add_grid(study, records, axes, tuning.objective)
             is_due = len(done) < len(cells) or not (options.out / DIAGNOSES).exists()
             if is_due and not driver.context.stop.is_set():
-                diagnose(replace(header, records=records), plan.jobs, problems, driver)
+                Diagnoser(replace(header, records=records), plan.jobs, problems, driver).run()
 
         ranking = {"objective": chosen, "direction": tuning.direction} if tuning else {}
         return _conduct(train, workers, options, plan, checked, planned=len(jobs), **ranking)

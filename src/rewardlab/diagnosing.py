@@ -1,15 +1,15 @@
 """Reward or learner? A worse cell is judged by how its own reward ranks a better cell's policies."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
+from itertools import islice, takewhile
 from statistics import fmean
 from typing import Any
 
 from rewardlab.core.errors import InputError
 from rewardlab.core.notes import note
 from rewardlab.core.secrets import hide_in_message
-from rewardlab.envs.problem import Problem
 from rewardlab.reports.comparison import Cell, comparison_of
 from rewardlab.reports.statistics import SIGNIFICANCE, exceeds
 from rewardlab.running import cross_scoring
@@ -22,101 +22,99 @@ from rewardlab.store.job import Job
 from rewardlab.store.policies import load_policy
 from rewardlab.store.records import Diagnosis, Results
 
-MOST_CELLS = 24
-"""Of those that score worse, the worst so many are diagnosed."""
+MOST_CELLS, MOST_RIVALS = 24, 3
+"""So many of the worst cells are diagnosed, each against up to so many of the best."""
 Sample = list[dict[str, float]]
 """What `under_reward` gives for each seed."""
 
 
-def diagnose(results: Results, jobs: Sequence[Job], problems: Problems, driver: Driver) -> None:
-    """Write a finished grid's diagnoses. Cells with an exact audit need none."""
-    comparison, pairs = comparison_of(results), []
-    cells = [cell for cell in comparison.cells if cell.record.status == "finished"]
-    if comparison.metric != comparison.view.metric or not comparison.maximise:
-        return
-    level = SIGNIFICANCE / max(len(cells) - 1, 1)  # the rival is the best of the other cells
-    ranked, rewards = (
-        comparison.ranked(cells),
-        {cell.record.number: jobs[cell.record.number].env.identity() for cell in cells},
-    )
-    for cell in [cell for cell in ranked[::-1] if not cell.record.audit][:MOST_CELLS]:
-        rivals = (
-            other
-            for other in ranked
-            if other.problem == cell.problem and rewards[other.record.number] != rewards[cell.record.number]
-        )
-        if (rival := next(rivals, None)) and exceeds(rival.scores, cell.scores, level):
-            pairs.append((cell, rival))
-    diagnoses: list[Diagnosis] = []
+class Diagnoser:
+    """For a grid that has been trained. Cells with an exact audit need no diagnosis."""
 
-    def task(cell: Cell, rival: Cell, worker: Worker) -> None:
-        try:
-            diagnoses.extend(filter(None, [_diagnosis(cell, rival, jobs, problems, driver, worker, level)]))
-        except (CallFailed, WorkerDied, InputError) as failure:
-            note(
-                hide_in_message(
-                    f"{rival.name} could not be tried under the reward of {cell.name}: {failure.args[0]}"
-                )
-            )
+    def __init__(self, results: Results, jobs: Sequence[Job], problems: Problems, driver: Driver) -> None:
+        self.jobs, self.problems, self.driver = jobs, problems, driver
+        self.folder, self.stop = driver.context.folder, driver.context.stop
+        comparison = comparison_of(results)
+        by_score = comparison.metric == comparison.view.metric and comparison.maximise
+        finished = [cell for cell in comparison.cells if cell.record.status == "finished" and by_score]
+        self.ranked = comparison.ranked(finished)
+        self.level = SIGNIFICANCE / max(len(finished) - 1, 1)  # any other cell could be the rival
+        self.found: list[Diagnosis] = []
 
-    if pairs:
-        driver.run((partial(task, *pair) for pair in pairs), "Reward or learner?", len(pairs))
-        if not driver.context.stop.is_set():
-            found = [
-                asdict(diagnosis) for diagnosis in sorted(diagnoses, key=lambda diagnosis: diagnosis.job)
-            ]
-            write_json(driver.context.folder / DIAGNOSES, {"diagnoses": found})
+    def run(self) -> None:
+        worst = [cell for cell in reversed(self.ranked) if not cell.record.audit][:MOST_CELLS]
+        tasks = [partial(self._try, cell, rivals) for cell in worst if (rivals := self._rivals(cell))]
+        if tasks:
+            self.driver.run(tasks, "Reward or learner?", len(tasks))
+        if tasks and not self.stop.is_set():
+            found = sorted(self.found, key=lambda diagnosis: diagnosis.job)
+            write_json(self.folder / DIAGNOSES, {"diagnoses": list(map(asdict, found))})
 
+    def _job(self, cell: Cell) -> Job:
+        return self.jobs[cell.record.number]
 
-def _diagnosis(
-    cell: Cell,
-    rival: Cell,
-    jobs: Sequence[Job],
-    problems: Problems,
-    driver: Driver,
-    worker: Worker,
-    level: float,
-) -> Diagnosis | None:
-    """None if the rival's policies cannot act in the cell's environment."""
-    job, author, folder = jobs[cell.record.number], jobs[rival.record.number], driver.context.folder
-    problem, theirs = problems.of(job, worker), problems.of(author, worker)
-    if problem is None or theirs is None or _spaces(problem) != _spaces(theirs):
-        return None
+    def _policy(self, cell: Cell, seed: int) -> dict[str, Any]:
+        return load_policy(job_folder(self.folder, cell.record.number), seed).arrays
 
-    def policy(owner: Cell, seed: int) -> dict[str, Any]:
-        return load_policy(job_folder(folder, owner.record.number), seed).arrays
-
-    def sample(owner: Cell, trainer: Job) -> Sample:
-        seeds = (seed.seed for seed in owner.record.seeds if not driver.context.stop.is_set())
+    def _rivals(self, cell: Cell) -> list[Cell]:
+        """The best cells with another design, if they score better beyond chance."""
+        design = self._job(cell).env.identity()
+        alike = (other for other in self.ranked if other.problem == cell.problem)
+        better = takewhile(lambda other: other is not cell, alike)
+        others = (other for other in better if self._job(other).env.identity() != design)
         return [
-            worker.call(cross_scoring.under_reward, job, problem, trainer, policy(owner, seed), seed)
-            for seed in seeds
+            other for other in islice(others, MOST_RIVALS) if exceeds(other.scores, cell.scores, self.level)
         ]
 
-    own, better = sample(cell, job), sample(rival, author)
-    driver.context.advanced(1)
-    if driver.context.stop.is_set():
-        return None
+    def _try(self, cell: Cell, rivals: list[Cell], worker: Worker) -> None:
+        """Keep the first diagnosis that finds something, or else the first."""
+        tried = []
+        try:
+            for diagnosis in self._diagnoses(cell, rivals, worker):
+                tried.append(diagnosis)
+                if diagnosis.finding != "unknown":
+                    break
+        except (CallFailed, WorkerDied, InputError) as failure:
+            note(hide_in_message(f"The reward of {cell.name} could not be judged: {failure.args[0]}"))
+        self.found += sorted(tried, key=lambda diagnosis: diagnosis.finding == "unknown")[:1]
+        self.driver.context.advanced(1)
 
-    def means(name: str) -> tuple[float, float]:
-        return fmean(seed[name] for seed in own), fmean(seed[name] for seed in better)
+    def _diagnoses(self, cell: Cell, rivals: list[Cell], worker: Worker) -> Iterator[Diagnosis]:
+        """Against each rival whose policies can act in the cell's environment."""
+        job, own = self._job(cell), Sample()
+        problem = self.problems.of(job, worker)
 
-    finding = judged(own, better, level)
-    diagnosis = Diagnosis(
-        cell.record.number, rival.record.number, finding, means("score"), means("reward"), means("discounted")
-    )
-    if finding == "reward":
-        terms = {name: means(name) for name in own[0] if name.startswith("term.")}
-        diagnosis.term = max(
-            terms, key=lambda name: terms[name][0] - terms[name][1], default="term.env"
-        ).removeprefix("term.")
-        seed = max(zip(own, cell.record.seeds, strict=True), key=lambda pair: pair[0]["discounted"])[1].seed
-        rows, gif = worker.call(cross_scoring.exploit, job, problem, policy(cell, seed), seed)
-        diagnosis.exploit = ["exploit.csv", *(["exploit.gif"] if gif else [])]
-        write_csv(job_folder(folder, cell.record.number) / "exploit.csv", rows)
+        def sample(owner: Cell) -> Sample:
+            score = partial(worker.call, cross_scoring.under_reward, job, problem, self._job(owner))
+            return [score(self._policy(owner, seed.seed), seed.seed) for seed in owner.record.seeds]
+
+        for rival in rivals:
+            if self.stop.is_set() or _spaces(problem) != _spaces(self.problems.of(self._job(rival), worker)):
+                continue
+            own, better = own or sample(cell), sample(rival)
+            means = {name: (fmean(s[name] for s in own), fmean(s[name] for s in better)) for name in own[0]}
+            pairs = means["score"], means["reward"], means["discounted"]
+            diagnosis = Diagnosis(
+                cell.record.number, rival.record.number, judged(own, better, self.level), *pairs
+            )
+            if diagnosis.finding == "reward":
+                gains = {
+                    name: ours - theirs for name, (ours, theirs) in means.items() if name.startswith("term.")
+                }
+                diagnosis.term = max(gains, key=gains.__getitem__, default="env").removeprefix("term.")
+                best_paid = max(range(len(own)), key=lambda position: own[position]["discounted"])
+                diagnosis.exploit = self._exploit(cell, cell.record.seeds[best_paid].seed, problem, worker)
+            yield diagnosis
+
+    def _exploit(self, cell: Cell, seed: int, problem: Any, worker: Worker) -> list[str]:
+        rows, gif = worker.call(
+            cross_scoring.exploit, self._job(cell), problem, self._policy(cell, seed), seed
+        )
+        folder = job_folder(self.folder, cell.record.number)
+        write_csv(folder / "exploit.csv", rows)
         if gif:
-            write_atomically(job_folder(folder, cell.record.number) / "exploit.gif", gif)
-    return diagnosis
+            write_atomically(folder / "exploit.gif", gif)
+        return ["exploit.csv", *(["exploit.gif"] if gif else [])]
 
 
 def judged(own: Sample, better: Sample, level: float) -> Any:
@@ -140,7 +138,7 @@ def judged(own: Sample, better: Sample, level: float) -> Any:
     return "unknown"
 
 
-def _spaces(problem: Problem) -> Any:
+def _spaces(problem: Any) -> Any:
     return (
         [replace(dimension, seen=None) for dimension in problem.observations],
         problem.actions,

@@ -137,7 +137,19 @@ def test_any_of_them_or_a_function_can_be_the_score(score, right, left):
 
 
 @pytest.mark.parametrize(
-    "agent", [rl.QLearning(), rl.PPO(hidden=(4,), batch_steps=30, copies=3, minibatch=30, imitation=1)]
+    "agent",
+    [
+        rl.QLearning(),
+        rl.RLlibPPO(
+            config={
+                "train_batch_size_per_learner": 100,
+                "num_envs_per_env_runner": 2,
+                "minibatch_size": 100,
+                "num_epochs": 1,
+            }
+        ),
+        rl.PPO(hidden=(4,), batch_steps=30, copies=3, minibatch=30, imitation=1),
+    ],
 )
 @pytest.mark.parametrize("env", [corridor(wrappers=[ideas.Repeat]), rl.CartPole()])
 def test_a_resumed_design_is_the_unbroken_one(agent, env, tmp_path):

@@ -69,6 +69,10 @@ class Env(Component):
         """All that its `problem` depends on. Terms are added to any problem alike."""
         return self.model_copy(update={"bonus": self.bonus.without_terms()})
 
+    def returns_its_score(self) -> bool:
+        """Whether an episode's own reward sums to its score."""
+        return self.score_metric == "return_mean"
+
     def is_scored_as_trained(self) -> bool:
         """Whether training episodes are of the environment that scores a policy."""
         return not getattr(self, "eval_episode_steps", None)

@@ -44,6 +44,9 @@ class Knapsack(KnapsackSettings):
             "bonus": self.bonus.name,
         }
 
+    def returns_its_score(self) -> bool:
+        return self.chosen_reward == "improvement"
+
     def default_steps(self) -> int:
         if self.chosen_mode == "pick":
             # A pick costs time in proportion to the items, and some dozens of episodes must finish.

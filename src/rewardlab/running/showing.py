@@ -4,6 +4,7 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import closing
+from typing import Any
 from unittest import mock
 
 import numpy as np

@@ -64,7 +64,7 @@ class Job(Settings):
     @property
     def is_scored_in_training(self) -> bool:
         """Whether training episodes show the score."""
-        return self.env.is_scored_as_trained() and bool(self.score or self.env.score_metric == "return_mean")
+        return self.env.is_scored_as_trained() and bool(self.score or self.env.returns_its_score())
 
     @property
     def budget(self) -> int:

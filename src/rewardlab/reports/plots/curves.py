@@ -49,7 +49,11 @@ def curves_picture(comparison: Comparison) -> Picture:
 
 def _titles(comparison: Comparison, seeds: list[SeedResult]) -> dict[str, str]:
     """The curves to draw, each under what it truly shows."""
-    name = comparison.score_name if comparison.metric in ("score", comparison.view.metric) else "score"
+    name = (
+        comparison.score_name
+        if comparison.metric == "score" and all(view.metric == "score" for view in comparison.views)
+        else "score"
+    )
     is_estimated, titles = any(seed.progress for seed in seeds), {}
     if is_estimated or any(seed.curve.get("score") for seed in seeds):
         titles["score"] = f"{name} in {'short evaluations' if is_estimated else 'training'}"
