@@ -1,30 +1,28 @@
 """Uniform random actions: the floor that a learner has to beat at the same budget."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from rewardlab.agents.base import Agent, Arrays, Learner, Policy
-
-if TYPE_CHECKING:
-    from rewardlab.envs.problem import Problem
+from rewardlab.envs.problem import Problem
 
 
 class RandomSearch(Agent):
     honours_masks: ClassVar[bool] = True
     name: str = "random"
 
-    def learner(self, problem: "Problem", seeds: Sequence[int], steps: int) -> Learner:
+    def learner(self, problem: Problem, seeds: Sequence[int], steps: int) -> Learner:
         return _Searcher(problem, seeds[0], steps)
 
-    def policy(self, problem: "Problem", arrays: Mapping[str, np.ndarray]) -> Policy:
+    def policy(self, problem: Problem, arrays: Mapping[str, np.ndarray]) -> Policy:
         own = np.random.default_rng(arrays["seed"])  # it has no likeliest action to be greedy about
         return lambda seen, random, masks=None: problem.actions.sample(random or own, len(seen), masks)
 
 
 class _Searcher(Learner):
-    def __init__(self, problem: "Problem", seed: int, steps: int) -> None:
+    def __init__(self, problem: Problem, seed: int, steps: int) -> None:
         from rewardlab.envs.batch import Batch
 
         super().__init__()

@@ -1,29 +1,24 @@
 """PPO as an agent. Its methods load the code that they need, so that start-up stays light."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rewardlab.agents.base import Learner, Policy
 from rewardlab.agents.ppo.settings import PPOSettings
 from rewardlab.core.errors import InputError
-
-if TYPE_CHECKING:
-    from rewardlab.envs.problem import Problem
+from rewardlab.envs.problem import Choices, Problem
 
 
 class PPO(PPOSettings):
-    def check(self, problem: "Problem") -> None:
+    def check(self, problem: Problem) -> None:
         if self.device == "cuda":
             import torch
 
             if not torch.cuda.is_available():
                 raise InputError("device=cuda needs an NVIDIA GPU and a CUDA build of torch. Use device=cpu.")
 
-    def idle_options(self, problem: "Problem") -> dict[str, str]:
-        from rewardlab.envs.problem import Choices
-
+    def idle_options(self, problem: Problem) -> dict[str, str]:
         reasons = {
             "action_levels": isinstance(problem.actions, Choices) and "the actions are discrete already",
             "kl_target": not self.kl_coeff and "agent.kl_coeff is 0",
@@ -33,7 +28,7 @@ class PPO(PPOSettings):
         }
         return {f"agent.{key}": str(reason) for key, reason in reasons.items() if reason}
 
-    def bytes_per_seed(self, problem: "Problem") -> int:
+    def bytes_per_seed(self, problem: Problem) -> int:
         inputs = sum(dimension.inputs for dimension in problem.observations)
         rows = problem.architecture.passes
         sizes = (inputs // rows, *self.hidden)
@@ -42,12 +37,12 @@ class PPO(PPOSettings):
         remembered = 2**19 * (32 + 4 * problem.actions.width) if self.imitation else 0
         return 4 * (5 * weights + activations + 5 * self.batch_steps * inputs) + remembered
 
-    def learner(self, problem: "Problem", seeds: Sequence[int], steps: int) -> Learner:
+    def learner(self, problem: Problem, seeds: Sequence[int], steps: int) -> Learner:
         from rewardlab.agents.ppo.learner import PPOLearner
 
         return PPOLearner(self, problem, seeds, steps)
 
-    def policy(self, problem: "Problem", arrays: Mapping[str, np.ndarray]) -> Policy:
+    def policy(self, problem: Problem, arrays: Mapping[str, np.ndarray]) -> Policy:
         from rewardlab.agents.ppo.model import load_policy
 
         return load_policy(self, problem, arrays)

@@ -1,15 +1,12 @@
 """The settings of PPO. The defaults are the `ppo` preset."""
 
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from rewardlab.agents.base import Agent
 from rewardlab.core.errors import InputError
 from rewardlab.core.settings import Count, NotNegative, Positive, Share
-
-if TYPE_CHECKING:
-    pass
 
 
 class PPOSettings(Agent):

@@ -2,21 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rewardlab.agents.base import Learner, Policy
 from rewardlab.agents.rllib.settings import RLlibPPOSettings
-
-if TYPE_CHECKING:
-    from rewardlab.envs.problem import Problem
+from rewardlab.envs.problem import Choices, Problem
 
 
 class RLlibPPO(RLlibPPOSettings):
-    def idle_options(self, problem: "Problem") -> dict[str, str]:
-        from rewardlab.envs.problem import Choices
-
+    def idle_options(self, problem: Problem) -> dict[str, str]:
         config = self.config
         no_kl = not config.use_kl_loss and "agent.config.use_kl_loss is false"
         no_critic = not config.use_critic and "agent.config.use_critic is false"
@@ -34,7 +29,7 @@ class RLlibPPO(RLlibPPOSettings):
         }
         return {f"agent.config.{key}": str(reason) for key, reason in reasons.items() if reason}
 
-    def bytes_per_seed(self, problem: "Problem") -> int:
+    def bytes_per_seed(self, problem: Problem) -> int:
         inputs = sum(dimension.inputs for dimension in problem.observations)
         sizes = (inputs, *self.config.model.fcnet_hiddens, *self.config.model.head_fcnet_hiddens)
         weights = 2 * sum(a * b for a, b in pairwise(sizes))
@@ -42,12 +37,12 @@ class RLlibPPO(RLlibPPOSettings):
         per_step = python_objects + 4 * (4 * inputs + 2 * sum(sizes))
         return 4 * 5 * weights + self.config.train_batch_size_per_learner * per_step
 
-    def learner(self, problem: "Problem", seeds: Sequence[int], steps: int) -> Learner:
+    def learner(self, problem: Problem, seeds: Sequence[int], steps: int) -> Learner:
         from rewardlab.agents.rllib.learner import RLlibLearner
 
         return RLlibLearner(self, problem, seeds[0])
 
-    def policy(self, problem: "Problem", arrays: Mapping[str, np.ndarray]) -> Policy:
+    def policy(self, problem: Problem, arrays: Mapping[str, np.ndarray]) -> Policy:
         from rewardlab.agents.rllib.policy import load_policy
 
         return load_policy(self, problem, arrays)

@@ -1,16 +1,13 @@
 """The settings of RLlib's PPO. Those under `config` have RLlib's names and meanings."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from rewardlab.agents.base import Agent
 from rewardlab.core.errors import InputError
 from rewardlab.core.settings import Count, NotNegative, Positive, Settings, Share
-
-if TYPE_CHECKING:
-    pass
 
 Activation = Literal["tanh", "relu", "elu", "silu", "linear"]
 Schedule = tuple[tuple[int, NotNegative], ...]

@@ -1,19 +1,16 @@
 """Q-learning as an agent. Its methods load the code that they need, so that start-up stays light."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rewardlab.agents.base import Learner, Policy
 from rewardlab.agents.tabular.settings import QLearningSettings
-
-if TYPE_CHECKING:
-    from rewardlab.envs.problem import Problem
+from rewardlab.envs.problem import Choices, Problem
 
 
 class QLearning(QLearningSettings):
-    def check(self, problem: "Problem") -> None:
+    def check(self, problem: Problem) -> None:
         from rewardlab.agents.tabular.actions import action_table
         from rewardlab.agents.tabular.discretiser import make_discretiser, refuse_blind
 
@@ -21,9 +18,7 @@ class QLearning(QLearningSettings):
         refuse_blind(grid, problem.observations)
         action_table(problem.actions, self.actions)
 
-    def idle_options(self, problem: "Problem") -> dict[str, str]:
-        from rewardlab.envs.problem import Choices
-
+    def idle_options(self, problem: Problem) -> dict[str, str]:
         idle = {"greedy": "a table is always scored greedily"}
         if isinstance(problem.actions, Choices):
             idle["agent.actions"] = "the actions are discrete already"
@@ -31,13 +26,13 @@ class QLearning(QLearningSettings):
             idle["agent.split_num"] = idle["agent.tilings"] = "the observations are discrete already"
         return idle
 
-    def learner(self, problem: "Problem", seeds: Sequence[int], steps: int) -> Learner:
+    def learner(self, problem: Problem, seeds: Sequence[int], steps: int) -> Learner:
         from rewardlab.agents.tabular.learner import QLearner
 
         (seed,) = seeds
         return QLearner(self, problem, seed, steps)
 
-    def policy(self, problem: "Problem", arrays: Mapping[str, np.ndarray]) -> Policy:
+    def policy(self, problem: Problem, arrays: Mapping[str, np.ndarray]) -> Policy:
         from rewardlab.agents.tabular.learner import QPolicy
 
         return QPolicy(self, problem, arrays)

@@ -1,15 +1,12 @@
 """The settings of Q-learning. The defaults are the Pendulum study's."""
 
-from typing import TYPE_CHECKING, Annotated, ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
 from rewardlab.agents.base import Agent
 from rewardlab.core.errors import InputError
 from rewardlab.core.settings import Share
-
-if TYPE_CHECKING:
-    pass
 
 Interval = tuple[float, float]
 Splits = Annotated[int, Field(ge=1, le=10**6)]
