@@ -225,7 +225,7 @@ def test_a_fresh_process_trains_silently_and_leaves_nothing(tmp_path, monkeypatc
         pytest.skip(trial.stderr.decode())
     code = f"""
 import sys, psutil
-from rewardlab.agents.rllib.settings import RLlibPPO
+from rewardlab.agents.rllib.agent import RLlibPPO
 from rewardlab.envs.settings import CartPole
 agent, problem = RLlibPPO(config={SMALL}), CartPole().problem()
 agent.check(problem)
