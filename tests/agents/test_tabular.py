@@ -71,10 +71,10 @@ def test_the_compiled_loop_is_plain_q_learning():
     table, batch = {}, Batch(env.problem(), [0], 1)
 
     def row(observation):
-        key = cell(learner.grid, 0, observation, 3)
+        key = cell(learner.q.grid, 0, observation, 3)
         if key not in table:
             fresh(observation[None], None)
-            table[key] = fresh.table.values[fresh.table.keys == key][0].copy()
+            table[key] = fresh.q.table.values[fresh.q.table.keys == key][0].copy()
         return table[key]
 
     for step in range(steps):
@@ -99,7 +99,7 @@ def test_equal_values_break_at_random_so_frozen_lake_is_learnt():
 def test_memory_follows_the_cells_visited():
     learner = trained(QLearning(split_num=10**6), Pendulum(), 5000).learner
     assert 4000 < len(learner.policy_arrays(0)["keys"]) < 5100
-    assert learner.table.values.nbytes < 2e6
+    assert learner.q.table.values.nbytes < 2e6
 
 
 def test_tiles_swing_the_pendulum_up():

@@ -67,9 +67,3 @@ def make_table(
     table = QTable(*empty, int(stream[0]), float(initial[0]), float(initial[1]))
     _insert(table, keys, values)
     return table
-
-
-def with_room(table: QTable, cells: int) -> QTable:
-    if has_room(table, cells):
-        return table
-    return make_table(**contents(table), initial=(table.initial_low, table.initial_high), room=cells)

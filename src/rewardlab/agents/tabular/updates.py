@@ -37,6 +37,17 @@ class Hyperparameters(NamedTuple):
     """Only the lengths of these three count. A tuple's is known at compile time, so loops unroll."""
 
 
+class QAgent(NamedTuple):
+    table: QTable
+    grid: Discretiser
+    params: Hyperparameters
+    actions: np.ndarray
+    """[actions, action width]"""
+    rows: np.ndarray
+    """[tilings]: the table's rows for the current state. Likewise `next_rows`."""
+    next_rows: np.ndarray
+
+
 @compiled
 def _value(table: QTable, params: Hyperparameters, rows: np.ndarray, action: int) -> float:
     """The sum over the tilings."""
@@ -47,11 +58,9 @@ def _value(table: QTable, params: Hyperparameters, rows: np.ndarray, action: int
 
 
 @compiled
-def _locate(
-    table: QTable, grid: Discretiser, params: Hyperparameters, observation: np.ndarray, rows: np.ndarray
-) -> None:
-    for tiling in range(len(params.tilings)):
-        rows[tiling] = row_of(table, cell(grid, tiling, observation, len(params.dimensions)))
+def _locate(q: QAgent, observation: np.ndarray, rows: np.ndarray) -> None:
+    for tiling in range(len(q.params.tilings)):
+        rows[tiling] = row_of(q.table, cell(q.grid, tiling, observation, len(q.params.dimensions)))
 
 
 @compiled
@@ -65,9 +74,8 @@ def _allowed(params: Hyperparameters, mask: np.ndarray, action: int) -> bool:
 @compiled
 def _choose(table: QTable, params: Hyperparameters, rows: np.ndarray, mask: np.ndarray, step: int) -> int:
     """The best allowed action, or with probability ε any. Ties break at random."""
-    explore = uniform(params.stream, 2 * step) < between(
-        params.epsilon, params.epsilon_end, step * params.per_step
-    )
+    epsilon = between(params.epsilon, params.epsilon_end, step * params.per_step)
+    explore = uniform(params.stream, 2 * step) < epsilon
     best, choice, ties = -math.inf, 0, 0
     for action in range(len(params.actions)):
         if _allowed(params, mask, action):
@@ -87,31 +95,22 @@ def _choose(table: QTable, params: Hyperparameters, rows: np.ndarray, mask: np.n
 
 @compiled
 def _update(
-    table: QTable,
-    grid: Discretiser,
-    params: Hyperparameters,
-    rows: np.ndarray,
-    next_rows: np.ndarray,
-    observation: np.ndarray,
-    mask: np.ndarray,
-    action: int,
-    reward: float,
-    terminated: bool,
-    step: int,
+    q: QAgent, observation: np.ndarray, mask: np.ndarray, action: int, reward: float, ended: int, step: int
 ) -> bool:
     """Learn from one step, and move `rows` on to the next state. False if the step was not finite."""
+    table, _, params, _, rows, next_rows = q
     probe = reward
     for dimension in range(len(params.dimensions)):
         probe += observation[dimension]
     if not math.isfinite(probe):
         return False
-    _locate(table, grid, params, observation, next_rows)
+    _locate(q, observation, next_rows)
     future = -math.inf
     for option in range(len(params.actions)):
         if _allowed(params, mask, option):
             value = _value(table, params, next_rows, option)
             future = value if value > future else future
-    future = 0.0 if terminated or future == -math.inf else params.gamma * future
+    future = 0.0 if ended == TERMINATED or future == -math.inf else params.gamma * future
     error = reward + (future - _value(table, params, rows, action)) * (1 / len(params.tilings))
     change = between(params.alpha, params.alpha_end, step * params.per_step) * error
     for tiling in range(len(params.tilings)):
@@ -121,22 +120,11 @@ def _update(
 
 
 @compiled
-def learn(
-    dynamics: Dynamics,
-    copies: Copies,
-    tally: Tally,
-    table: QTable,
-    grid: Discretiser,
-    params: Hyperparameters,
-    actions: np.ndarray,
-    rows: np.ndarray,
-    next_rows: np.ndarray,
-    start: int,
-    stop: int,
-) -> int:
+def learn(dynamics: Dynamics, copies: Copies, tally: Tally, q: QAgent, start: int, stop: int) -> int:
     """Take steps `start` to `stop`, or until the table is full. Returns the next step, or a fault."""
+    table, grid, params, actions, rows, _ = q
     observation, mask = copies.observations[0], copies.masks[0]
-    _locate(table, grid, params, observation, rows)
+    _locate(q, observation, rows)
     for step in range(start, stop):
         if not has_room(table, 2 * len(params.tilings)):
             return step
@@ -144,27 +132,17 @@ def learn(
             return OUT_OF_BOUNDS
         action = _choose(table, params, rows, mask, step)
         reward, _, ended = move(dynamics, copies, tally, 0, actions[action])
-        if not _update(
-            table, grid, params, rows, next_rows, observation, mask, action, reward, ended == TERMINATED, step
-        ):
+        if not _update(q, observation, mask, action, reward, ended, step):
             return NOT_FINITE
         if ended != RUNNING:
             restart(dynamics, copies, 0)
-            _locate(table, grid, params, observation, rows)
+            _locate(q, observation, rows)
     return stop
 
 
 @compiled
-def act(
-    table: QTable,
-    grid: Discretiser,
-    params: Hyperparameters,
-    rows: np.ndarray,
-    observations: np.ndarray,
-    masks: np.ndarray,
-    out: np.ndarray,
-) -> None:
+def act(q: QAgent, observations: np.ndarray, masks: np.ndarray, out: np.ndarray) -> None:
     """Choose for each observation. A state's ties always break the same way."""
     for i in range(len(observations)):
-        _locate(table, grid, params, observations[i], rows)
-        out[i] = _choose(table, params, rows, masks[i], table.keys[rows[0]] >> 2)
+        _locate(q, observations[i], q.rows)
+        out[i] = _choose(q.table, q.params, q.rows, masks[i], q.table.keys[q.rows[0]] >> 2)
