@@ -48,7 +48,7 @@ def test_nothing_is_imitated_where_the_environment_is_random():
     learner = trained(PPO(imitation=1, copies=10), Gym(id="FrozenLake-v1"), 8000).learner
     imitation = learner.extensions[-1]
     assert (imitation.arrays["paths"] >= 0).any()
-    assert not imitation.shown[2].any()
+    assert not imitation.demonstration[2].any()
 
 
 @pytest.mark.parametrize(

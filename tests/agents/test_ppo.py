@@ -30,7 +30,7 @@ def test_advantages_by_hand():
 
     rewards, before = column(1, 2, 3, 4), column(1, 2, 3, 4)
     ended = column(RUNNING, TERMINATED, RUNNING, TRUNCATED).astype(np.int8)
-    found = generalised_advantages(rewards, before, column(2, 0, 4, 5), ended, 0.9, 0.5)
+    found = generalised_advantages(PPO(gamma=0.9, gae_lambda=0.5), rewards, before, column(2, 0, 4, 5), ended)
     assert found.ravel() == pytest.approx([1.8, 0, 3.6 + 0.45 * 4.5, 4.5])
 
 
@@ -164,12 +164,11 @@ def collected(agent, env):
 
 @pytest.mark.parametrize("mode", ["single", "all"])
 def test_computing_equal_observations_once_changes_no_gradient(mode):
-    agent = SMALL.replace(kl_coeff=0.2, vf_clip_param=1)
+    agent = SMALL.replace(kl_coeff=0.2, vf_clip_param=1, minibatch=64)
     learner, acted_on, samples = collected(agent, Knapsack(action_mode=mode))
-    shared, plain = (
-        next(next(minibatches(learner.model, acted_on, samples, 64, 1, generators(), share)))
-        for share in (True, False)
-    )
+    shared = next(next(minibatches(agent, learner.model, acted_on, samples, generators())))
+    learner.model.deduplicate = False
+    plain = next(next(minibatches(agent, learner.model, acted_on, samples, generators())))
     assert shared.inputs.shape[2] < plain.inputs.shape[2] == 64
     losses = [
         ppo_loss(agent, learner.model, minibatch, learner.kl_coef, 0.1)[0].sum()
@@ -182,7 +181,9 @@ def test_computing_equal_observations_once_changes_no_gradient(mode):
 def test_minibatches_are_shuffled_once_and_reordered_each_epoch():
     learner, acted_on, samples = collected(SMALL, CartPole())
     numbered = samples._replace(returns=torch.arange(200.0).expand(2, -1))
-    epochs = minibatches(learner.model, acted_on, numbered, 16, 2, generators(), False)
+    epochs = minibatches(
+        SMALL.replace(minibatch=16, epochs=2), learner.model, acted_on, numbered, generators()
+    )
     first, second = ([tuple(m.samples.returns[0].tolist()) for m in epoch] for epoch in epochs)
     assert len(first) == 12 and len(set(np.ravel(first))) == 192
     assert first != second and set(first) == set(second)

@@ -37,14 +37,10 @@ class Adam:
             )
 
     def tensors(self) -> dict[str, Tensor]:
-        groups = {
-            "weights": self.parameters,
-            "means": self.means,
-            "squares": self.squares,
-            "counts": self.counts,
-        }
-        return {
-            f"adam.{group}.{name}": tensor
-            for group, tensors in groups.items()
-            for name, tensor in zip(self.names, tensors, strict=True)
-        }
+        tensors = {}
+        for k, name in enumerate(self.names):
+            tensors[f"adam.weights.{name}"] = self.parameters[k]
+            tensors[f"adam.means.{name}"] = self.means[k]
+            tensors[f"adam.squares.{name}"] = self.squares[k]
+            tensors[f"adam.counts.{name}"] = self.counts[k]
+        return tensors

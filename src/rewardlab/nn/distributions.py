@@ -30,11 +30,10 @@ class Categorical:
         """`masks` is [seeds, options of all dimensions, samples], with 1 where an option is allowed."""
         if masks is not None:
             penalty = FORBIDDEN * (1 - masks)
-            outputs = (
-                outputs + penalty
-                if self.padding is None
-                else outputs.index_add(1, self.used.to(masks.device), penalty)
-            )
+            if self.padding is None:
+                outputs = outputs + penalty
+            else:
+                outputs = outputs.index_add(1, self.used.to(masks.device), penalty)
         logits = outputs.unflatten(1, (self.width, self.options))
         return (logits if self.padding is None else logits + self.padding.to(logits.device)).log_softmax(2)
 
@@ -101,10 +100,7 @@ class Gaussian:
         return self.space.from_unit(np.nan_to_num(actions))
 
 
-Distribution = Categorical | Gaussian
-
-
-def make_distribution(space: Choices | Ranges, levels: int | None) -> Distribution:
+def make_distribution(space: Choices | Ranges, levels: int | None) -> Categorical | Gaussian:
     if isinstance(space, Choices):
         return Categorical(space.sizes)
     return Categorical((levels,) * space.width, levels_of=space) if levels else Gaussian(space)

@@ -55,9 +55,8 @@ class Encoder:
         if self.is_blank:
             variance[...] = 0
         elif settled:
-            share = share * (
-                (np.square(numbers - mean) > LIMIT**2 * variance).mean(2, keepdims=True) > CLIPPED
-            )
+            clipped = (np.square(numbers - mean) > LIMIT**2 * variance).mean(2, keepdims=True)
+            share = share * (clipped > CLIPPED)
         count += 0 if settled else numbers.shape[2]
         gap = numbers.mean(2, keepdims=True) - mean
         variance[...] = (1 - share) * (variance + share * gap**2) + share * numbers.var(2, keepdims=True)
@@ -66,9 +65,8 @@ class Encoder:
         np.maximum(variance, np.square(1e-12 * mean) + 1e-300, out=variance)
 
     def _numbers(self, observations: np.ndarray) -> np.ndarray:
-        return observations[..., self.numbers if self.categories else slice(len(self.numbers))].transpose(
-            0, 2, 1
-        )
+        columns = self.numbers if self.categories else slice(len(self.numbers))
+        return observations[..., columns].transpose(0, 2, 1)
 
 
 class RewardScaler:

@@ -37,7 +37,7 @@ class Imitation(Extension):
             "plan": np.full(1, -1),
             "paths": np.full((len(seeds), problem.episode_steps), -1),
         }
-        self.shown: tuple[np.ndarray, Tensor, Tensor] | None = None
+        self.demonstration: tuple[np.ndarray, Tensor, Tensor] | None = None
         self.inputs: Tensor | None = None
 
     def state(self) -> Arrays:
@@ -57,18 +57,17 @@ class Imitation(Extension):
         if progress >= share:
             plan = int(PLANS * (progress - share) / (1 - share))
             fresh, self.arrays["plan"][0] = plan > self.arrays["plan"][0], plan
-            if fresh or self.shown is None:
-                self.shown = self._replay(replan=fresh, whole=rollout.actions.dtype == torch.int64)
-            self.inputs = self.model.inputs(self.shown[0])
+            if fresh or self.demonstration is None:
+                self.demonstration = self._replay(replan=fresh, discrete=rollout.actions.dtype == torch.int64)
+            self.inputs = self.model.inputs(self.demonstration[0])
         return rewards
 
     def loss(self) -> Tensor | None:
-        if self.shown is None or self.inputs is None:
+        if self.demonstration is None or self.inputs is None:
             return None
-        _, actions, weights = self.shown
-        return -(
-            weights * self.model.distribution.log_prob(self.model.dist_params(self.inputs), actions)
-        ).sum(1)
+        _, actions, weights = self.demonstration
+        log_probs = self.model.distribution.log_prob(self.model.dist_params(self.inputs), actions)
+        return -(weights * log_probs).sum(1)
 
     def _remember(self, rollout: Rollout) -> None:
         # Ending at the time limit says nothing about the step itself, which may come earlier in a splice.
@@ -81,17 +80,12 @@ class Imitation(Extension):
         actions = rollout.actions.cpu().numpy().transpose(0, 2, 1).astype(np.float32)
         next_observations = rollout.next_observations()
         targets = np.where(final, EMPTY, fingerprints(next_observations)).reshape(seeds, -1)
-        steps = (
-            fingerprints(rollout.acted_on()),
-            fingerprints(actions),
-            targets,
-            rollout.rewards.reshape(seeds, -1),
-            actions,
-        )
+        sources, rewards = fingerprints(rollout.acted_on()), rollout.rewards.reshape(seeds, -1)
+        steps = sources, fingerprints(actions), targets, rewards, actions
         for position, kept in enumerate(self.problem.worth_exploring(next_observations).reshape(seeds, -1)):
             remember(self._memory(position), *(part[position, kept] for part in steps))
 
-    def _replay(self, replan: bool, whole: bool) -> tuple[np.ndarray, Tensor, Tensor]:
+    def _replay(self, replan: bool, discrete: bool) -> tuple[np.ndarray, Tensor, Tensor]:
         """The observations, actions and weights of each seed's episode, padded to the longest."""
         batch, paths = Batch(self.problem, self.seeds, copies=1), self.arrays["paths"]
         first = self.model.with_masks(batch.observations, batch.masks)[:, 0]
@@ -114,7 +108,6 @@ class Imitation(Extension):
             shown[shown[:, t] & ~np.isclose(earned, expected[:, t])] = False
         batch.close()
         weights = self.agent.imitation * shown / np.maximum(shown.sum(1, keepdims=True), 1)
-        actions = np.ascontiguousarray(
-            (actions * shown[..., None]).transpose(0, 2, 1), np.int64 if whole else None
-        )
+        actions = (actions * shown[..., None]).transpose(0, 2, 1)
+        actions = np.ascontiguousarray(actions, np.int64 if discrete else None)
         return observations, self.model.tensor(actions), self.model.tensor(weights.astype(np.float32))

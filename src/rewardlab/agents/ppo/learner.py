@@ -11,7 +11,7 @@ from rewardlab.agents.ppo.extensions import Extension, RewardScale
 from rewardlab.agents.ppo.imitation import Imitation
 from rewardlab.agents.ppo.loss import ppo_loss
 from rewardlab.agents.ppo.minibatches import Samples, minibatches
-from rewardlab.agents.ppo.model import ActorCritic
+from rewardlab.agents.ppo.model import ActorCritic, Generators
 from rewardlab.agents.ppo.novelty import Novelty
 from rewardlab.agents.ppo.rollout import Rollout, collect, generalised_advantages, values_of
 from rewardlab.agents.ppo.settings import PPOSettings
@@ -35,7 +35,6 @@ class PPOLearner(Learner):
         self.model = ActorCritic(agent, problem, seeds)
         self.adam = Adam(self.model.parameters, agent.max_grad_norm)
         self.kl_coef = torch.full((len(seeds), 1), float(agent.kl_coeff), device=agent.device)
-        self.deduplicate = any(dimension.kind != "real" for dimension in problem.observations)
         self.extensions: list[Extension] = []
         if agent.scale_rewards:
             self.extensions.append(RewardScale(len(seeds), agent.copies, agent.gamma))
@@ -76,33 +75,21 @@ class PPOLearner(Learner):
 
     def _samples(self, rollout: Rollout, rewards: np.ndarray) -> Samples:
         values, next_values = values_of(self.model, rollout)
-        advantages = generalised_advantages(
-            rewards, values, next_values, rollout.ended, self.agent.gamma, self.agent.gae_lambda
-        )
+        advantages = generalised_advantages(self.agent, rewards, values, next_values, rollout.ended)
         returns = advantages + values
         std = np.maximum(advantages.std((1, 2), keepdims=True), 1e-4)
         advantages = (advantages - advantages.mean((1, 2), keepdims=True)) / std
         flat = (array.reshape(len(array), -1).astype(np.float32) for array in (values, advantages, returns))
-        return Samples(
-            rollout.actions,
-            rollout.dist_params,
-            self.model.distribution.log_prob(rollout.dist_params, rollout.actions),
-            *map(self.model.tensor, flat),
-        )
+        log_probs = self.model.distribution.log_prob(rollout.dist_params, rollout.actions)
+        return Samples(rollout.actions, rollout.dist_params, log_probs, *map(self.model.tensor, flat))
 
     def _optimise(
-        self,
-        observations: np.ndarray,
-        samples: Samples,
-        generators: Sequence[np.random.Generator],
-        progress: float,
+        self, observations: np.ndarray, samples: Samples, generators: Generators, progress: float
     ) -> None:
         agent = self.agent
         lr = annealed(agent.lr, agent.lr_end, progress)
         ent_coef = annealed(agent.entropy, agent.entropy_end, progress)
-        for epoch in minibatches(
-            self.model, observations, samples, agent.minibatch, agent.epochs, generators, self.deduplicate
-        ):
+        for epoch in minibatches(agent, self.model, observations, samples, generators):
             kls = []
             for minibatch in epoch:
                 loss, kl = ppo_loss(agent, self.model, minibatch, self.kl_coef, ent_coef)
@@ -136,9 +123,8 @@ class PPOLearner(Learner):
     def state(self) -> Arrays:
         tensors = {name: tensor.numpy(force=True) for name, tensor in self._tensors().items()}
         for extension in self.extensions:
-            tensors |= {
-                f"{type(extension).__name__}.{name}": array for name, array in extension.state().items()
-            }
+            prefix = type(extension).__name__
+            tensors |= {f"{prefix}.{name}": array for name, array in extension.state().items()}
         return tensors | self.model.encoder.moments | self.batch.state()
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:

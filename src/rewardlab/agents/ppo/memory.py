@@ -39,9 +39,8 @@ def empty_memories(seeds: int, steps: int, action_width: int) -> Memory:
     size = (seeds, 2 << (min(steps, MAX_STEPS) - 1).bit_length())
     kinds = np.int64, np.int32, np.int64, np.int32, np.int32, np.float64
     tables = [np.zeros(size, kind) for kind in kinds]
-    return Memory._make(
-        [*tables, np.zeros((*size, action_width), np.float32), np.zeros((seeds, 2), np.int64)]
-    )
+    actions, used = np.zeros((*size, action_width), np.float32), np.zeros((seeds, 2), np.int64)
+    return Memory._make([*tables, actions, used])
 
 
 def packed(memories: Memory) -> dict[str, np.ndarray]:
@@ -84,9 +83,8 @@ def remember(
     for k in range(len(sources)):
         key = draw(sources[k], action_keys[k]) | 1
         step = slot_of(memory.step_keys, key)
-        if memory.step_keys[step] == EMPTY and 2 * max(memory.used[0], memory.used[1]) + 4 < len(
-            memory.step_keys
-        ):
+        has_room = 2 * max(memory.used[0], memory.used[1]) + 4 < len(memory.step_keys)
+        if memory.step_keys[step] == EMPTY and has_room:
             source = _state(memory, sources[k])
             memory.step_keys[step], memory.rewards[step] = key, rewards[k]
             memory.targets[step] = _END if targets[k] == EMPTY else _state(memory, targets[k])
@@ -96,44 +94,36 @@ def remember(
             memory.used[1] += 1
 
 
-@compiled
-def _search(
-    memory: Memory,
-    start: int,
-    horizon: int,
-    may_stop: bool,
-    trail: np.ndarray,
-    earned: np.ndarray,
-    entry_of: np.ndarray,
-) -> int:
-    """Extend the best path to each state a step at a time. Returns the best path's last entry, or 0.
+class _Trail(NamedTuple):
+    """An entry is a state, the step that led there, the entry before, and the return so far."""
 
-    An entry of `trail` is a state, the step that led there, and the entry before.
-    """
-    trail[0, 0], earned[0] = start, 0.0
+    states: np.ndarray
+    steps: np.ndarray
+    parents: np.ndarray
+    earned: np.ndarray
+
+
+@compiled
+def _search(memory: Memory, trail: _Trail, entry_of: np.ndarray, horizon: int, may_stop: bool) -> int:
+    """Extend the best path to each state a step at a time. Returns the best path's last entry, or 0."""
+    states, steps, parents, earned = trail
     first, size, best, most = 0, 1, 0, -np.inf
     for depth in range(horizon):
         last = size
         for entry in range(first, last):
-            step = memory.first_step[trail[entry, 0]] - 1 if trail[entry, 0] != _END else -1
+            step = memory.first_step[states[entry]] - 1 if states[entry] != _END else -1
             while step >= 0:
                 target, total = memory.targets[step], earned[entry] + memory.rewards[step]
                 place = entry_of[target]  # _END has the last place
                 if place < last:
-                    if size == len(trail):
+                    if size == len(states):
                         return best
                     place, entry_of[target], earned[size] = size, size, -np.inf
                     size += 1
                 if total > earned[place]:
-                    trail[place, 0], trail[place, 1], trail[place, 2], earned[place] = (
-                        target,
-                        step,
-                        entry,
-                        total,
-                    )
-                    if total > most + 1e-11 * abs(total) and (
-                        may_stop or target == _END or depth == horizon - 1
-                    ):
+                    states[place], steps[place], parents[place], earned[place] = target, step, entry, total
+                    may_end = may_stop or target == _END or depth == horizon - 1
+                    if may_end and total > most + 1e-11 * abs(total):
                         best, most = place, total
                 step = memory.next_step[step] - 1
         first = last
@@ -147,9 +137,11 @@ def best_path(memory: Memory, start_key: int, horizon: int) -> list[int]:
         return []
     # Where no reward is negative, the beginning of an episode is worth at least what it has earned.
     may_stop = bool(memory.rewards.min() >= 0)
-    trail, entry_of = np.empty((_TRAIL, 3), np.int32), np.zeros(len(memory.state_keys) + 1, np.int32)
-    entry, path = _search(memory, start, horizon, may_stop, trail, np.empty(_TRAIL), entry_of), []
+    trail = _Trail._make([*np.empty((3, _TRAIL), np.int32), np.empty(_TRAIL)])
+    trail.states[0], trail.earned[0] = start, 0.0
+    entry_of = np.zeros(len(memory.state_keys) + 1, np.int32)
+    entry, path = _search(memory, trail, entry_of, horizon, may_stop), []
     while entry:
-        path.append(int(trail[entry, 1]))
-        entry = trail[entry, 2]
+        path.append(int(trail.steps[entry]))
+        entry = trail.parents[entry]
     return path[::-1]

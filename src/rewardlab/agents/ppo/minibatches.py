@@ -1,13 +1,14 @@
 """An iteration's samples, shuffled once into minibatches that each epoch visits in a new order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
 
 from rewardlab.agents.hashing import EMPTY, fingerprints, slot_of
-from rewardlab.agents.ppo.model import ActorCritic
+from rewardlab.agents.ppo.model import ActorCritic, Generators
+from rewardlab.agents.ppo.settings import PPOSettings
 from rewardlab.core.compiling import compiled
 
 
@@ -29,63 +30,48 @@ class Minibatch(NamedTuple):
     samples: Samples
 
 
-def take(tensor: Tensor, inverse_index: Tensor | None) -> Tensor:
-    """Each seed's entries of the last axis at an index, or all of them."""
-    if inverse_index is None:
+def take(tensor: Tensor, index: Tensor | None) -> Tensor:
+    """Each seed's entries of the last axis at a [seeds, samples] index, or all of them."""
+    if index is None:
         return tensor
-    seeds, samples = inverse_index.shape
-    return tensor.gather(
-        -1, inverse_index.view(seeds, *[1] * (tensor.dim() - 2), samples).expand(*tensor.shape[:-1], -1)
-    )
+    seeds, samples = index.shape
+    index = index.view(seeds, *[1] * (tensor.dim() - 2), samples)
+    return tensor.gather(-1, index.expand(*tensor.shape[:-1], -1))
 
 
 @compiled
-def _find_distinct(
-    keys: np.ndarray,
-    picks: np.ndarray,
-    unique_index: np.ndarray,
-    inverse_index: np.ndarray,
-    table: np.ndarray,
-) -> None:
-    """Give equal keys in each row of `picks` one column; `unique_index` gets a sample for each column."""
-    for s in range(picks.shape[0]):
-        for m in range(picks.shape[1]):
+def _number_distinct(keys: np.ndarray, table: np.ndarray, columns: np.ndarray) -> None:
+    """Number the distinct keys of each [seeds, minibatches, samples] minibatch, in the order met."""
+    for s in range(keys.shape[0]):
+        for m in range(keys.shape[1]):
             table[0, :] = EMPTY
             found = 0
-            for k in range(picks.shape[2]):
-                key = keys[s, picks[s, m, k]]
-                slot = slot_of(table[0], key)
+            for k in range(keys.shape[2]):
+                slot = slot_of(table[0], keys[s, m, k])
                 if table[0, slot] == EMPTY:
-                    table[0, slot], table[1, slot], unique_index[s, m, found] = key, found, picks[s, m, k]
+                    table[0, slot], table[1, slot] = keys[s, m, k], found
                     found += 1
-                inverse_index[s, m, k] = table[1, slot]
+                columns[s, m, k] = table[1, slot]
 
 
 def minibatches(
-    model: ActorCritic,
-    observations: np.ndarray,
-    samples: Samples,
-    size: int,
-    epochs: int,
-    generators: Sequence[np.random.Generator],
-    deduplicate: bool,
+    agent: PPOSettings, model: ActorCritic, observations: np.ndarray, samples: Samples, generators: Generators
 ) -> Iterator[Iterator[Minibatch]]:
     """The epochs. Samples that do not fill a minibatch are left out.
 
-    With `deduplicate`, the networks see each distinct observation of a minibatch once. The
+    With `model.deduplicate`, the networks see each distinct observation of a minibatch once. The
     gradient is the same, and on small discrete problems it costs a fraction.
     """
     seeds, total, _ = observations.shape
-    size = min(size, total)
+    size = min(agent.minibatch, total)
     count, each = total // size, np.arange(seeds)[:, None]
-    picks = np.stack(
-        [random.permutation(total)[: count * size].reshape(count, size) for random in generators]
-    )
+    picks = np.stack([random.permutation(total)[: count * size].reshape(-1, size) for random in generators])
     unique_index, inverse_index, widths = picks, None, np.full((seeds, count), size)
-    if deduplicate:
+    if model.deduplicate:
         unique_index, inverse_index = np.zeros_like(picks), np.empty_like(picks)
         table = np.empty((2, 2 << size.bit_length()), np.int64)
-        _find_distinct(fingerprints(observations), picks, unique_index, inverse_index, table)
+        _number_distinct(fingerprints(observations)[each[..., None], picks], table, inverse_index)
+        np.put_along_axis(unique_index, inverse_index, picks, 2)  # any sample of a column stands for it
         widths = inverse_index.max(2) + 1
         unique_index = unique_index[..., : widths.max()]
 
@@ -106,4 +92,4 @@ def minibatches(
             shared = None if inverse_index is None else rest.pop()
             yield Minibatch(inputs[..., :width], shared, Samples(*rest))
 
-    return (epoch() for _ in range(epochs))
+    return (epoch() for _ in range(agent.epochs))

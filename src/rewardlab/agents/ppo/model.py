@@ -14,6 +14,9 @@ from rewardlab.nn.distributions import make_distribution
 from rewardlab.nn.networks import Network
 from rewardlab.nn.normalisers import Encoder
 
+Generators = Sequence[np.random.Generator]
+"""One for each seed."""
+
 
 class ActorCritic:
     """Separate policy and value networks over the whole observation.
@@ -24,9 +27,9 @@ class ActorCritic:
     def __init__(self, agent: PPOSettings, problem: Problem, seeds: Sequence[int]) -> None:
         self.device, self.architecture, self.precision = agent.device, problem.architecture, problem.precision
         self.mask_size = problem.mask_size
-        self.encoder = Encoder(
-            problem.observations, len(seeds), agent.normalising_share > 0 and not self.architecture.is_scaled
-        )
+        self.deduplicate = any(dimension.kind != "real" for dimension in problem.observations)
+        normalise = agent.normalising_share > 0 and not self.architecture.is_scaled
+        self.encoder = Encoder(problem.observations, len(seeds), normalise)
         self.distribution = make_distribution(problem.actions, agent.action_levels)
         generators = [generator(seed, Purpose.WEIGHTS) for seed in seeds]
         policy_inputs, policy_outputs, value_inputs = self.architecture.sizes(
@@ -57,9 +60,8 @@ class ActorCritic:
     def dist_params(self, inputs: Tensor) -> Tensor:
         """The action distribution for [seeds, inputs, samples]."""
         features, masks = self._split(inputs)
-        return self.distribution.params(
-            self.architecture.policy_outputs(self.policy_network, features), masks
-        )
+        outputs = self.architecture.policy_outputs(self.policy_network, features)
+        return self.distribution.params(outputs, masks)
 
     def value(self, inputs: Tensor) -> Tensor:
         """[seeds, samples]"""
@@ -71,10 +73,8 @@ class ActorCritic:
 
     def policy_arrays(self, position: int) -> Arrays:
         """Views, on a CPU."""
-        arrays = dict(self.encoder.moments)
-        for depth, layer in enumerate(
-            self.policy_network.layers(self.policy_network.weights.numpy(force=True))
-        ):
+        arrays, network = dict(self.encoder.moments), self.policy_network
+        for depth, layer in enumerate(network.layers(network.weights.numpy(force=True))):
             arrays[f"policy.{depth}.weight"], arrays[f"policy.{depth}.bias"] = layer
         return {name: array[position] for name, array in arrays.items()}
 
@@ -91,9 +91,8 @@ def load_policy(agent: PPOSettings, problem: Problem, arrays: Mapping[str, np.nd
     def policy(
         observations: np.ndarray, random: np.random.Generator | None, masks: np.ndarray | None = None
     ) -> np.ndarray:
-        dist_params = model.dist_params(
-            model.inputs((observations if masks is None else np.hstack([observations, masks]))[None])
-        )
+        observations = observations if masks is None else np.hstack([observations, masks])
+        dist_params = model.dist_params(model.inputs(observations[None]))
         if random is None:
             return model.env_actions(distribution.mode(dist_params))[0]
         noise = distribution.noise(random, (1, distribution.width, len(observations)))

@@ -14,17 +14,11 @@ SLOTS = 2**16
 
 
 @compiled
-def _visit(
-    keys: np.ndarray,
-    counts: np.ndarray,
-    used: np.ndarray,
-    met: np.ndarray,
-    eligible: np.ndarray,
-    out: np.ndarray,
-) -> None:
+def _visit(keys: np.ndarray, counts: np.ndarray, used: np.ndarray, met: np.ndarray, out: np.ndarray) -> None:
+    """Count the states `met`, except EMPTY ones, and write each one's bonus."""
     for s in range(len(met)):
         for k in range(met.shape[1]):
-            if eligible[s, k]:
+            if met[s, k] != EMPTY:
                 slot = slot_of(keys[s], met[s, k])
                 if keys[s, slot] == EMPTY and 2 * used[s] < SLOTS:
                     keys[s, slot] = met[s, k]
@@ -47,9 +41,8 @@ class Novelty(Extension):
         if progress >= self.until:
             return rewards
         observations = rollout.next_observations()
-        met = fingerprints(observations, self.width).reshape(len(rewards), -1)
+        met = fingerprints(observations, self.width)
+        met = np.where(self.problem.worth_exploring(observations), met, EMPTY).reshape(len(rewards), -1)
         bonus = np.zeros(met.shape)
-        _visit(
-            *self.arrays.values(), met, self.problem.worth_exploring(observations).reshape(met.shape), bonus
-        )  # type: ignore[call-arg]
+        _visit(self.arrays["keys"], self.arrays["counts"], self.arrays["used"], met, bonus)
         return rewards + self.weight * (1 - progress / self.until) * bonus.reshape(rewards.shape)

@@ -1,13 +1,13 @@
 """Collecting an iteration's steps, and their advantages."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from rewardlab.agents.ppo.model import ActorCritic
+from rewardlab.agents.ppo.model import ActorCritic, Generators
+from rewardlab.agents.ppo.settings import PPOSettings
 from rewardlab.core.compiling import compiled
 from rewardlab.envs.batch import Batch
 from rewardlab.envs.problem import RUNNING, TRUNCATED
@@ -34,25 +34,18 @@ class Rollout:
     def next_observations(self) -> np.ndarray:
         """[seeds, steps, copies, observations]: what each action led to."""
         next_observations = self.observations[:, 1:].copy()
-        for step, final_observation in self.final_observations.items():
-            np.copyto(
-                next_observations[:, step], final_observation, where=self.ended[:, step, :, None] != RUNNING
-            )
+        for step, final in self.final_observations.items():
+            np.copyto(next_observations[:, step], final, where=self.ended[:, step, :, None] != RUNNING)
         return next_observations
 
 
 @torch.no_grad()
-def collect(
-    model: ActorCritic, batch: Batch, steps: int, generators: Sequence[np.random.Generator]
-) -> Rollout:
+def collect(model: ActorCritic, batch: Batch, steps: int, generators: Generators) -> Rollout:
     first = model.with_masks(batch.observations, batch.masks)
     seeds, copies, width = first.shape
     distribution, size = model.distribution, (seeds, steps, copies)
-    noise = model.tensor(
-        np.stack(
-            [distribution.noise(random, (steps, distribution.width, copies)) for random in generators], 1
-        )
-    )
+    draws = [distribution.noise(random, (steps, distribution.width, copies)) for random in generators]
+    noise = model.tensor(np.stack(draws, 1))
     observations = np.empty((seeds, steps + 1, copies, width), first.dtype)
     rewards, ended = np.empty(size), np.empty(size, np.int8)
     final_observations, actions, dist_params = {}, [], []
@@ -64,9 +57,8 @@ def collect(
         observations[:, t + 1] = model.with_masks(batch.observations, batch.masks)
         rewards[:, t], ended[:, t] = step.rewards, step.ended
         if step.ended.any():
-            final_observations[t] = model.with_masks(
-                step.final_observations, None if batch.masks is None else np.zeros_like(batch.masks)
-            )
+            no_options = None if batch.masks is None else np.zeros_like(batch.masks)
+            final_observations[t] = model.with_masks(step.final_observations, no_options)
     return Rollout(
         observations, rewards, ended, final_observations, torch.cat(actions, -1), torch.cat(dist_params, -1)
     )
@@ -103,14 +95,9 @@ def _accumulate(terms: np.ndarray, ended: np.ndarray, factor: float) -> None:
 
 
 def generalised_advantages(
-    rewards: np.ndarray,
-    values: np.ndarray,
-    next_values: np.ndarray,
-    ended: np.ndarray,
-    gamma: float,
-    gae_lambda: float,
+    agent: PPOSettings, rewards: np.ndarray, values: np.ndarray, next_values: np.ndarray, ended: np.ndarray
 ) -> np.ndarray:
     """Generalised advantage estimates, [seeds, steps, copies]."""
-    advantages = np.ascontiguousarray(rewards + gamma * next_values - values, np.float64)
-    _accumulate(advantages, ended, gamma * gae_lambda)
+    advantages = np.ascontiguousarray(rewards + agent.gamma * next_values - values, np.float64)
+    _accumulate(advantages, ended, agent.gamma * agent.gae_lambda)
     return advantages
