@@ -15,27 +15,21 @@ def ratio_order(instance: Instance) -> np.ndarray:
         return useful[np.argsort(-values[useful] / weights[useful], kind="stable")]
 
 
-def best_ratio_first(instance: Instance, first: int | None = None) -> tuple[float, tuple[int, ...]]:
-    """The heuristic's value and counts. One unit of item `first`, which must fit, goes in before the rest."""
+def best_ratio_first(instance: Instance) -> tuple[float, tuple[int, ...]]:
+    """The heuristic's value and counts."""
     most = instance.most().tolist()
     counts = [0] * len(most)
     room = instance.weight_limit
-    if first is not None:
-        if most[first] < 1:
-            raise ValueError(f"{instance.names[first]} does not fit, so it cannot be the first item.")
-        counts[first] = 1
-        room -= instance.weights[first]
     for item in ratio_order(instance).tolist():
         weight = instance.weights[item]
         if weight <= room:
-            taken = int(min(most[item] - counts[item], room // weight if weight else math.inf))
-            counts[item] += taken
-            room -= taken * weight
+            counts[item] = int(min(most[item], room // weight if weight else math.inf))
+            room -= counts[item] * weight
     return tidy(float(np.dot(counts, instance.values))), tuple(counts)
 
 
 def best_ratio_first_from_each_item(instance: Instance) -> float:
-    """The best value of `best_ratio_first` over every first item that fits, all computed side by side."""
+    """Its best value when one unit of any item that fits goes in first. All are computed side by side."""
     most = instance.most()
     firsts = np.flatnonzero(most >= 1)
     rooms = instance.weight_limit - np.array(instance.weights, dtype=float)[firsts]
