@@ -5,7 +5,6 @@ processes may give one number to two environments, and it sees no edit outside t
 """
 
 import hashlib
-import inspect
 import pickle
 import re
 import sys
@@ -23,6 +22,8 @@ import numpy as np
 import platformdirs
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+
+from rewardlab.core.digests import file_digest, nested_code
 
 _LIBRARIES = {"numba": numba.__version__, "numpy": np.__version__, "builtins": sys.version}
 """Their versions stand for their code."""
@@ -62,18 +63,15 @@ class _Cache(NullCache):
                 temporary.unlink(missing_ok=True)
 
     def _path(self, sig: Any, context: Any) -> Path:
-        setting = (_LIBRARIES, context.codegen().magic_tuple(), source_digest(self.compiler), sig)
+        setting = (_LIBRARIES, context.codegen().magic_tuple(), _source_digest(self.compiler), sig)
         name = f"{self.function.__name__.strip('<>')}-{code_digest((repr(setting), self.function, sig))}"
         folder = numba.config.CACHE_DIR or platformdirs.user_cache_dir("rewardlab")
         return Path(folder, f"{name}.nbc")
 
 
-def source_digest(code: Any) -> str:
-    """Of the file that defines a function; empty where it has none, as in a notebook."""
-    try:
-        return hashlib.sha256(Path(inspect.getfile(code)).read_bytes()).hexdigest()
-    except (OSError, TypeError):
-        return ""
+def _source_digest(function: Callable[..., Any]) -> str:
+    """Of the file that defines it; empty where it has none, as in a notebook."""
+    return file_digest(function.__code__.co_filename) or ""
 
 
 def code_digest(value: Any) -> str:
@@ -91,13 +89,10 @@ def _facts(value: Any, seen: set[Any], names: tuple[str, ...] = ()) -> Iterator[
         seen.add((value, names))
     parts: Any = ()
     if isinstance(value, FunctionType):
-        yield source_digest(value)  # for its decorators, and an `overload` beside it
-        names = tuple(_names(value.__code__))
-        parts = [
-            value.__code__,
-            value.__defaults__,
-            *(cell.cell_contents for cell in value.__closure__ or ()),
-        ]
+        yield _source_digest(value)  # for its decorators, and an `overload` beside it
+        names = tuple(name for code in nested_code(value) for name in code.co_names)
+        closure = (cell.cell_contents for cell in value.__closure__ or ())
+        parts = [value.__code__, value.__defaults__, *closure]
         parts += [value.__globals__[name] for name in names if name in value.__globals__]
     elif isinstance(value, CodeType):
         yield repr((value.co_code, value.co_names))
@@ -121,11 +116,3 @@ def _facts(value: Any, seen: set[Any], names: tuple[str, ...] = ()) -> Iterator[
         yield re.sub(r" at 0x\w+", "", repr(value))
     for part in parts:
         yield from _facts(part, seen, names if isinstance(part, ModuleType) else ())
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    """The globals and attributes that a function uses, in its inner functions too."""
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)

@@ -96,23 +96,21 @@ def _function(function: FunctionType) -> list[Any]:
     used = {name: function.__globals__[name] for name in sorted(read) if name in function.__globals__}
     closure = [cell.cell_contents for cell in function.__closure__ or () if cell != type(cell)()]
     constants = [None if constant is function.__doc__ else constant for constant in code.co_consts]
-    return [
-        code.co_code,
-        code.co_names,
-        constants,
-        function.__defaults__,
-        function.__kwdefaults__,
-        closure,
-        used,
-    ]
+    defaults = function.__defaults__, function.__kwdefaults__
+    return [code.co_code, code.co_names, constants, *defaults, closure, used]
 
 
 def _names(function: Any, operation: str) -> set[str]:
-    code = function if isinstance(function, CodeType) else getattr(function, "__code__", None)
-    if not isinstance(code, CodeType):
-        return set()
-    own = {step.argval for step in dis.get_instructions(code) if step.opname == operation}
-    return own.union(*(_names(inner, operation) for inner in code.co_consts))
+    steps = (step for code in nested_code(function) for step in dis.get_instructions(code))
+    return {step.argval for step in steps if step.opname == operation}
+
+
+def nested_code(function: Any) -> Iterator[CodeType]:
+    """A function's code, then that of its inner functions. Nothing for other values."""
+    if isinstance(code := getattr(function, "__code__", function), CodeType):
+        yield code
+        for constant in code.co_consts:
+            yield from nested_code(constant)
 
 
 def _file(module: ModuleType) -> Path | None:
