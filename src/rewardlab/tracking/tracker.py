@@ -5,6 +5,7 @@ import hashlib
 import json
 import subprocess
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ PATIENCE = 90.0
 """Seconds that `close` waits for the writer to finish one more run: as long as `wandb.init` would."""
 
 
-class Tracker:
+class Tracker(contextlib.AbstractContextManager["Tracker"]):
     """Logs each job as a W&B run, in the background. A failure costs one warning and ends the logging.
 
     What was not logged is logged when the folder is resumed.
@@ -30,10 +31,6 @@ class Tracker:
         self._marker = self._folder / "wandb" / f"logged-{self._destination.mode}.txt"
         self._active = self._destination.mode != "disabled"
         self._writer: subprocess.Popen[bytes] | None = None
-        self._logged: dict[str, str] | None = None
-
-    def __enter__(self) -> "Tracker":
-        return self
 
     def __exit__(self, kind: type | None, *_: object) -> None:
         if kind is KeyboardInterrupt:  # the user will not wait
@@ -71,15 +68,14 @@ class Tracker:
             key, digest = run["id"], _digest(run)
             if to.mode == "online":  # offline, a run has one copy, which the next replaces
                 key += f"@{_digest([to.base_url, to.entity, to.project])}"
-            if self._logged is None:
-                self._logged = self._read_marker()
             if self._logged.get(key) != digest:
                 self._send(json.dumps(run | {"receipt": f"{key} {digest}", "command": self._results.command}))
                 self._logged[key] = digest
         except Exception as error:  # nothing that goes wrong here is worth a result
             self._give_up(error)
 
-    def _read_marker(self) -> dict[str, str]:
+    @cached_property
+    def _logged(self) -> dict[str, str]:
         """From the key of each logged run to the digest of what it last held."""
         lines = self._marker.read_text(errors="replace").splitlines() if self._marker.exists() else []
         return {key: digest for key, _, digest in (line.partition(" ") for line in lines)}
