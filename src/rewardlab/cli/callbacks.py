@@ -39,10 +39,8 @@ class JobCallbacks:
                 result.status, result.return_value = JobStatus.COMPLETED, record
             else:
                 errors = (seed.error for seed in record.seeds if seed.error)
-                result.status, result.return_value = (
-                    JobStatus.FAILED,
-                    RuntimeError(next(errors, "interrupted")),
-                )
+                error = RuntimeError(next(errors, "interrupted"))
+                result.status, result.return_value = JobStatus.FAILED, error
             self.callbacks.on_job_end(config=config, job_return=result)
 
     def _config(self, number: int, job: Mapping[str, Any]) -> DictConfig:

@@ -28,10 +28,8 @@ def explained() -> Iterator[None]:
         _fail(f'Error: {error} In a defaults list, put a number in quotes: `- override /bonus: "2"`.', 2)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
-        _fail(
-            f"Error: {where}{error.strerror or error}. Finished work is kept, and the same command resumes.",
-            1,
-        )
+        advice = "Finished work is kept, and the same command resumes."
+        _fail(f"Error: {where}{error.strerror or error}. {advice}", 1)
 
 
 def _explain(error: BaseException) -> str:

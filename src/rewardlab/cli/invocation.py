@@ -26,10 +26,8 @@ class Invocation:
     @staticmethod
     @cache
     def current() -> "Invocation":
-        installed = Path(sys.argv[0]).stem == "rewardlab"
-        return Invocation(
-            "rewardlab" if installed else "python -m src.main", tuple(sys.argv[1:]), new_folder()
-        )
+        program = "rewardlab" if Path(sys.argv[0]).stem == "rewardlab" else "python -m src.main"
+        return Invocation(program, tuple(sys.argv[1:]), new_folder())
 
     def overrides(self) -> dict[str, str]:
         """By key, in Hydra's form."""
@@ -44,9 +42,8 @@ class Invocation:
         """For a shell. `without` holds keys and flags; a key stands for those below it too."""
         dropped = tuple(f"{key}." for key in without)
         kept = [argument for argument in self.arguments if not f"{key_of(argument)}.".startswith(dropped)]
-        return " ".join(
-            [self.program, *(shlex.quote(hide_in_override(argument)) for argument in [*kept, *adding])]
-        )
+        words = (shlex.quote(hide_in_override(argument)) for argument in [*kept, *adding])
+        return " ".join([self.program, *words])
 
     def _refuse_shadowed_files(self) -> None:
         """Hydra would silently take the packaged file and not the user's."""

@@ -132,11 +132,8 @@ def revealed(config: Any) -> Any:
 
 def refuse_hidden(config: Any) -> None:
     def refuse(key: str, value: Any) -> None:
-        if (
-            isinstance(value, str)
-            and HIDDEN in value
-            and (is_secret(key, value) or re.search(r"[:=/]\*\*\*", value))
-        ):
+        is_hidden = isinstance(value, str) and HIDDEN in value
+        if is_hidden and (is_secret(key, value) or re.search(r"[:=/]\*\*\*", value)):
             raise InputError(
                 f"{key} holds a secret, which is never saved. Give it again, in place of the {HIDDEN}."
             )

@@ -32,30 +32,25 @@ class Driver:
     ) -> None:
         self.workers, self.on_record, self.failures = workers, on_record, 0
         console = Console(stderr=True)
-        columns = (
-            "{task.description}",
-            BarColumn(),
-            TaskProgressColumn(),
-            TimeElapsedColumn(),
-            TimeRemainingColumn(),
-        )
+        clocks = TimeElapsedColumn(), TimeRemainingColumn()
+        columns = "{task.description}", BarColumn(), TaskProgressColumn(), *clocks
         self.bar = Progress(
             *columns, console=console, transient=True, disable=not console.is_terminal, refresh_per_second=4
         )
         self.task = self.bar.add_task("")
         self.context = Context(folder, checkpoint_seconds, partial(self.bar.advance, self.task), observer)
 
-    def run_jobs(self, cells: Sequence[PlannedJob], title: str) -> list[JobRecord]:
-        """Train whatever of the cells is not yet on disk. Returns the records of those begun."""
+    def run_jobs(self, jobs: Sequence[PlannedJob], title: str) -> list[JobRecord]:
+        """Train whatever of the jobs is not yet on disk. Returns the records of those begun."""
         runs: list[JobRun] = []
 
         def tasks() -> Iterator[Task]:
-            for cell in cells:
-                runs.append(run := JobRun(cell, self.context))
+            for planned in jobs:
+                runs.append(run := JobRun(planned, self.context))
                 for groups in [[group] for group in run.waiting] or [[]]:
                     yield partial(run.train, groups=groups)
 
-        records = self.run(tasks(), title, sum(cell.job.budget * cell.job.seeds for cell in cells))
+        records = self.run(tasks(), title, sum(planned.job.budget * planned.job.seeds for planned in jobs))
         for run in runs:
             if run.started and run.waiting:
                 records.append(run.record())

@@ -20,10 +20,9 @@ def make_sampler(tuning: Tuning, seed: int) -> BaseSampler:
     if tuning.sampler is None:
         return TPESampler(seed=seed, multivariate=False, constant_liar=False)  # as hydra/sweeper/sampler=tpe
     try:
-        sampler: BaseSampler = tuning.sampler(seed=seed)
+        return tuning.sampler(seed=seed)
     except (TypeError, ValueError) as error:
         raise InputError(f"hydra.sweeper.sampler cannot be made: {error}") from None
-    return sampler
 
 
 def suggest(trial: optuna.Trial, key: str, kind: BaseDistribution) -> None:

@@ -53,9 +53,8 @@ class EncodedEnv(gymnasium.Env):
         step = self.batch.step(env_actions(self.problem, np.asarray(action)))
         self.problem.pause(self.batch.dynamics)
         ended = step.ended.item()
-        inputs, info = self._show(
-            (self.batch.observations if ended == RUNNING else step.final_observations)[0]
-        )
+        observations = self.batch.observations if ended == RUNNING else step.final_observations
+        inputs, info = self._show(observations[0])
         return inputs, step.rewards.item(), ended == TERMINATED, ended == TRUNCATED, info
 
     def _show(self, observations: np.ndarray) -> tuple[np.ndarray, dict]:

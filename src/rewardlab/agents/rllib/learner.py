@@ -78,11 +78,11 @@ class RLlibLearner(Learner):
 
     def _update(self, episodes: list[SingleAgentEpisode]) -> None:
         options = self.agent.config
-        seen = [np.array([info["observation"] for info in episode.get_infos()]) for episode in episodes]
+        raw = [np.array([info["observation"] for info in episode.get_infos()]) for episode in episodes]
         # The first steps are taken at random, on blank inputs, and set the scale before any is learned from.
         if is_first := self.encoder.is_blank:
-            self.encoder.update(np.concatenate(seen)[None])
-            for episode, observations in zip(episodes, seen, strict=True):
+            self.encoder.update(np.concatenate(raw)[None])
+            for episode, observations in zip(episodes, raw, strict=True):
                 inputs = np.array(episode.get_observations())
                 inputs[:, : self.encoder.size] = encoded(self.encoder, observations, None)
                 episode.set_observations(new_data=inputs)
@@ -99,14 +99,13 @@ class RLlibLearner(Learner):
             raise NotFinite("the loss")
         self._send_weights()
         if not is_first:
-            self.encoder.update(np.concatenate(seen)[None])
+            self.encoder.update(np.concatenate(raw)[None])
 
     def _scale_rewards(self, episodes: list[SingleAgentEpisode]) -> None:
         ends = np.cumsum(list(map(len, episodes)))
         rewards = np.concatenate([episode.get_rewards() for episode in episodes])
-        scaled = self.scaler(
-            rewards[None, :, None], np.isin(np.arange(len(rewards)), ends - 1)[None, :, None]
-        )
+        dones = np.isin(np.arange(len(rewards)), ends - 1)
+        scaled = self.scaler(rewards[None, :, None], dones[None, :, None])
         for episode, part in zip(episodes, np.split(scaled.ravel(), ends[:-1]), strict=True):
             episode.set_rewards(new_data=part)
 
@@ -117,11 +116,9 @@ class RLlibLearner(Learner):
         return acting_arrays(self.actor, self.encoder)
 
     def _views(self) -> Arrays:
-        kl_coeff = cast(torch.Tensor, self.learner.curr_kl_coeffs_per_module[DEFAULT_MODULE_ID]).numpy(
-            force=True
-        )
+        kl_coeff = cast(torch.Tensor, self.learner.curr_kl_coeffs_per_module[DEFAULT_MODULE_ID])
         scaler = {f"scaler.{name}": array for name, array in self.scaler.arrays.items()}
-        return acting_arrays(self.module, self.encoder) | scaler | {"kl_coeff": kl_coeff}
+        return acting_arrays(self.module, self.encoder) | scaler | {"kl_coeff": kl_coeff.numpy(force=True)}
 
     def state(self) -> Arrays:
         arrays = self._views() | {"steps": np.array([self.steps])}
@@ -136,9 +133,8 @@ class RLlibLearner(Learner):
         saved = optimiser.state_dict()
         for key, moment in under("adam.", state).items():
             parameter, name = key.split(".")
-            saved["state"].setdefault(int(parameter), {})[name] = torch.tensor(
-                moment.item() if name == "step" else moment
-            )
+            value = moment.item() if name == "step" else moment
+            saved["state"].setdefault(int(parameter), {})[name] = torch.tensor(value)
         optimiser.load_state_dict(saved)
         # Moves the schedules of the learning rate and the entropy bonus to where they were.
         timesteps = {NUM_ENV_STEPS_SAMPLED_LIFETIME: state["steps"].item()}

@@ -18,9 +18,8 @@ from rewardlab.nn.normalisers import Encoder
 def acting_arrays(module: RLModule, encoder: Encoder) -> Arrays:
     """Views of the module's weights and the encoder's moments."""
     assert isinstance(module, torch.nn.Module)
-    return {
-        f"module.{name}": weights.numpy() for name, weights in module.state_dict().items()
-    } | encoder.moments
+    arrays = {f"module.{name}": weights.numpy() for name, weights in module.state_dict().items()}
+    return arrays | encoder.moments
 
 
 def fill(views: Arrays, arrays: Mapping[str, np.ndarray]) -> None:
@@ -34,11 +33,8 @@ def load_policy(agent: RLlibPPOSettings, problem: Problem, arrays: Mapping[str, 
     encoder = Encoder(problem.observations, 1, agent.normalise_observations)
     with contained(np.random.default_rng(0)):
         spaces = {DEFAULT_MODULE_ID: network_spaces(problem, encoder)}
-        module = (
-            ppo_config(agent.config, problem.masked)
-            .get_rl_module_spec(spaces=spaces, inference_only=True)
-            .build()
-        )
+        config = ppo_config(agent.config, problem.masked)
+        module = config.get_rl_module_spec(spaces=spaces, inference_only=True).build()
     fill(acting_arrays(module, encoder), arrays)
 
     def policy(

@@ -12,10 +12,10 @@ from rewardlab.envs.problem import Choices, Problem
 class QLearning(QLearningSettings):
     def check(self, problem: Problem) -> None:
         from rewardlab.agents.tabular.actions import action_table
-        from rewardlab.agents.tabular.discretiser import make_discretiser, refuse_blind
+        from rewardlab.agents.tabular.discretiser import make_discretiser, refuse_unfit_bounds
 
         grid = make_discretiser(problem.observations, self.split_num, self.bounds, self.tilings)
-        refuse_blind(grid, problem.observations)
+        refuse_unfit_bounds(grid, problem.observations)
         action_table(problem.actions, self.actions)
 
     def idle_options(self, problem: Problem) -> dict[str, str]:

@@ -63,7 +63,7 @@ def refuse_outside(grid: Discretiser, dimensions: Sequence[Dimension], observati
         )
 
 
-def refuse_blind(grid: Discretiser, dimensions: Sequence[Dimension]) -> None:
+def refuse_unfit_bounds(grid: Discretiser, dimensions: Sequence[Dimension]) -> None:
     """Refuse bounds that trial episodes break, or that are so loose that all they saw shares a cell."""
     if any(dimension.seen is None for dimension in dimensions):
         return
@@ -72,9 +72,8 @@ def refuse_blind(grid: Discretiser, dimensions: Sequence[Dimension]) -> None:
     share = (seen[1] - seen[0]) / grid.width
     same = np.equal(*np.rint((seen - grid.low) / grid.width))
     declared = np.isfinite(grid.most)
-    for k in np.flatnonzero(
-        declared & same & (share > 0) & (share < (0.25 if same.all() else 0.01))
-    ).tolist():
+    one_cell = declared & same & (share > 0) & (share < (0.25 if same.all() else 0.01))
+    for k in np.flatnonzero(one_cell).tolist():
         raise InputError(
             f"Observation dimension {dimensions[k].name} kept between {seen[0, k]:g} and {seen[1, k]:g} in "
             f"trial episodes, which is all one cell of a table from {grid.low[k]:g} to {grid.high[k]:g}. "

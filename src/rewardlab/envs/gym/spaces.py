@@ -16,9 +16,8 @@ _NUMERIC = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBin
 
 def _leaves(space: spaces.Space, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
     if isinstance(space, spaces.Tuple | spaces.Dict):
-        for part, inner in (
-            space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
-        ):
+        parts = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
+        for part, inner in parts:
             yield from _leaves(inner, (*path, part))
     else:
         yield path, space
@@ -53,15 +52,13 @@ def dimensions(space: spaces.Space) -> Iterator[Dimension]:
         if isinstance(leaf, spaces.Discrete):
             yield Dimension(_name(*path), 0, int(leaf.n) - 1, "category")
         elif isinstance(leaf, spaces.Box):
-            for k, (low, high) in enumerate(
-                zip(leaf.low.ravel().tolist(), leaf.high.ravel().tolist(), strict=True)
-            ):
+            bounds = zip(leaf.low.ravel().tolist(), leaf.high.ravel().tolist(), strict=True)
+            for k, (low, high) in enumerate(bounds):
                 whole = leaf.low.dtype.kind != "f" and is_bound(low) and is_bound(high)
                 yield Dimension(_name(*path, k), float(low), float(high), "integer" if whole else "real")
         else:
-            yield from (
-                Dimension(_name(*path, k), 0, size - 1, "category") for k, size in enumerate(_sizes(leaf))
-            )
+            for k, size in enumerate(_sizes(leaf)):
+                yield Dimension(_name(*path, k), 0, size - 1, "category")
 
 
 def precision(space: spaces.Space) -> type[np.floating]:

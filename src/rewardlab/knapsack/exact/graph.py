@@ -39,9 +39,8 @@ class Graph:
 def build_graph(states: States, optimal_above: float) -> Graph:
     dynamics = states.problem.dynamics
     assert isinstance(dynamics, Adjusting | Picking)
-    on_optimum = Rewards(
-        dynamics.rewards.improvement, min(optimal_above, 0.0), np.array([optimal_above]), np.ones(1)
-    )
+    burst = min(optimal_above, 0.0)
+    on_optimum = Rewards(dynamics.rewards.improvement, burst, np.array([optimal_above]), np.ones(1))
     if isinstance(dynamics, Adjusting):
         return _adjusting(states, dynamics, on_optimum)
     return _picking(states, dynamics, on_optimum)
@@ -82,14 +81,13 @@ def _picking(states: States, dynamics: Picking, on_optimum: Rewards) -> Graph:
     dynamics.reset(state, 0, observation)
     known, rewards, running = np.tile(state, (shape[0], 1)), np.empty(shape), np.empty(shape, bool)
     _pick_all(dynamics, known, state, np.zeros(1), observation, packings, rewards, running)
+    _, bonus = earnings(on_optimum, states.values[packings], states.values[:, None])
     return Graph(
         states,
         stages=[np.arange(packings.size).reshape(shape)],
         packings=packings.ravel(),
         rewards=rewards.reshape(-1, 1),
-        bonus_paid=earnings(on_optimum, states.values[packings], states.values[:, None])[1]
-        .round()
-        .reshape(-1, 1),
+        bonus_paid=bonus.round().reshape(-1, 1),
         following=np.where(running, packings, ENDED).reshape(-1, 1),
     )
 

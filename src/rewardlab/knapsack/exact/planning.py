@@ -19,7 +19,7 @@ class Path(NamedTuple):
 
 
 def best_path(graph: Graph, rewards: np.ndarray, gamma: float = 1.0) -> Path:
-    """Of the paths with the highest return, one that meets the highest value, and does not dawdle."""
+    """Of the paths with the highest return, one that meets the highest value, and meets it soonest."""
     states, following = graph.states, graph.following
     values = states.values[graph.packings][:, None]
     width = len(states.bests)
@@ -36,7 +36,7 @@ def best_path(graph: Graph, rewards: np.ndarray, gamma: float = 1.0) -> Path:
         chosen = outcomes
         for stage in reversed(graph.stages):
             offered, chosen = chosen, np.empty((len(stage), width), np.int32)
-            _choose(stage, offered, gain, top, wait, scale, chosen)
+            _choose(stage, offered, (gain, top, wait), scale, chosen)
         places = (chosen * width + np.arange(width)).ravel()
         returns[:-1], tops[:-1], waits[:-1] = gain.take(places), top.take(places), wait.take(places)
         policy.append(chosen.ravel())
@@ -50,15 +50,10 @@ def best_path(graph: Graph, rewards: np.ndarray, gamma: float = 1.0) -> Path:
 
 @compiled
 def _choose(
-    stage: np.ndarray,
-    offered: np.ndarray,
-    gain: np.ndarray,
-    top: np.ndarray,
-    wait: np.ndarray,
-    scale: float,
-    chosen: np.ndarray,
+    stage: np.ndarray, offered: np.ndarray, criteria: tuple[np.ndarray, ...], scale: float, chosen: np.ndarray
 ) -> None:
     """For each state, the best of the outcomes that its choices in this stage offer."""
+    gain, top, wait = criteria
     for row in range(len(stage)):
         for best in range(chosen.shape[1]):
             held = offered[stage[row, 0], best]

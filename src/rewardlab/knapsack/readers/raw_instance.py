@@ -85,9 +85,8 @@ class RawInstance:
         elif counts == {None}:
             kind = "Unbounded: each item can be taken any number of times"
         else:
-            kind = (
-                f"Bounded: each item can be taken up to {f'{max_count} times' if max_count else 'its count'}"
-            )
+            limit = f"{max_count} times" if max_count else "its count"
+            kind = f"Bounded: each item can be taken up to {limit}"
         if max_count is not None:
             replaced = ", in place of the items' own counts" * self.has_counts
             return f"{kind} (from env.max_count{replaced})."

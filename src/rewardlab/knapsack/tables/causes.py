@@ -29,7 +29,7 @@ def audit_table(comparison: Comparison) -> Table | None:
 def _row(cell: Cell, audit: Audit) -> dict[str, str]:
     returns, places = cell.record.metric("return_with_bonus"), decimals([audit.best_return])
     values = cell.record.metric("value_mode")
-    causes = Counter(_cause(value, audit) for value in values if not reaches(value, audit.optimum))
+    causes = Counter(_cause(value, audit) for value in values if not _reaches(value, audit.optimum))
     misses = ", ".join(f"{cause} {count}" for cause, count in causes.most_common())
     return {
         "perfect learner": exact(audit.best_path_value),
@@ -39,14 +39,14 @@ def _row(cell: Cell, audit: Audit) -> dict[str, str]:
     }
 
 
-def reaches(value: float, target: float) -> bool:
+def _reaches(value: float, target: float) -> bool:
     return value >= target or is_same(value, target)
 
 
 def _cause(value: float, audit: Audit) -> str:
     if audit.reaches_optimum:
         return "learner"
-    if not reaches(value, audit.best_path_value):
+    if not _reaches(value, audit.best_path_value):
         return "both"
     # Where no path leads to the optimum, no reward could have helped.
     return "range or length" if audit.bonus_needed is None else "reward"

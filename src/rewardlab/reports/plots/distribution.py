@@ -31,12 +31,8 @@ def distribution_picture(comparison: Comparison) -> Picture:
             axes.plot(mean.value, y, "|", color="black", markersize=13, markeredgewidth=1.5)
             if mean.interval:
                 axes.plot(mean.interval, [y, y], color="black", linewidth=1.2)
-        optima = {cell.optimum for cell in cells}
-        if (
-            comparison.metric == cells[0].view.metric
-            and len(optima) == 1
-            and (optimum := optima.pop()) is not None
-        ):
+        optimum, *others = {cell.optimum for cell in cells}
+        if comparison.metric == cells[0].view.metric and optimum is not None and not others:
             axes.axvline(optimum, color="#666666", linestyle="--", linewidth=0.9, zorder=1)
             caption += f" The dashed line is the optimum, {exact(optimum)}."
         axes.set_yticks(range(len(cells)), [label(cell.name) for cell in cells])
