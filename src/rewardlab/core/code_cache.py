@@ -23,7 +23,7 @@ import platformdirs
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 
-from rewardlab.core.digests import file_digest, nested_code
+from rewardlab.core.digests import nested_code
 
 _LIBRARIES = {"numba": numba.__version__, "numpy": np.__version__, "builtins": sys.version}
 """Their versions stand for their code."""
@@ -71,7 +71,10 @@ class _Cache(NullCache):
 
 def _source_digest(function: Callable[..., Any]) -> str:
     """Of the file that defines it; empty where it has none, as in a notebook."""
-    return file_digest(function.__code__.co_filename) or ""
+    try:
+        return hashlib.sha256(Path(function.__code__.co_filename).read_bytes()).hexdigest()
+    except OSError:
+        return ""
 
 
 def code_digest(value: Any) -> str:
