@@ -18,7 +18,6 @@ import psutil
 import pytest
 import yaml
 
-from rewardlab import tracking
 from rewardlab.core.errors import InputError
 from rewardlab.store.records import JobRecord, Results, Search, SeedResult, Trial
 from rewardlab.tracking import runs
@@ -394,7 +393,7 @@ def test_a_refused_key_costs_one_warning_and_the_jobs_are_logged_later(folder, s
 
 def test_a_server_that_never_answers_is_not_waited_for(folder, server, monkeypatch):
     server.behaviour = "hangs"
-    monkeypatch.setattr(tracking, "PATIENCE", 1.5)
+    monkeypatch.setattr("rewardlab.tracking.tracker.PATIENCE", 1.5)
     (warning,) = track(folder, [job(0), job(1)], mode="online")
     assert "no answer in 1.5 s" in warning
 
