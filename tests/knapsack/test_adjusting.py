@@ -6,9 +6,9 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
-from rewardlab.envs.to_gymnasium import ProblemEnv
 
 from rewardlab import InputError, Knapsack, configure
+from rewardlab.envs.to_gymnasium import ProblemEnv
 from rewardlab.knapsack.to_gymnasium import KnapsackEnv
 
 ITEMS = {
