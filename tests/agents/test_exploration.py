@@ -13,7 +13,7 @@ def plan(steps, horizon):
     """Steps are (state, action, next state, reward), and start at state 1."""
     memory = Memory._make(array[0] for array in empty_memories(1, 100, 1))
     sources, actions, targets, rewards = map(np.array, zip(*steps, strict=True))
-    remember(memory, sources, actions, targets, rewards.astype(float), actions.astype(np.float32)[:, None])
+    remember(memory, (sources, actions, targets, rewards.astype(float), actions.astype(np.float32)[:, None]))
     return memory.actions[best_path(memory, 1, horizon), 0].tolist()
 
 

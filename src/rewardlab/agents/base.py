@@ -9,7 +9,7 @@ import numpy as np
 from rewardlab.core.settings import Component
 
 if TYPE_CHECKING:
-    from rewardlab.envs.batch import Tally
+    from rewardlab.envs.batch import Batch, Tally
     from rewardlab.envs.problem import Problem
 
 Arrays = dict[str, np.ndarray]
@@ -24,6 +24,14 @@ On a masked problem, that of an agent which `honours_masks` takes the [episodes,
 def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
     """The arrays whose names start with the prefix, without it."""
     return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+def fill(views: Arrays, arrays: Mapping[str, np.ndarray]) -> None:
+    """Write into each view the array of its name."""
+    for name, view in views.items():
+        if np.atleast_1d(arrays[name]).shape != np.atleast_1d(view).shape:
+            raise ValueError(f"its {name} has the shape {arrays[name].shape}, not {view.shape}")
+        view[...] = arrays[name].reshape(view.shape)
 
 
 class Learner(ABC):
@@ -55,6 +63,23 @@ class Learner(ABC):
 
     def close(self) -> None:  # noqa: B027 - many learners hold nothing
         """Free environments and processes."""
+
+
+class BatchLearner(Learner):
+    """A learner that plays all its episodes in one `Batch`."""
+
+    def __init__(self, batch: "Batch") -> None:
+        super().__init__()
+        self.batch, self.tally = batch, batch.tally
+
+    def state(self) -> Arrays:
+        return self.batch.state()
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        self.batch.restore(state)
+
+    def close(self) -> None:
+        self.batch.close()
 
 
 class Agent(Component):

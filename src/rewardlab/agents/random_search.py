@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from rewardlab.agents.base import Agent, Arrays, Learner, Policy
+from rewardlab.agents.base import Agent, Arrays, BatchLearner, Learner, Policy
 from rewardlab.envs.problem import Problem
 
 
@@ -21,16 +21,14 @@ class RandomSearch(Agent):
         return lambda seen, random, masks=None: problem.actions.sample(random or own, len(seen), masks)
 
 
-class _Searcher(Learner):
+class _Searcher(BatchLearner):
     def __init__(self, problem: Problem, seed: int, steps: int) -> None:
         from rewardlab.envs.batch import Batch
 
-        super().__init__()
         self.seed, self.budget = seed, steps
         # Few enough copies that little of the budget is left in unfinished episodes.
         copies = 1 if problem.exclusive else min(max(steps // (50 * problem.episode_steps), 1), 100)
-        self.batch = Batch(problem, [seed], copies)
-        self.tally = self.batch.tally
+        super().__init__(Batch(problem, [seed], copies))
 
     def train(self, until: int) -> None:
         from rewardlab.core.streams import Purpose, generator
@@ -45,12 +43,3 @@ class _Searcher(Learner):
 
     def policy_arrays(self, position: int) -> Arrays:
         return {"seed": np.array([self.seed])}
-
-    def state(self) -> Arrays:
-        return self.batch.state()
-
-    def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        self.batch.restore(state)
-
-    def close(self) -> None:
-        self.batch.close()

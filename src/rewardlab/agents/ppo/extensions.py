@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from torch import Tensor
 
-from rewardlab.agents.base import Arrays
+from rewardlab.agents.base import Arrays, fill
 from rewardlab.agents.ppo.rollout import Rollout
 from rewardlab.envs.problem import RUNNING
 from rewardlab.nn.normalisers import RewardScaler
@@ -19,8 +19,7 @@ class Extension:
         return self.arrays
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        for name, array in self.arrays.items():
-            array[...] = state[name]
+        fill(self.arrays, state)
 
     def rewards(self, rollout: Rollout, rewards: np.ndarray, progress: float) -> np.ndarray:
         """Called once an iteration, with what the extensions before it made of the rewards."""

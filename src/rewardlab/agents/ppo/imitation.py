@@ -83,7 +83,7 @@ class Imitation(Extension):
         sources, rewards = fingerprints(rollout.acted_on()), rollout.rewards.reshape(seeds, -1)
         steps = sources, fingerprints(actions), targets, rewards, actions
         for position, kept in enumerate(self.problem.worth_exploring(next_observations).reshape(seeds, -1)):
-            remember(self._memory(position), *(part[position, kept] for part in steps))
+            remember(self._memory(position), tuple(part[position, kept] for part in steps))
 
     def _replay(self, replan: bool, discrete: bool) -> tuple[np.ndarray, Tensor, Tensor]:
         """The observations, actions and weights of each seed's episode, padded to the longest."""

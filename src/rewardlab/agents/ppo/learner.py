@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import torch
 
-from rewardlab.agents.base import Arrays, Learner, under
+from rewardlab.agents.base import Arrays, BatchLearner, fill, under
 from rewardlab.agents.ppo.extensions import Extension, RewardScale
 from rewardlab.agents.ppo.imitation import Imitation
 from rewardlab.agents.ppo.loss import ppo_loss
@@ -22,16 +22,14 @@ from rewardlab.envs.problem import Problem
 from rewardlab.nn.adam import Adam
 
 
-class PPOLearner(Learner):
+class PPOLearner(BatchLearner):
     def __init__(self, agent: PPOSettings, problem: Problem, seeds: Sequence[int], steps: int) -> None:
-        super().__init__()
         torch.set_num_threads(1)  # cores are better spent on other seeds, and sums keep their order
         # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise each
         # minibatch's activations would be fetched from the operating system, page by page.
         np.empty(30_000_000, np.uint8)
         self.agent, self.seeds, self.budget = agent, seeds, steps
-        self.batch = Batch(problem, seeds, agent.copies)
-        self.tally = self.batch.tally
+        super().__init__(Batch(problem, seeds, agent.copies))
         self.model = ActorCritic(agent, problem, seeds)
         self.adam = Adam(self.model.parameters, agent.max_grad_norm)
         self.kl_coef = torch.full((len(seeds), 1), float(agent.kl_coeff), device=agent.device)
@@ -57,10 +55,8 @@ class PPOLearner(Learner):
         generators = [generator(seed, Purpose.EXPLORATION, self.steps) for seed in self.seeds]
         steps = math.ceil(min(agent.batch_steps, self.budget - self.steps) / agent.copies)
         rollout = collect(self.model, self.batch, steps, generators)
-        self._fail_unless_finite(rollout.rewards, "the environment gave a reward that is NaN or infinite")
-        self._fail_unless_finite(
-            rollout.observations, "the environment gave an observation that is NaN or infinite"
-        )
+        for what, numbers in (("a reward", rollout.rewards), ("an observation", rollout.observations)):
+            self._fail_unless_finite(numbers, f"the environment gave {what} that is NaN or infinite")
 
         # The first steps are taken at random, on blank inputs, and set the scale before any is learned from.
         acted_on, encoder, rewards = rollout.acted_on(), self.model.encoder, rollout.rewards
@@ -101,13 +97,11 @@ class PPOLearner(Learner):
                     kls.append(kl.detach())
         if kls:
             kl = torch.cat(kls, 1).mean(1, keepdim=True)
-            self.kl_coef *= torch.where(
-                kl > 2 * agent.kl_target, 1.5, torch.where(kl < agent.kl_target / 2, 0.5, 1)
-            )
+            too_far, too_near = kl > 2 * agent.kl_target, kl < agent.kl_target / 2
+            self.kl_coef *= torch.where(too_far, 1.5, torch.where(too_near, 0.5, 1))
         health = loss.detach().sum(1) + sum(weights.detach().sum(1) for weights in self.adam.parameters)
-        self._fail_unless_finite(
-            health.cpu().numpy(), "the loss became NaN or infinite; try a lower agent.lr"
-        )
+        reason = "the loss became NaN or infinite; try a lower agent.lr"
+        self._fail_unless_finite(health.cpu().numpy(), reason)
 
     def _fail_unless_finite(self, numbers: np.ndarray, reason: str) -> None:
         for position in np.flatnonzero(~np.isfinite(numbers).reshape(len(numbers), -1).all(1)).tolist():
@@ -125,16 +119,12 @@ class PPOLearner(Learner):
         for extension in self.extensions:
             prefix = type(extension).__name__
             tensors |= {f"{prefix}.{name}": array for name, array in extension.state().items()}
-        return tensors | self.model.encoder.moments | self.batch.state()
+        return tensors | self.model.encoder.moments | super().state()
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         for name, tensor in self._tensors().items():
             tensor.detach().copy_(torch.tensor(state[name]).view_as(tensor))
-        for name, array in self.model.encoder.moments.items():
-            array[...] = state[name]
+        fill(self.model.encoder.moments, state)
         for extension in self.extensions:
             extension.restore(under(f"{type(extension).__name__}.", state))
-        self.batch.restore(state)
-
-    def close(self) -> None:
-        self.batch.close()
+        super().restore(state)

@@ -71,15 +71,9 @@ def _state(memory: Memory, key: int) -> int:
 
 
 @compiled
-def remember(
-    memory: Memory,
-    sources: np.ndarray,
-    action_keys: np.ndarray,
-    targets: np.ndarray,
-    rewards: np.ndarray,
-    actions: np.ndarray,
-) -> None:
+def remember(memory: Memory, steps: tuple[np.ndarray, ...]) -> None:
     """Take in steps, given by keys. A target of EMPTY ends the episode."""
+    sources, action_keys, targets, rewards, actions = steps
     for k in range(len(sources)):
         key = draw(sources[k], action_keys[k]) | 1
         step = slot_of(memory.step_keys, key)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rewardlab.agents.base import Arrays, Policy
+from rewardlab.agents.base import Arrays, Policy, fill
 from rewardlab.agents.ppo.settings import PPOSettings
 from rewardlab.core.streams import Purpose, generator
 from rewardlab.envs.problem import Problem
@@ -81,10 +81,7 @@ class ActorCritic:
 
 def load_policy(agent: PPOSettings, problem: Problem, arrays: Mapping[str, np.ndarray]) -> Policy:
     model = ActorCritic(agent.replace(device="cpu"), problem, seeds=[0])
-    for name, view in model.policy_arrays(0).items():
-        if arrays[name].shape != view.shape:
-            raise ValueError(f"its {name} has the shape {arrays[name].shape}, not {view.shape}")
-        view[...] = arrays[name]
+    fill(model.policy_arrays(0), arrays)
     distribution = model.distribution
 
     @torch.inference_mode()

@@ -59,9 +59,8 @@ def collect(model: ActorCritic, batch: Batch, steps: int, generators: Generators
         if step.ended.any():
             no_options = None if batch.masks is None else np.zeros_like(batch.masks)
             final_observations[t] = model.with_masks(step.final_observations, no_options)
-    return Rollout(
-        observations, rewards, ended, final_observations, torch.cat(actions, -1), torch.cat(dist_params, -1)
-    )
+    tensors = torch.cat(actions, -1), torch.cat(dist_params, -1)
+    return Rollout(observations, rewards, ended, final_observations, *tensors)
 
 
 @torch.no_grad()

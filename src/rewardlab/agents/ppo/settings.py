@@ -53,14 +53,11 @@ class PPOSettings(Agent):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        batch = f"agent.batch_steps={self.batch_steps}"
         if self.batch_steps % self.copies:
-            raise InputError(
-                f"agent.batch_steps={self.batch_steps} must be a multiple of agent.copies={self.copies}."
-            )
+            raise InputError(f"{batch} must be a multiple of agent.copies={self.copies}.")
         if self.minibatch > self.batch_steps:
-            raise InputError(
-                f"agent.minibatch={self.minibatch} must be at most agent.batch_steps={self.batch_steps}."
-            )
+            raise InputError(f"agent.minibatch={self.minibatch} must be at most {batch}.")
         return self
 
     def group_size(self) -> int:

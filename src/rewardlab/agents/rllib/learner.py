@@ -15,10 +15,10 @@ from ray.rllib.env.single_agent_env_runner import SingleAgentEnvRunner
 from ray.rllib.env.single_agent_episode import SingleAgentEpisode
 from ray.rllib.utils.metrics import NUM_ENV_STEPS_SAMPLED_LIFETIME
 
-from rewardlab.agents.base import Arrays, Learner, under
+from rewardlab.agents.base import Arrays, Learner, fill, under
 from rewardlab.agents.rllib.configuration import contained, ppo_config
 from rewardlab.agents.rllib.environment import EncodedEnv, encoded
-from rewardlab.agents.rllib.policy import acting_arrays, fill
+from rewardlab.agents.rllib.policy import acting_arrays
 from rewardlab.agents.rllib.settings import RLlibPPOSettings
 from rewardlab.core.streams import Purpose, generator, keys
 from rewardlab.envs.batch import Tally

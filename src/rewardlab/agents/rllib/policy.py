@@ -7,7 +7,7 @@ import torch
 from ray.rllib.core import DEFAULT_MODULE_ID, Columns
 from ray.rllib.core.rl_module import RLModule
 
-from rewardlab.agents.base import Arrays, Policy
+from rewardlab.agents.base import Arrays, Policy, fill
 from rewardlab.agents.rllib.configuration import contained, ppo_config
 from rewardlab.agents.rllib.environment import encoded, env_actions, network_spaces
 from rewardlab.agents.rllib.settings import RLlibPPOSettings
@@ -20,13 +20,6 @@ def acting_arrays(module: RLModule, encoder: Encoder) -> Arrays:
     assert isinstance(module, torch.nn.Module)
     arrays = {f"module.{name}": weights.numpy() for name, weights in module.state_dict().items()}
     return arrays | encoder.moments
-
-
-def fill(views: Arrays, arrays: Mapping[str, np.ndarray]) -> None:
-    for name, view in views.items():
-        if np.atleast_1d(arrays[name]).shape != np.atleast_1d(view).shape:
-            raise ValueError(f"its {name} has the shape {arrays[name].shape}, not {view.shape}")
-        view[...] = arrays[name].reshape(view.shape)
 
 
 def load_policy(agent: RLlibPPOSettings, problem: Problem, arrays: Mapping[str, np.ndarray]) -> Policy:

@@ -83,9 +83,8 @@ def refuse_unfit_bounds(grid: Discretiser, dimensions: Sequence[Dimension]) -> N
 
 def _advice(dimensions: Sequence[Dimension]) -> str:
     names = _some([dimension.name for dimension in dimensions])
-    return (
-        f"set agent.bounds to a list with [low,high] or null for each dimension ({names}), or use agent=ppo."
-    )
+    bounds = f"a list with [low,high] or null for each dimension ({names})"
+    return f"set agent.bounds to {bounds}, or use agent=ppo."
 
 
 def make_discretiser(
@@ -93,18 +92,14 @@ def make_discretiser(
 ) -> Discretiser:
     """Whole-number dimensions keep every value apart, unless they are given bounds."""
     names = [dimension.name for dimension in dimensions]
-    bounds = bounds or {}
+    bounds, listed = bounds or {}, _some(names)
     splits = [split_num] * len(names) if isinstance(split_num, int) else split_num
     for key, given in (("split_num", splits), ("bounds", bounds)):
         if not isinstance(given, Mapping) and len(given) != len(names):
-            raise InputError(
-                f"agent.{key} lists {len(given)} entries for {len(names)} dimensions: {_some(names)}."
-            )
+            raise InputError(f"agent.{key} lists {len(given)} entries for {len(names)} dimensions: {listed}.")
     by_name = bounds if isinstance(bounds, Mapping) else dict(zip(names, bounds, strict=True))
     if unknown := set(by_name) - set(names):
-        raise InputError(
-            f"agent.bounds names {_some(sorted(unknown))}, but the dimensions are {_some(names)}."
-        )
+        raise InputError(f"agent.bounds names {_some(sorted(unknown))}, but the dimensions are {listed}.")
 
     rows = []
     for dimension, parts in zip(dimensions, splits, strict=True):

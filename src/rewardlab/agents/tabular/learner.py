@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from rewardlab.agents.base import Arrays, Learner
+from rewardlab.agents.base import Arrays, BatchLearner
 from rewardlab.agents.tabular.actions import action_table
 from rewardlab.agents.tabular.discretiser import Discretiser, make_discretiser, refuse_outside
 from rewardlab.agents.tabular.settings import QLearningSettings
@@ -52,13 +52,12 @@ def _with_room(q: QAgent, states: int) -> QAgent:
     return q._replace(table=make_table(**contents(table), initial=initial, room=cells))
 
 
-class QLearner(Learner):
+class QLearner(BatchLearner):
     def __init__(self, agent: QLearningSettings, problem: Problem, seed: int, steps: int) -> None:
-        super().__init__()
         stream = int(keys(seed, Purpose.EXPLORATION, 1)[0])
         self.q = _q_agent(agent, problem, {"stream": keys(seed, Purpose.WEIGHTS, 1)}, stream, steps)
-        self.agent, self.batch = agent, Batch(problem, [seed], copies=1)
-        self.tally = self.batch.tally
+        self.agent = agent
+        super().__init__(Batch(problem, [seed], copies=1))
 
     def train(self, until: int) -> None:
         batch, loop = self.batch, loop_for(learn, self.batch.dynamics)
@@ -76,14 +75,11 @@ class QLearner(Learner):
         return contents(self.q.table) | {"grid": _layout(self.q.grid)}
 
     def state(self) -> Arrays:
-        return contents(self.q.table) | self.batch.state()
+        return contents(self.q.table) | super().state()
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         self.q = self.q._replace(table=_table(self.agent, state))
-        self.batch.restore(state)
-
-    def close(self) -> None:
-        self.batch.close()
+        super().restore(state)
 
 
 class QPolicy:
