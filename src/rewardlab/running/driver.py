@@ -34,9 +34,8 @@ class Driver:
         console = Console(stderr=True)
         clocks = TimeElapsedColumn(), TimeRemainingColumn()
         columns = "{task.description}", BarColumn(), TaskProgressColumn(), *clocks
-        self.bar = Progress(
-            *columns, console=console, transient=True, disable=not console.is_terminal, refresh_per_second=4
-        )
+        hidden = not console.is_terminal
+        self.bar = Progress(*columns, console=console, transient=True, disable=hidden, refresh_per_second=4)
         self.task = self.bar.add_task("")
         self.context = Context(folder, checkpoint_seconds, partial(self.bar.advance, self.task), observer)
 

@@ -25,6 +25,7 @@ LEG_SECONDS = 0.5
 """How long a worker trains before it reports back."""
 RUNGS = 10
 """A trial may be pruned after each such part of its steps."""
+_SETTLED = ("finished", "pruned")
 
 Judge = Callable[[int, list[float]], bool]
 """Given a step and each seed's estimate of the objective, says whether to prune."""
@@ -40,6 +41,12 @@ class PlannedJob:
     role: Literal["cell", "trial", "check"] = "cell"
     objective: str = "return_mean"
     """What a judge is told of."""
+
+    def record(self, results: Callable[[int], SeedResult]) -> JobRecord:
+        """Its record, given the result of each seed."""
+        job = self.job
+        seeds = [results(seed) for seed in range(job.seed, job.seed + job.seeds)]
+        return JobRecord(self.number, self.role, self.swept, job.labels(), job.to_config(), seeds)
 
 
 @dataclass
@@ -74,13 +81,11 @@ class JobRun:
         context.advanced(planned.job.budget * (planned.job.seeds - sum(map(len, self.waiting))))
 
     def _finished(self, group: list[int]) -> bool:
-        return all(
-            seed in self.results and self.results[seed].status in ("finished", "pruned") for seed in group
-        )
+        return all(seed in self.results and self.results[seed].status in _SETTLED for seed in group)
 
     def train(self, worker: Worker, groups: list[list[int]], judge: Judge | None = None) -> JobRecord | None:
         """Train some waiting groups in step with each other. Returns the record if they were the last."""
-        if not groups and self.old and self.old.status in ("finished", "pruned"):
+        if not groups and self.old and self.old.status in _SETTLED:
             return self.old
         with self._lock:
             if self.context.observer and not self.started:
@@ -113,23 +118,9 @@ class JobRun:
 
     def record(self) -> JobRecord:
         """Save the job as it stands."""
-        planned, job = self.planned, self.planned.job
-        seeds = [
-            self.results.get(seed) or SeedResult(seed, "partial")
-            for seed in range(job.seed, job.seed + job.seeds)
-        ]
-        reference, audit = self.reference or ({}, None)
-        record = JobRecord(
-            planned.number,
-            planned.role,
-            planned.swept,
-            job.labels(),
-            job.to_config(),
-            seeds,
-            reference,
-            audit,
-            self.seconds,
-        )
+        record = self.planned.record(lambda seed: self.results.get(seed) or SeedResult(seed, "partial"))
+        record.reference, record.audit = self.reference or ({}, None)
+        record.seconds = self.seconds
         save_record(self.context.folder, record)
         if record.status == "finished":
             (self.path / "error.log").unlink(missing_ok=True)
@@ -151,17 +142,12 @@ class JobRun:
         try:
             for key, group in keys.items():
                 worker.call(training.begin, key, job, problem, group, self._saved(group))
-            status, results = self._advance(worker, keys, judge), []
+            status, config, results = self._advance(worker, keys, judge), job.to_config(), []
             for key in keys:
                 for result, policy in worker.call(training.ask, key, "outcomes", status):
                     results.append(result)
                     if policy is not None:
-                        header = {
-                            "job": job.to_config(),
-                            "seed": result.seed,
-                            "steps": result.steps,
-                            "status": status,
-                        }
+                        header = {"job": config, "seed": result.seed, "steps": result.steps, "status": status}
                         write_arrays(self.path / f"seed-{result.seed}.safetensors", policy, header)
                 traces += worker.call(training.ask, key, "log")
             return results
@@ -184,10 +170,8 @@ class JobRun:
                     steps = worker.call(training.ask, key, "advance", rung, LEG_SECONDS)
                     self._show(group, steps)
             if judge and rung < budget:
-                objective = self.planned.objective
-                if judge(
-                    rung, [x for key in keys for x in worker.call(training.ask, key, "estimates", objective)]
-                ):
+                asked = (worker.call(training.ask, key, "estimates", self.planned.objective) for key in keys)
+                if judge(rung, [estimate for estimates in asked for estimate in estimates]):
                     for group in keys.values():
                         self._show(group, budget)
                     return "pruned"
@@ -204,9 +188,8 @@ class JobRun:
     def _checkpoint(self, worker: Worker, keys: dict[str, list[int]]) -> None:
         for key, group in keys.items():
             arrays, header = worker.call(training.ask, key, "checkpoint")
-            write_arrays(
-                self._work_file(group), arrays, header | {"job": self.planned.job.to_config(), "seeds": group}
-            )
+            header |= {"job": self.planned.job.to_config(), "seeds": group}
+            write_arrays(self._work_file(group), arrays, header)
 
     def _saved(self, group: list[int]) -> training.Checkpoint | None:
         path = self._work_file(group)

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import optuna
-from optuna.distributions import BaseDistribution
 from optuna.trial import TrialState
 
 from rewardlab.core.errors import InputError
@@ -22,7 +21,7 @@ from rewardlab.store.job import MAX_SEEDS, Job
 from rewardlab.store.records import JobRecord, Results, Search, SeedResult, Trial
 from rewardlab.sweeps.pruning import make_pruner
 from rewardlab.sweeps.sampling import ResumableSampler, make_sampler, suggest
-from rewardlab.sweeps.space import MakeJob, check_space, ends, refuse_incomparable, required_params
+from rewardlab.sweeps.space import MakeJob, Space, check_space, ends, refuse_incomparable, required_params
 from rewardlab.sweeps.study import open_study, quiet_optuna, storage_errors, value_of
 from rewardlab.sweeps.tuning import Tuning
 
@@ -32,12 +31,7 @@ Describe = Callable[[Mapping[str, Any]], str]
 
 class SearchRun:
     def __init__(
-        self,
-        make_job: MakeJob,
-        space: Mapping[str, BaseDistribution],
-        tuning: Tuning,
-        describe: Describe | None,
-        worker: Worker,
+        self, make_job: MakeJob, space: Space, tuning: Tuning, describe: Describe | None, worker: Worker
     ) -> None:
         """Refuses a bad space or sampler, before any folder is taken."""
         quiet_optuna()
@@ -96,9 +90,8 @@ class SearchRun:
                     suggest(trial, key, distribution)
                 if self.tuning.custom_search_space:
                     self.tuning.custom_search_space(trial)
-            yield partial(
-                self._try, trial, set(earlier[number].intermediate_values) if number in unfinished else set()
-            )
+            reported = set(earlier[number].intermediate_values) if number in unfinished else set()
+            yield partial(self._try, trial, reported)
 
     def _try(self, trial: optuna.Trial, reported: set[int], worker: Worker) -> JobRecord | None:
         try:
@@ -120,16 +113,14 @@ class SearchRun:
             if record.status == "finished":
                 self.study.tell(trial, value_of(record, self.tuning.objective))
             elif record.status != "partial":
-                self.study.tell(
-                    trial, state=TrialState.PRUNED if record.status == "pruned" else TrialState.FAIL
-                )
+                state = TrialState.PRUNED if record.status == "pruned" else TrialState.FAIL
+                self.study.tell(trial, state=state)
         return record
 
     def _refused(self, trial: optuna.Trial, reason: str) -> JobRecord:
         """The record of a trial whose parameters do not go together."""
-        job = self.base
-        seeds = [SeedResult(seed, "failed", error=reason) for seed in range(job.seed, job.seed + job.seeds)]
-        record = JobRecord(trial.number, "trial", trial.params, job.labels(), job.to_config(), seeds)
+        planned = PlannedJob(trial.number, trial.params, self.base, None, "trial")
+        record = planned.record(lambda seed: SeedResult(seed, "failed", error=reason))
         write_atomically(job_folder(self.folder, trial.number) / "error.log", reason)
         save_record(self.folder, record)
         return record
@@ -159,9 +150,8 @@ class SearchRun:
         untuned: list[tuple[None, dict[str, Any]]] = [] if self.required else [(None, {})]
         for number, (source, params) in enumerate([*untuned, *candidates.values()], start=tuning.n_trials):
             job = self.make_job(params).changed(unseen)
-            cells.append(
-                PlannedJob(number, params, job, self.problems.of(job, self.driver.workers[0]), "check")
-            )
+            problem = self.problems.of(job, self.driver.workers[0])
+            cells.append(PlannedJob(number, params, job, problem, "check"))
             search.checked[str(number)] = source
         records = self.driver.run_jobs(cells, "Checking on unseen seeds")
         finished = [record for record in records if record.status == "finished"]

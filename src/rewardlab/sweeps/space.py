@@ -11,9 +11,10 @@ from rewardlab.store.job import Job
 
 MakeJob = Callable[[Mapping[str, Any]], Job]
 """From a trial's parameters to its job. No parameters give the untuned job."""
+Space = Mapping[str, BaseDistribution]
 
 
-def ends(space: Mapping[str, BaseDistribution]) -> list[dict[str, Any]]:
+def ends(space: Space) -> list[dict[str, Any]]:
     """Each parameter's ends, or each of its choices, on its own."""
     return [{key: value} for key, distribution in space.items() for value in _ends(key, distribution)]
 
@@ -26,9 +27,7 @@ def _ends(key: str, distribution: BaseDistribution) -> tuple[Any, ...]:
     raise InputError(f"{key} needs an Optuna distribution, such as FloatDistribution(0, 1).")
 
 
-def required_params(
-    check: Callable[[Mapping[str, Any]], object], space: Mapping[str, BaseDistribution]
-) -> dict[str, Any]:
+def required_params(check: Callable[[Mapping[str, Any]], object], space: Space) -> dict[str, Any]:
     """Values for the searched keys without which there is no job, such as an argument with no default.
 
     Empty if the untuned config runs. `check` raises an `InputError` for parameters that do not.
@@ -51,18 +50,15 @@ def required_params(
     return params
 
 
-def check_space(
-    make_job: MakeJob, space: Mapping[str, BaseDistribution], required: Mapping[str, Any]
-) -> None:
+def check_space(make_job: MakeJob, space: Space, required: Mapping[str, Any]) -> None:
     for key, distribution in space.items():
         if isinstance(distribution, FloatDistribution) and distribution.step is None:
             low, high = distribution.low, distribution.high
             try:
                 make_job({**required, key: low + (high - low) / 2**0.5})
             except InputError:
-                raise InputError(
-                    f"{key} takes whole numbers. Write {key}=int(interval({low:g},{high:g}))."
-                ) from None
+                advice = f"Write {key}=int(interval({low:g},{high:g}))."
+                raise InputError(f"{key} takes whole numbers. {advice}") from None
 
 
 def refuse_incomparable(jobs: Sequence[Job], objective: str) -> None:
