@@ -28,8 +28,7 @@ def audit_jobs(jobs: Jobs, options: RunOptions) -> None:
             cell |= {key: value for key, value in swept.items() if key not in cell}
             rows.append(cell | audit.row())
             shown = [key for key in cell if key != "agent" and key not in {f"env.{name}" for name in cell}]
-            print(
-                plain(" ".join(f"{key}={cell[key]}" for key in shown)), *audit.lines(), sep="\n  ", flush=True
-            )
+            heading = plain(" ".join(f"{key}={cell[key]}" for key in shown))
+            print(heading, *audit.lines(), sep="\n  ", flush=True)
         write_csv(options.out / "audit.csv", rows)
     print(f"The table is {options.out / 'audit.csv'}")

@@ -45,19 +45,16 @@ def read_axes(
     if axes.swept or params:
         return axes
 
-    own = {key: text for key, text in config.env_axes.items() if config.get(key) is None}
-    if not Env.class_of(config.env).sweeps_own_axes(config.env):
-        own = {}
+    offered = config.env_axes if Env.class_of(config.env).sweeps_own_axes(config.env) else {}
+    own = {key: text for key, text in offered.items() if config.get(key) is None}
     shown = " × ".join(f"{key}={text}" for key, text in own.items())
-    note(
-        f"No axes given, so sweeping the environment's own: {shown}" if own else "Nothing to sweep: one cell."
-    )
+    sweeping = f"No axes given, so sweeping the environment's own: {shown}"
+    note(sweeping if own else "Nothing to sweep: one cell.")
     return _parse({key: for_hydra(f"{key}={text}") for key, text in own.items()} | given, loader)
 
 
 def _parse(texts: Mapping[str, str], loader: ConfigLoader) -> Axes:
-    parsed = dict(
-        zip(texts, OverridesParser.create(loader).parse_overrides(list(texts.values())), strict=True)
-    )
-    swept = {key: override for key, override in parsed.items() if override.is_sweep_override()}
+    overrides = OverridesParser.create(loader).parse_overrides(list(texts.values()))
+    parsed = zip(texts, overrides, strict=True)
+    swept = {key: override for key, override in parsed if override.is_sweep_override()}
     return Axes(swept, [text for key, text in texts.items() if key not in swept])

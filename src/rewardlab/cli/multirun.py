@@ -18,15 +18,15 @@ from rewardlab.cli.overrides import Command, key_of, quoted
 from rewardlab.cli.points import Points
 from rewardlab.cli.tasks import conclude, options_of, refuse_unused, run_jobs
 from rewardlab.core.errors import InputError
-from rewardlab.store.job import Job
 from rewardlab.sweeps.grids import check_axis, grid, label_of
 from rewardlab.sweeps.tuning import Tuning
 
-_SEARCH_ONLY = (
-    "trials",
-    "hydra/sweeper/",
-    *(f"hydra.sweeper.{key}" for key in ("sampler", "pruner", "warmup_steps", "check_best", "check_seeds")),
-)
+_SEARCH_KEYS = ("warmup_steps", "check_best", "check_seeds")
+_TUNING_KEYS = ("objective", "direction", *_SEARCH_KEYS, "storage", "study_name")
+"""The sweeper's options that go to `Tuning` as they are."""
+_SEARCH_OPTIONS = tuple(f"hydra.sweeper.{key}" for key in ("sampler", "pruner", *_SEARCH_KEYS))
+_SEARCH_ONLY = ("trials", "hydra/sweeper/", *_SEARCH_OPTIONS)
+_HYDRA_GROUPS = ("hydra/launcher", "hydra/sweeper", "hydra/sweeper/sampler", "hydra/sweeper/pruner")
 
 
 class Multirun:
@@ -63,10 +63,8 @@ class Multirun:
                     f"{key} has no effect here: lists alone make a full grid ({len(points)} cells). "
                     "An axis such as agent.gamma=interval(0.9,1) makes a search."
                 )
-        jobs = [
-            ({key: label_of(value) for key, value in point.items()}, self.points.job(point))
-            for point in points
-        ]
+        labels = [{key: label_of(value) for key, value in point.items()} for point in points]
+        jobs = list(zip(labels, map(self.points.job, points), strict=True))
         run_jobs(self.command, jobs, self._tuning(), self.options, self.sweeper.max_failure_rate)
 
     def _search(self) -> None:
@@ -87,27 +85,16 @@ class Multirun:
             return {key: choices[key][value] if key in choices else value for key, value in params.items()}
 
         def describe(params: Mapping[str, Any]) -> str:
-            dropped = [
-                "-m",
-                "--multirun",
-                "out",
-                "trials",
-                "hydra",
-                "hydra/launcher",
-                "hydra/sweeper",
-                *space,
-            ]
-            dropped += ["hydra/sweeper/sampler", "hydra/sweeper/pruner", "seed", "seeds"]
+            dropped = ["-m", "--multirun", "out", "trials", "seed", "seeds", "hydra", *_HYDRA_GROUPS, *space]
             inherited = [text.lstrip("+") for text in self.axes.fixed if key_of(text) not in self.typed]
             chosen = [f"{key}={_as_override(value)}" for key, value in point(params).items()]
             below = [text.lstrip("+") for text in self.axes.fixed if key_of(text).partition(".")[0] in space]
             return Invocation.current().command(dropped, [*inherited, *below, *chosen])
 
-        def make_job(params: Mapping[str, Any]) -> Job:
-            return self.points.job(point(params))
-
         tuning = self._tuning(**self._search_settings())
-        results = run_search(make_job, space, tuning, self.options, describe)
+        results = run_search(
+            lambda params: self.points.job(point(params)), space, tuning, self.options, describe
+        )
         conclude(results, self.options, self.sweeper.max_failure_rate)
 
     def _search_settings(self) -> dict[str, Any]:
@@ -123,24 +110,13 @@ class Multirun:
             "pruner": instantiate(sweeper.pruner),
         }
         if sweeper.custom_search_space:
-            settings["custom_search_space"] = partial(
-                custom_search_space(sweeper.custom_search_space), self.config
-            )
+            suggest = custom_search_space(sweeper.custom_search_space)
+            settings["custom_search_space"] = partial(suggest, self.config)
         return settings
 
     def _tuning(self, **settings: Any) -> Tuning:
-        names = (
-            "objective",
-            "direction",
-            "warmup_steps",
-            "check_best",
-            "check_seeds",
-            "storage",
-            "study_name",
-        )
-        return Tuning(
-            **{name: self.sweeper[name] for name in names if self.sweeper[name] is not None}, **settings
-        )
+        given = {key: self.sweeper[key] for key in _TUNING_KEYS if self.sweeper[key] is not None}
+        return Tuning(**given, **settings)
 
 
 def _as_override(value: Any) -> str:

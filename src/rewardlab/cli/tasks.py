@@ -72,16 +72,13 @@ def run_jobs(command: Command, jobs: Jobs, tuning: Any, options: RunOptions, tol
 
 
 def refuse_unused(command: Command, given: Collection[str]) -> None:
-    used = ("out", *_USED[command.task])
+    task, used = command.task, ("out", *_USED[command.task])
+    prefixes = tuple(f"{name}." for name in (*used, "task", "wandb", "env_axes"))
     for key in given:
-        if not f"{key}.".startswith(
-            tuple(f"{name}." for name in (*used, "task", "wandb", "env_axes"))
-        ) and not (command.task == "audit" and key == "agent"):
-            raise InputError(f"{key} has no effect with task={command.task}, which takes: {', '.join(used)}.")
-    if command.task != "train" and command.wandb.get("mode") == "online":
-        raise InputError(
-            f"wandb.mode=online has no effect with task={command.task}: only training is logged."
-        )
+        if not f"{key}.".startswith(prefixes) and not (task == "audit" and key == "agent"):
+            raise InputError(f"{key} has no effect with task={task}, which takes: {', '.join(used)}.")
+    if task != "train" and command.wandb.get("mode") == "online":
+        raise InputError(f"wandb.mode=online has no effect with task={task}: only training is logged.")
     if command.window and not command.show:
         raise InputError("window=true has no effect with show=0.")
 
@@ -104,13 +101,11 @@ def options_of(command: Command, hydra: Any, workers: int | None = None) -> RunO
 
 
 def _launcher(hydra: Any, workers: int | None) -> Any:
-    from rewardlab.running.cluster import ray_cluster
-
     choice = hydra.runtime.choices["hydra/launcher"]
     if choice == "basic":
         return this_process
     if choice == "ray":
-        launcher = ray_cluster(**OmegaConf.to_container(hydra.launcher.ray, resolve=True))  # type: ignore[arg-type]
+        launcher = rewardlab.ray_cluster(**OmegaConf.to_container(hydra.launcher.ray, resolve=True))  # type: ignore[arg-type]
         return (lambda most: launcher(min(most, workers))) if workers and workers > 0 else launcher
     if choice != "joblib":
         raise InputError(
@@ -127,9 +122,8 @@ def _launcher(hydra: Any, workers: int | None) -> Any:
 def conclude(results: Results, options: RunOptions, tolerated: float = 0) -> None:
     """Print the table and what became of the command. `tolerated` is the share of jobs that may fail."""
     failed = [record for record in results.records if record.status == "failed"]
-    if failed and not any(
-        seed.metrics or not seed.error for record in results.records for seed in record.seeds
-    ):
+    seeds = [seed for record in results.records for seed in record.seeds]
+    if failed and all(seed.error and not seed.metrics for seed in seeds):
         log = job_folder(options.out, failed[0].number) / "error.log"
         note(f"Error: every seed failed: {failed[0].seeds[0].error}\nSee {log}")
         raise SystemExit(1)
