@@ -54,8 +54,6 @@ class Transitions(NamedTuple):
     """RUNNING, TERMINATED or TRUNCATED."""
     final_observations: np.ndarray
     """Where an episode ended, its last observation. The batch shows the next episode's first."""
-    masks: np.ndarray
-    """Which options may be chosen next."""
 
 
 @inlined
@@ -116,10 +114,9 @@ def _step_all(
                 out.rewards[s, c], out.scores[s, c], out.ended[s, c] = 0.0, 0.0, RUNNING
                 continue
             i = s * width + c
-            out.rewards[s, c], out.scores[s, c], out.ended[s, c] = move(
-                dynamics, copies, tally, i, actions[s, c]
-            )
-            if out.ended[s, c] != RUNNING:
+            reward, score, ended = move(dynamics, copies, tally, i, actions[s, c])
+            out.rewards[s, c], out.scores[s, c], out.ended[s, c] = reward, score, ended
+            if ended != RUNNING:
                 for k in range(copies.observations.shape[1]):
                     out.final_observations[s, c, k] = copies.observations[i, k]
                 restart(dynamics, copies, i)
@@ -155,14 +152,12 @@ class Batch:
         self.copies.states[:, 0] = np.arange(total)
         self.observations = self.copies.observations.reshape(*shape, width)
         """[seeds, copies, observations], overwritten by each step."""
-        masks = self.copies.masks.reshape(*shape, problem.mask_size)
-        self.masks = masks if problem.masked else None
+        self.masks = self.copies.masks.reshape(*shape, problem.mask_size) if problem.masked else None
         """[seeds, copies, options]: which may be chosen, for one action dimension after another."""
         self.active = np.ones(shape, bool)
         """[seeds, copies]: set to False the copies that should stand still."""
-        self._out = Transitions(
-            np.zeros(shape), np.zeros(shape), np.zeros(shape, np.int8), np.zeros((*shape, width)), masks
-        )
+        ended, final_observations = np.zeros(shape, np.int8), np.zeros((*shape, width))
+        self._out = Transitions(np.zeros(shape), np.zeros(shape), ended, final_observations)
         try:
             self.restart()
         except BaseException:
@@ -175,9 +170,8 @@ class Batch:
 
     def step(self, actions: np.ndarray) -> Transitions:
         """Take [seeds, copies, action width]. The next step overwrites the result."""
-        actions = np.ascontiguousarray(actions, np.float64).reshape(
-            *self.active.shape, self.problem.actions.width
-        )
+        shape = *self.active.shape, self.problem.actions.width
+        actions = np.ascontiguousarray(actions, np.float64).reshape(shape)
         step_all = loop_for(_step_all, self.dynamics)
         step_all(self.dynamics, self.copies, self.tally, actions, self.active, self._out)
         return self._out

@@ -9,16 +9,7 @@ import numpy as np
 
 from rewardlab.core.compiling import clamp, inlined
 from rewardlab.core.streams import uniform
-from rewardlab.envs.problem import (
-    RUNNING,
-    TERMINATED,
-    Choices,
-    CompiledProblem,
-    Dimension,
-    Dynamics,
-    Outcome,
-    Ranges,
-)
+from rewardlab.envs.problem import RUNNING, TERMINATED, Choices, CompiledProblem, Dimension, Outcome, Ranges
 
 MAX_SPEED, MAX_TORQUE = 8.0, 2.0
 TRACK_END, FALLEN = 2.4, 12 * 2 * math.pi / 360
@@ -34,9 +25,8 @@ def _small_turn(x: float) -> tuple[float, float]:
     x4 = x2 * x2
     cosine = (1 - x2 * (1 / 2)) + x4 * (1 / 24 - x2 * (1 / 720))
     cosine += x4 * x4 * (1 / 40320 - x2 * (1 / 3628800) + x4 * (1 / 479001600))
-    sine = (
-        (1 - x2 * (1 / 6)) + x4 * (1 / 120 - x2 * (1 / 5040)) + x4 * x4 * (1 / 362880 - x2 * (1 / 39916800))
-    )
+    sine = (1 - x2 * (1 / 6)) + x4 * (1 / 120 - x2 * (1 / 5040))
+    sine += x4 * x4 * (1 / 362880 - x2 * (1 / 39916800))
     return cosine, x * sine
 
 
@@ -68,9 +58,8 @@ class PendulumDynamics(NamedTuple):
         if abs(angle) > math.pi:
             angle -= math.copysign(2 * math.pi, angle)
         along, across = _small_turn(turn)
-        _place(
-            state, angle, speed, cosine * along - sine * across, sine * along + cosine * across, observation
-        )
+        cosine, sine = cosine * along - sine * across, sine * along + cosine * across
+        _place(state, angle, speed, cosine, sine, observation)
         return -cost, -cost, RUNNING
 
 
@@ -90,10 +79,9 @@ class CartPoleDynamics(NamedTuple):
         force = self.force if action[0] == 1 else -self.force
         push = (force + pole_mass * half_length * spin**2 * sine) / total_mass
         turn = (gravity * sine - cosine * push) / (half_length * (4 / 3 - pole_mass * cosine**2 / total_mass))
+        acceleration = push - pole_mass * half_length * turn * cosine / total_mass
         state[0] = observation[0] = position + tick * speed
-        state[1] = observation[1] = speed + tick * (
-            push - pole_mass * half_length * turn * cosine / total_mass
-        )
+        state[1] = observation[1] = speed + tick * acceleration
         state[2] = observation[2] = angle + tick * spin
         state[3] = observation[3] = spin + tick * turn
         failed = abs(state[0]) > TRACK_END or abs(state[2]) > FALLEN
@@ -114,19 +102,16 @@ class ControlProblem(CompiledProblem):
         painter.reset(seed=0)
         return painter
 
-    def picture(self, dynamics: Dynamics, state: np.ndarray) -> np.ndarray | None:
+    def picture(self, dynamics: object, state: np.ndarray) -> np.ndarray | None:
         self._painter.state = state[: len(self._painter.state)]
         return self._painter.render()
 
 
 def pendulum(version: int, episode_steps: int, eval_episode_steps: int | None) -> ControlProblem:
+    speed = Dimension("speed", -MAX_SPEED, MAX_SPEED)
     return ControlProblem(
         dynamics=PendulumDynamics(version),
-        observations=(
-            Dimension("cos", -1, 1),
-            Dimension("sin", -1, 1),
-            Dimension("speed", -MAX_SPEED, MAX_SPEED),
-        ),
+        observations=(Dimension("cos", -1, 1), Dimension("sin", -1, 1), speed),
         actions=Ranges((-MAX_TORQUE,), (MAX_TORQUE,)),
         state_size=4,
         episode_steps=episode_steps,

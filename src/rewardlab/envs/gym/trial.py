@@ -24,12 +24,13 @@ CHECKED_STEPS = 200
 EPISODES, EPISODES_STEPS, LONGEST = 10, 10_000, 50_000
 """Without a limit: up to so many episodes, begun within so many steps, of at most so many steps."""
 LEAST_CUTOFF, MARGIN = 1_000, 4
+Dimensions = tuple[Dimension, ...]
 
 
 @dataclass(frozen=True)
 class Findings:
     habits: Habits
-    observations: tuple[Dimension, ...]
+    observations: Dimensions
     actions: Choices | Ranges
     spaces: tuple[gymnasium.Space, gymnasium.Space]
     renders: bool
@@ -50,12 +51,11 @@ def try_out(recipe: Recipe, masks: bool, for_scoring: bool = False) -> Findings:
         env, lengths = first.env, list[int]()
         with closing(first):
             with _blamed(recipe, key, "in reset"):
-                _check_reset(first, masks)
-                observations = tuple(spaces.dimensions(env.observation_space))
+                observations = _check_reset(first, masks)
             with _blamed(recipe, key, "in a trial episode", tolerated=not for_scoring):
                 _check_step(first, masks)
-                observations, lengths = _play(first, endless=recipe.limit is None)
-                first.habits = replace(first.habits, draws=_draws(first))
+                observations, lengths = _play(first, observations, endless=recipe.limit is None)
+                first.habits = replace(first.habits, draws=_draws(first, len(observations)))
             habits = first.habits
             exclusive = not _opens_beside(recipe, habits)
         if recipe.limit is None:
@@ -66,15 +66,9 @@ def try_out(recipe: Recipe, masks: bool, for_scoring: bool = False) -> Findings:
         notes.append(f"Agents see only numbers, so the observation's {' and '.join(left_out)} is left out.")
     if habits.masks:
         notes.append(f"Agents take only the actions that {habits.masks} allows.")
-    return Findings(
-        habits,
-        observations,
-        first.actions,
-        (env.observation_space, env.action_space),
-        "rgb_array" in env.metadata.get("render_modes", ()),
-        exclusive,
-        tuple(notes),
-    )
+    own_spaces = env.observation_space, env.action_space
+    renders = "rgb_array" in env.metadata.get("render_modes", ())
+    return Findings(habits, observations, first.actions, own_spaces, renders, exclusive, tuple(notes))
 
 
 @contextmanager
@@ -89,25 +83,24 @@ def _blamed(recipe: Recipe, key: str, when: str, tolerated: bool = False) -> Ite
         given = f" with {key}={hidden(dict(recipe.kwargs))}" if recipe.kwargs else ""
         cause = str(error).partition(" was raised from the environment creator")[0]
         advice = " Set it with env.kwargs.NAME=VALUE." if "required positional argument" in cause else ""
-        raise InputError(
-            f"env.id={recipe.id} fails {when}{given}: {type(error).__name__}: {cause}{advice}"
-        ) from error
+        failure = f"env.id={recipe.id} fails {when}{given}"
+        raise InputError(f"{failure}: {type(error).__name__}: {cause}{advice}") from error
 
 
-def _check_reset(copy: Copy, masks: bool) -> None:
+def _check_reset(copy: Copy, masks: bool) -> Dimensions:
+    """Returns the dimensions of an observation."""
     env = copy.env
-    for check, space in (
-        (check_observation_space, env.observation_space),
-        (check_action_space, env.action_space),
-    ):
-        check(space)
+    check_observation_space(env.observation_space)
+    check_action_space(env.action_space)
     copy.streams.seed(0)
     with _interface():
         result = env.reset(seed=0, **({"options": dict(copy.options)} if copy.options else {}))
     if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict | None)):
         raise InputError("The environment's reset must return two things: `return observation, {}`.")
     copy.habits = replace(copy.habits, masks=convention_of(env, *result) if masks else None)
-    copy.reset(0, np.zeros(len(tuple(spaces.dimensions(env.observation_space)))))
+    dimensions = tuple(spaces.dimensions(env.observation_space))
+    copy.reset(0, np.zeros(len(dimensions)))
+    return dimensions
 
 
 def _check_step(copy: Copy, masks: bool) -> None:
@@ -147,9 +140,8 @@ def _any_action(copy: Copy, random: np.random.Generator) -> np.ndarray:
     return copy.actions.sample(random, 1, masks)[0].astype(float)
 
 
-def _play(copy: Copy, endless: bool) -> tuple[tuple[Dimension, ...], list[int]]:
+def _play(copy: Copy, dimensions: Dimensions, endless: bool) -> tuple[Dimensions, list[int]]:
     """The dimensions with the values seen in them, and the lengths of the episodes that ended."""
-    dimensions = tuple(spaces.dimensions(copy.env.observation_space))
     observation, random = np.zeros(len(dimensions)), np.random.default_rng(0)
     low, high = np.full(len(dimensions), np.inf), np.full(len(dimensions), -np.inf)
     lengths: list[int] = []
@@ -167,10 +159,9 @@ def _play(copy: Copy, endless: bool) -> tuple[tuple[Dimension, ...], list[int]]:
     return tuple(replace(d, seen=span) for d, span in zip(dimensions, seen, strict=True)), lengths
 
 
-def _draws(copy: Copy) -> Draws:
+def _draws(copy: Copy, width: int) -> Draws:
     """Play a little more, and watch which generators move and which outlive a reset."""
-    env, random = copy.env, np.random.default_rng(0)
-    observation = np.zeros(len(tuple(spaces.dimensions(env.observation_space))))
+    env, observation, random = copy.env, np.zeros(width), np.random.default_rng(0)
     earlier = own_generators(env)
     copy.streams.seed(0)
     states: dict[str, Any] = module_states()
