@@ -152,9 +152,8 @@ class RandomKnapsack(RandomKnapsackSettings):
     @classmethod
     def replayed(cls, saved: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
         """Its policy can pack the user's own items too."""
-        return (
-            Knapsack(action_mode="pick").to_config() if changes.keys() & {"file", "items"} else saved
-        ) | changes
+        own_items = changes.keys() & {"file", "items"}
+        return (Knapsack(action_mode="pick").to_config() if own_items else saved) | changes
 
     def metrics(self, evaluation: Evaluation) -> dict[str, Any]:
         from rewardlab.knapsack.scores import gap_metrics

@@ -30,9 +30,8 @@ class KnapsackProblem(CompiledProblem):
         if isinstance(self.dynamics, Adjusting):
             return self.instance
         table = state[: picking.PACKED_VALUE].reshape(picking.ROWS, -1).tolist()
-        return replace(
-            self.instance, values=tuple(table[picking.VALUE]), weights=tuple(table[picking.WEIGHT])
-        )
+        values, weights = tuple(table[picking.VALUE]), tuple(table[picking.WEIGHT])
+        return replace(self.instance, values=values, weights=weights)
 
     def worth_exploring(self, observations: np.ndarray) -> np.ndarray:
         """The feasible states."""
@@ -49,9 +48,8 @@ class KnapsackProblem(CompiledProblem):
         self.dynamics.step(state, action.astype(float), np.zeros(len(self.observations)))
         instance, counts = self.instance_in(state), self.counts(state)
         weight, value = tidy(np.dot(counts, instance.weights)), tidy(np.dot(counts, instance.values))
-        change = (
-            f"+ {instance.names[int(action[0])]}" if self.masked else f"counts {' '.join(map(str, counts))}"
-        )
+        listed = " ".join(map(str, counts))
+        change = f"+ {instance.names[int(action[0])]}" if self.masked else f"counts {listed}"
         worth = f"value {value:.8g}" if min(counts) >= 0 and weight <= instance.weight_limit else "infeasible"
         return f"{change:<20}  weight {weight:.6g} of {instance.capacity:g}  {worth}"
 
@@ -62,30 +60,20 @@ def _rewards(improvement: bool, bonus: Bonus, burst: float) -> Rewards:
 
 
 def knapsack_problem(env: KnapsackSettings) -> KnapsackProblem:
-    instance, rewards = (
-        env.chosen_instance,
-        _rewards(env.chosen_reward == "improvement", env.bonus, env.burst),
-    )
-    low, high = env.count_bounds()
+    instance, (low, high) = env.chosen_instance, env.count_bounds()
+    rewards = _rewards(env.chosen_reward == "improvement", env.bonus, env.burst)
+    most = np.minimum(high, instance.most())
     if env.chosen_mode == "pick":
-        most = np.minimum(high, instance.most())
         return _picking(instance, most, env.episode_steps, rewards, env.chosen_shaping, random=False)
     items = len(instance.names)
     observations = [Dimension(*fields, "integer") for fields in zip(instance.names, low, high, strict=True)]
     if rewards.improvement:
-        ceiling = float(np.minimum(high, instance.most()) @ np.maximum(instance.values, 0))
+        ceiling = float(most @ np.maximum(instance.values, 0))
         whole = all(float(value).is_integer() for value in instance.values)
         observations.append(Dimension("best", 0, ceiling, "integer" if whole else "real"))
-    single = env.chosen_mode == "single"
+    single, limit = env.chosen_mode == "single", float(instance.weight_limit)
     return KnapsackProblem(
-        dynamics=Adjusting(
-            *_columns(instance),
-            float(instance.weight_limit),
-            low=low,
-            high=high,
-            single=single,
-            rewards=rewards,
-        ),
+        dynamics=Adjusting(*_columns(instance), limit, low=low, high=high, single=single, rewards=rewards),
         instance=instance,
         observations=tuple(observations),
         actions=Choices((2 * items + 1,)) if single else Ranges((-1.0,) * items, (1.0,) * items),
@@ -107,25 +95,17 @@ def _columns(instance: Instance) -> tuple[Any, Any]:
 
 
 def _picking(
-    instance: Instance,
-    most: np.ndarray,
-    episode_steps: int | None,
-    rewards: Rewards,
-    shaping: bool,
-    random: bool,
+    instance: Instance, most: np.ndarray, steps: int | None, rewards: Rewards, shaping: bool, random: bool
 ) -> KnapsackProblem:
-    n = len(instance.names)
+    n, limit = len(instance.names), float(instance.weight_limit)
+    names = (f"{feature}.{item}" for feature in picking.FEATURES for item in range(n))
     return KnapsackProblem(
-        dynamics=picking.Picking(
-            *_columns(instance), most, float(instance.weight_limit), random, shaping, rewards
-        ),
+        dynamics=picking.Picking(*_columns(instance), most, limit, random, shaping, rewards),
         instance=instance,
-        observations=tuple(
-            Dimension(f"{feature}.{item}", -1, 1) for feature in picking.FEATURES for item in range(n)
-        ),
+        observations=tuple(Dimension(name, -1, 1) for name in names),
         actions=Choices((n,)),
         state_size=picking.ROWS * n + 3,
-        episode_steps=episode_steps or int(most.sum()),
+        episode_steps=steps or int(most.sum()),
         blank_record=(INFEASIBLE,) + (0,) * (picking.ROWS * n + 3),
         architecture=ItemWise(n, is_scaled=True),
         eval_copies=max(4_000 // n, 1),

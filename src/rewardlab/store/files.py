@@ -42,9 +42,8 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]) -> None:
     metadata = {"rewardlab": json.dumps({"format": FORMAT, **header})}
-    write_atomically(
-        path, safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in arrays.items()}, metadata)
-    )
+    contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    write_atomically(path, safetensors.numpy.save(contiguous, metadata))
 
 
 def read_arrays(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
@@ -85,10 +84,5 @@ def _cell(value: Any) -> Any:
     if isinstance(value, float):
         return f"{value:.12g}"
     # A spreadsheet would run such text as a formula.
-    if (
-        isinstance(value, str)
-        and re.match(r"\s*[=+\-@]|[\t\r]", value)
-        and not re.fullmatch(r"-[\d.]+", value)
-    ):
-        return f"'{value}"
-    return value
+    is_formula = isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value)
+    return f"'{value}" if is_formula and not re.fullmatch(r"-[\d.]+", value) else value

@@ -29,12 +29,10 @@ class Plan:
         first, *others = (job.to_config() for job in self.jobs)
         jobs = {str(number): config for number, config in enumerate(others, 1)}
         # A file that trial episodes have changed is the environment's output.
-        now = self._digests() if any(name.startswith(FILE) for name in self.digests) else self.digests
-        digests = {
-            name: own
-            for name, own in self.digests.items()
-            if not name.startswith(FILE) or own == now.get(name)
-        }
+        files = [name for name in self.digests if name.startswith(FILE)]
+        now = self._digests() if files else {}
+        outputs = {name for name in files if self.digests[name] != now.get(name)}
+        digests = {name: own for name, own in self.digests.items() if name not in outputs}
         plan = {**self._facts(), "config": first, "jobs": jobs, "digests": digests}
         return json.loads(json.dumps(plan))
 
@@ -57,9 +55,8 @@ class Plan:
         return f"{', and '.join(f'{name} has changed' for name in changed)} since" if changed else None
 
     def _facts(self) -> dict[str, Any]:
-        return {"kind": self.kind, **self.facts} | (
-            {"hydra.sweeper": self.tuning.plan()} if self.tuning else {}
-        )
+        search = {"hydra.sweeper": self.tuning.plan()} if self.tuning else {}
+        return {"kind": self.kind, **self.facts, **search}
 
     def _digests(self) -> dict[str, list[str]]:
         digests: dict[str, dict[str, None]] = {}
@@ -80,12 +77,9 @@ def config_difference(stored: Mapping[str, Any], job: Job) -> str | None:
         return None
     for key in job.env.paths:  # what is there counts, and has a digest
         old["env"][key], new["env"][key] = bool(old["env"].get(key)), bool(new["env"].get(key))
-    found = _difference(without_secrets(old), without_secrets(new))
-    return (
-        found
-        and _difference(without_secrets(old), without_secrets(migrations.first_form(new, job)))
-        and found
-    )
+    old = without_secrets(old)
+    found = _difference(old, without_secrets(new))
+    return found if found and _difference(old, without_secrets(migrations.first_form(new, job))) else None
 
 
 def _difference(old: Any, new: Any, key: str = "") -> str | None:

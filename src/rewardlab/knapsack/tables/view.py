@@ -2,14 +2,9 @@
 
 from collections import Counter
 
+from rewardlab.knapsack.tables import published
 from rewardlab.knapsack.tables.causes import audit_table
 from rewardlab.knapsack.tables.packings import gap_table, packing_table
-from rewardlab.knapsack.tables.published import (
-    EXPERIMENTS,
-    beside_published,
-    listed_runs,
-    reproducing_commands,
-)
 from rewardlab.reports.comparison import Cell, Comparison
 from rewardlab.reports.tables.table import Table
 from rewardlab.reports.text import exact
@@ -25,7 +20,9 @@ class KnapsackView(View):
     def seed_results(self, cell: Cell) -> str:
         scores = cell.scores
         if len(scores) <= MAX_LISTED:
-            return listed_runs(list(zip(scores, cell.record.metric("value_mode_count"), strict=True)))
+            return published.listed_runs(
+                list(zip(scores, cell.record.metric("value_mode_count"), strict=True))
+            )
         tally = [f"{exact(value)}×{count}" for value, count in sorted(Counter(scores).items(), reverse=True)]
         if len(whole := " ".join(tally)) <= _TALLY_WIDTH:
             return whole
@@ -38,10 +35,10 @@ class KnapsackView(View):
         return listed if seeds <= MAX_LISTED else "Results are value×seeds."
 
     def columns(self, results: Results, cells: list[Cell]) -> tuple[dict[str, list[str]], list[str]]:
-        return beside_published(cells) if results.experiment in EXPERIMENTS else ({}, [])
+        return published.beside_published(cells) if results.experiment in published.EXPERIMENTS else ({}, [])
 
     def tables(self, comparison: Comparison) -> list[Table | None]:
         return [packing_table(comparison), gap_table(comparison), audit_table(comparison)]
 
     def commands(self, results: Results) -> list[tuple[str, str]]:
-        return reproducing_commands(results)
+        return published.reproducing_commands(results)

@@ -10,6 +10,7 @@ from rewardlab.reports.text import exact, setting, spans
 from rewardlab.store.records import JobRecord, Results, Search
 
 _MAX_UNCHECKED = 5
+_UNCHECKED = "These were not checked on unseen seeds, and the best of many tuning scores flatters its trial."
 
 
 def search_tables(results: Results, search: Search, comparison: Comparison) -> list[Table]:
@@ -21,10 +22,8 @@ def search_tables(results: Results, search: Search, comparison: Comparison) -> l
     else:
         cells = [cell for cell in comparison.best(_MAX_UNCHECKED) if cell.scores]
         scores = Column("tuning score", [_score(cell.scores, comparison) for cell in cells])
-        note = (
-            "These were not checked on unseen seeds, and the best of many tuning scores flatters its trial."
-        )
-        tables.append(Table(f"Best trials: {comparison.score_name}", key_columns(cells), [scores], [note]))
+        title = f"Best trials: {comparison.score_name}"
+        tables.append(Table(title, key_columns(cells), [scores], [_UNCHECKED]))
     tuned = [cell for cell in cells if cell.record.swept]
     parameters = ({key: setting(value, 4) for key, value in cell.record.swept.items()} for cell in tuned)
     tables.append(Table("Their parameters", key_columns(tuned), columns_of(parameters)))
@@ -35,12 +34,8 @@ def _trial_table(search: Search, records: list[JobRecord]) -> Table:
     states = Counter(trial.state for trial in search.trials)
     pruned = {trial.number for trial in search.trials if trial.state == "PRUNED"}
     budget = sum(record.config["steps"] * len(record.seeds) for record in records)
-    saved = sum(
-        max(record.config["steps"] - seed.steps, 0)
-        for record in records
-        if record.number in pruned
-        for seed in record.seeds
-    )
+    cut = [record for record in records if record.number in pruned]
+    saved = sum(max(record.config["steps"] - seed.steps, 0) for record in cut for seed in record.seeds)
     row = {
         "asked for": exact(search.wanted),
         "complete": exact(states["COMPLETE"]),
