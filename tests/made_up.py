@@ -15,8 +15,8 @@ class Make:
     def seed(number, score, steps=1000, **metrics):
         noise = np.random.default_rng(number).normal(size=20) * 10
         returns = (score - 300 * np.exp(-np.arange(20) / 4) + noise).tolist()
-        curve = {"steps": np.linspace(50, steps, 20).tolist(), "return": returns, "episode_length": [10] * 20}
-        return SeedResult(number, "finished", steps, {"return_mean": score} | metrics, curve)
+        curve = {"steps": np.linspace(50, steps, 20).tolist(), "score": returns, "episode_length": [10] * 20}
+        return SeedResult(number, "finished", steps, {"score": score, "return_mean": score} | metrics, curve)
 
     def knapsack(self, values, state_range="c", bonus="2", perfect=None, agent="ppo", **env):
         extra = {"value_mode_count": 995, "return_with_bonus": 9000}

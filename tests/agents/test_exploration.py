@@ -13,7 +13,7 @@ def plan(steps, horizon):
     """Steps are (state, action, next state, reward), and start at state 1."""
     memory = Memory._make(array[0] for array in empty_memories(1, 100, 1))
     sources, actions, targets, rewards = map(np.array, zip(*steps, strict=True))
-    remember(memory, sources, actions, targets, rewards.astype(float), actions.astype(np.float32)[:, None])
+    remember(memory, (sources, actions, targets, rewards.astype(float), actions.astype(np.float32)[:, None]))
     return memory.actions[best_path(memory, 1, horizon), 0].tolist()
 
 
@@ -48,7 +48,7 @@ def test_nothing_is_imitated_where_the_environment_is_random():
     learner = trained(PPO(imitation=1, copies=10), Gym(id="FrozenLake-v1"), 8000).learner
     imitation = learner.extensions[-1]
     assert (imitation.arrays["paths"] >= 0).any()
-    assert not imitation.shown[2].any()
+    assert not imitation.demonstration[2].any()
 
 
 @pytest.mark.parametrize(

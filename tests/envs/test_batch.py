@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rewardlab import Batch, CartPole, Gym, InputError, Pendulum
+from rewardlab import Batch, CartPole, Gym, InputError, Knapsack, Pendulum
 from rewardlab.core.streams import Purpose
 from rewardlab.envs.batch import EPISODES, LENGTH
 from rewardlab.envs.problem import RUNNING, TRUNCATED
@@ -27,6 +27,12 @@ def test_an_episode_restarts_within_its_last_step(env):
     assert ends == [RUNNING, RUNNING, TRUNCATED, RUNNING, RUNNING]
     assert (step.final_observations != batch.observations).all()
     assert batch.tally.totals[0, [LENGTH, EPISODES]].tolist() == [6, 2]
+
+
+def test_a_step_gives_the_reward_the_score_and_the_next_mask():
+    batch = Batch(Knapsack(items=[[5, 3], [4, 2], [1, 4]], capacity=5).problem(), [0], 1)
+    step = batch.step(np.zeros(1))
+    assert (step.rewards.item(), step.scores.item()) == (0, 5) and step.masks.ravel().tolist() == [0, 1, 0]
 
 
 def test_an_environment_without_a_time_limit_gets_one():

@@ -29,7 +29,9 @@ HEADER = Results("grid", "f00d", "rewardlab -m", None, ["bonus", "agent.lr"], 3,
 
 
 def seed(number, value, steps=(10, 20), status="finished"):
-    curve = {"steps": list(steps)} | {name: [value + s for s in steps] for name in runs.CURVES}
+    curve = {"steps": list(steps)} | {
+        name: [value + s for s in steps] for name in ("return", "return_with_bonus", "episode_length")
+    }
     return SeedResult(number, status, steps[-1], {"return_mean": value}, curve)
 
 

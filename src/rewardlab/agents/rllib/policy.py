@@ -7,7 +7,7 @@ import torch
 from ray.rllib.core import DEFAULT_MODULE_ID, Columns
 from ray.rllib.core.rl_module import RLModule
 
-from rewardlab.agents.base import Arrays, Policy
+from rewardlab.agents.base import Arrays, Policy, fill
 from rewardlab.agents.rllib.configuration import contained, ppo_config
 from rewardlab.agents.rllib.environment import encoded, env_actions, network_spaces
 from rewardlab.agents.rllib.settings import RLlibPPOSettings
@@ -18,27 +18,16 @@ from rewardlab.nn.normalisers import Encoder
 def acting_arrays(module: RLModule, encoder: Encoder) -> Arrays:
     """Views of the module's weights and the encoder's moments."""
     assert isinstance(module, torch.nn.Module)
-    return {
-        f"module.{name}": weights.numpy() for name, weights in module.state_dict().items()
-    } | encoder.moments
-
-
-def fill(views: Arrays, arrays: Mapping[str, np.ndarray]) -> None:
-    for name, view in views.items():
-        if np.atleast_1d(arrays[name]).shape != np.atleast_1d(view).shape:
-            raise ValueError(f"its {name} has the shape {arrays[name].shape}, not {view.shape}")
-        view[...] = arrays[name].reshape(view.shape)
+    arrays = {f"module.{name}": weights.numpy() for name, weights in module.state_dict().items()}
+    return arrays | encoder.moments
 
 
 def load_policy(agent: RLlibPPOSettings, problem: Problem, arrays: Mapping[str, np.ndarray]) -> Policy:
     encoder = Encoder(problem.observations, 1, agent.normalise_observations)
     with contained(np.random.default_rng(0)):
         spaces = {DEFAULT_MODULE_ID: network_spaces(problem, encoder)}
-        module = (
-            ppo_config(agent.config, problem.masked)
-            .get_rl_module_spec(spaces=spaces, inference_only=True)
-            .build()
-        )
+        config = ppo_config(agent.config, problem.masked)
+        module = config.get_rl_module_spec(spaces=spaces, inference_only=True).build()
     fill(acting_arrays(module, encoder), arrays)
 
     def policy(

@@ -63,7 +63,7 @@ def refuse_outside(grid: Discretiser, dimensions: Sequence[Dimension], observati
         )
 
 
-def refuse_blind(grid: Discretiser, dimensions: Sequence[Dimension]) -> None:
+def refuse_unfit_bounds(grid: Discretiser, dimensions: Sequence[Dimension]) -> None:
     """Refuse bounds that trial episodes break, or that are so loose that all they saw shares a cell."""
     if any(dimension.seen is None for dimension in dimensions):
         return
@@ -72,9 +72,8 @@ def refuse_blind(grid: Discretiser, dimensions: Sequence[Dimension]) -> None:
     share = (seen[1] - seen[0]) / grid.width
     same = np.equal(*np.rint((seen - grid.low) / grid.width))
     declared = np.isfinite(grid.most)
-    for k in np.flatnonzero(
-        declared & same & (share > 0) & (share < (0.25 if same.all() else 0.01))
-    ).tolist():
+    one_cell = declared & same & (share > 0) & (share < (0.25 if same.all() else 0.01))
+    for k in np.flatnonzero(one_cell).tolist():
         raise InputError(
             f"Observation dimension {dimensions[k].name} kept between {seen[0, k]:g} and {seen[1, k]:g} in "
             f"trial episodes, which is all one cell of a table from {grid.low[k]:g} to {grid.high[k]:g}. "
@@ -84,9 +83,8 @@ def refuse_blind(grid: Discretiser, dimensions: Sequence[Dimension]) -> None:
 
 def _advice(dimensions: Sequence[Dimension]) -> str:
     names = _some([dimension.name for dimension in dimensions])
-    return (
-        f"set agent.bounds to a list with [low,high] or null for each dimension ({names}), or use agent=ppo."
-    )
+    bounds = f"a list with [low,high] or null for each dimension ({names})"
+    return f"set agent.bounds to {bounds}, or use agent=ppo."
 
 
 def make_discretiser(
@@ -94,18 +92,14 @@ def make_discretiser(
 ) -> Discretiser:
     """Whole-number dimensions keep every value apart, unless they are given bounds."""
     names = [dimension.name for dimension in dimensions]
-    bounds = bounds or {}
+    bounds, listed = bounds or {}, _some(names)
     splits = [split_num] * len(names) if isinstance(split_num, int) else split_num
     for key, given in (("split_num", splits), ("bounds", bounds)):
         if not isinstance(given, Mapping) and len(given) != len(names):
-            raise InputError(
-                f"agent.{key} lists {len(given)} entries for {len(names)} dimensions: {_some(names)}."
-            )
+            raise InputError(f"agent.{key} lists {len(given)} entries for {len(names)} dimensions: {listed}.")
     by_name = bounds if isinstance(bounds, Mapping) else dict(zip(names, bounds, strict=True))
     if unknown := set(by_name) - set(names):
-        raise InputError(
-            f"agent.bounds names {_some(sorted(unknown))}, but the dimensions are {_some(names)}."
-        )
+        raise InputError(f"agent.bounds names {_some(sorted(unknown))}, but the dimensions are {listed}.")
 
     rows = []
     for dimension, parts in zip(dimensions, splits, strict=True):
