@@ -1,7 +1,6 @@
 """Getting jobs' problems. A user's environment is tried out in a worker, where a crash costs only its job."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import cloudpickle
@@ -10,7 +9,7 @@ from rewardlab.core.digests import digest
 from rewardlab.core.errors import InputError
 from rewardlab.core.secrets import hide_in_message
 from rewardlab.envs.base import Env
-from rewardlab.running.workers import Worker, WorkerDied
+from rewardlab.running.workers import CallFailed, Worker, WorkerDied
 from rewardlab.store.job import Job
 
 if TYPE_CHECKING:
@@ -52,11 +51,17 @@ def _fetch(env: Env, worker: Worker) -> "Problem | InputError | None":
 def in_worker(worker: Worker, function: Callable[..., Any], *arguments: Any) -> Any:
     """For a check. Its `InputError` is raised here. None if it kills the worker, and then another."""
     for _ in range(2):
-        with suppress(WorkerDied):
+        try:
             answer = cloudpickle.loads(worker.call(_answer_or_refusal, function, *arguments))
             if isinstance(answer, InputError):
                 raise InputError(hide_in_message(str(answer)))
             return answer
+        except WorkerDied:
+            continue
+        except CallFailed as failure:
+            raise InputError(
+                hide_in_message(f"A worker cannot try the environment: {failure.args[0]}")
+            ) from None
     return None
 
 

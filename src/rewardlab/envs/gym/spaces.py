@@ -127,7 +127,7 @@ def number(reward: Any) -> float:
     if np.size(reward) != 1 or reward is None or isinstance(reward, dict | str):
         raise InputError(
             f"The environment's reward is {reward!r:.200}, and must be one number. If it has several "
-            "objectives, return their weighted sum, in the environment or in a wrapper."
+            "objectives, return their weighted sum, in the environment or its registration."
         )
     return float(reward.item() if hasattr(reward, "item") else np.ravel(reward)[0])
 

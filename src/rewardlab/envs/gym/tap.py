@@ -19,6 +19,7 @@ class Tap(gymnasium.Wrapper):
 
     def reset(self, **kwargs: Any) -> Any:
         result, self.steps = self.env.reset(**kwargs), 0
+        self.terminated = self.truncated = self.cut = False
         if self.meter:
             self.meter.begin(result[0])
         return result
