@@ -1,7 +1,7 @@
 """Turning an environment's own steps into a design's reward, and into the score."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -61,15 +61,17 @@ class Design:
         return keys | ({self.score_key[1]: "The score"} if self.score_key else {})
 
 
-def numbers_in(info: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
+def numbers_in(info: Mapping[str, Any]) -> dict[str, float]:
     """Those in nested dictionaries have dotted keys."""
+    numbers = {}
     for key, value in info.items():
-        if isinstance(value, _NUMBERS) or (
-            isinstance(value, np.ndarray) and value.size == 1 and value.dtype.kind in "biuf"
-        ):
-            yield f"{prefix}{key}", float(value.item() if isinstance(value, np.ndarray) else value)
+        if isinstance(value, _NUMBERS):
+            numbers[key] = float(value)
         elif isinstance(value, dict):
-            yield from numbers_in(value, f"{prefix}{key}.")
+            numbers |= {f"{key}.{name}": number for name, number in numbers_in(value).items()}
+        elif isinstance(value, np.ndarray) and value.size == 1 and value.dtype.kind in "biuf":
+            numbers[key] = float(value.item())
+    return numbers
 
 
 def _number(what: str, function: Callable[[Any], Any], argument: Any) -> float:
@@ -86,7 +88,7 @@ def _number(what: str, function: Callable[[Any], Any], argument: Any) -> float:
 
 def _from_info(key: str) -> Callable[[Step], Any]:
     def read(step: Step) -> Any:
-        return step.info[key] if key in step.info else dict(numbers_in(step.info)).get(key, 0.0)
+        return step.info[key] if key in step.info else numbers_in(step.info).get(key, 0.0)
 
     return read
 
@@ -113,7 +115,8 @@ class Meter:
         self.sums, self.levels = [0.0] * len(self.design.sums), [0.0] * len(self.potentials)
         self.bonus = self.score = self.last = 0.0
         """The first two since the agent's last step."""
-        self.info: dict[str, float] = {}
+        self.info_sums: dict[str, float] = {}
+        self.info_lasts: dict[str, float] = {}
         self.remember(observation)
 
     def remember(self, observation: Any) -> None:
@@ -138,14 +141,23 @@ class Meter:
             self.score += reward
         elif not self.is_last:
             self.score += _number("The score", self.score_of, step)
-        elif self.design.score_key[1] in dict(numbers_in(info)):  # type: ignore[index]
+        elif self.design.score_key[1] in numbers_in(info):  # type: ignore[index]
             self.last = _number("The score", self.score_of, step)
-        if self.keeps_info:
-            for key, value in numbers_in(info):
-                if f"sum.{key}" in self.info or len(self.info) < 2 * MAX_INFO_KEYS:
-                    self.info[f"sum.{key}"] = self.info.get(f"sum.{key}", 0.0) + value
-                    self.info[f"last.{key}"] = value
+        if self.keeps_info and info:
+            totals, numbers = self.info_sums, numbers_in(info)
+            self.info_lasts.update(numbers)
+            for key, value in numbers.items():
+                totals[key] = totals.get(key, 0.0) + value
         self.remember(observation)
+
+    def info(self) -> dict[str, float]:
+        """`sum.KEY` and `last.KEY` of the episode so far."""
+        kinds = {"sum": self.info_sums, "last": self.info_lasts}
+        return {
+            f"{kind}.{key}": own[key]
+            for key in list(self.info_sums)[:MAX_INFO_KEYS]
+            for kind, own in kinds.items()
+        }
 
     def measure_potentials(self) -> None:
         self.levels = [

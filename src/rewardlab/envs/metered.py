@@ -29,9 +29,11 @@ class MeteredDynamics:
 
     def __init__(self, bare: Problem, design: Design, copies: int, evaluation: bool, render: bool) -> None:
         self.bare, self.inner = bare, bare.open(copies, evaluation, render)
-        self._reset, self._step = (
-            partial(loop_for(each, self.inner), self.inner) for each in (_reset, _step)
-        )
+        self._reset, self._step = self.inner.reset, self.inner.step
+        if isinstance(self.inner, tuple):
+            self._reset, self._step = (
+                partial(loop_for(each, self.inner), self.inner) for each in (_reset, _step)
+            )
         self.limit = (evaluation and bare.eval_episode_steps) or bare.episode_steps
         self.taps = bare.taps(self.inner)
         """Where there are some, they show the meters the environment's own steps."""
@@ -40,7 +42,7 @@ class MeteredDynamics:
         for tap, meter in zip(self.taps, self.meters, strict=False):
             tap.meter = meter
         self.is_one_choice = isinstance(bare.actions, Choices) and bare.actions.width == 1
-        self.is_over = False
+        self.is_over, self.width = False, len(design.sums)
         self.info, self.episodes = Counter[str](), 0
 
     def reset(self, state: np.ndarray, key: int, observation: np.ndarray) -> None:
@@ -60,7 +62,7 @@ class MeteredDynamics:
             meter.observe(taken, observation.copy(), own_reward, ended == TERMINATED, ended == TRUNCATED, {})
         self.is_over = ended != RUNNING
         if self.is_over:
-            self.info.update(meter.info)
+            self.info.update(meter.info())
             self.episodes += 1
         return *meter.settle(reward, ended == TERMINATED, self.is_over), ended
 
@@ -68,11 +70,10 @@ class MeteredDynamics:
         self.inner.mask(state[1:], allowed)  # type: ignore[attr-defined]
 
     def record(self, state: np.ndarray, record: np.ndarray) -> None:
-        sums = self.meters[int(state[0])].sums
         if self.is_over:
-            record[: len(sums)] += sums
+            record[: self.width] += self.meters[int(state[0])].sums
         if self.bare.blank_record:
-            self.inner.record(state[1:], record[len(sums) :])  # type: ignore[attr-defined]
+            self.inner.record(state[1:], record[self.width :])  # type: ignore[attr-defined]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -28,7 +28,7 @@ def try_design(problem: Problem, design: Design) -> None:
         try:
             for _ in range(STEPS):
                 batch.step(problem.actions.sample(random, 1, None if batch.masks is None else batch.masks[0]))
-                seen |= {key.partition(".")[2] for key in (*meter.info, *dynamics.info)}
+                seen |= {key.partition(".")[2] for key in (*meter.info(), *dynamics.info)}
         except InputError:
             raise
         except Exception:

@@ -44,11 +44,11 @@ def cell(grid: Discretiser, tiling: int, observation: np.ndarray, dimensions: in
 
 
 @compiled
-def is_outside(grid: Discretiser, observation: np.ndarray, dimensions: int) -> bool:
+def is_outside(least: np.ndarray, most: np.ndarray, observation: np.ndarray, dimensions: int) -> bool:
     outside = False
     for dimension in range(dimensions):
         x = observation[dimension]
-        outside |= (x < grid.least[dimension]) | (x > grid.most[dimension])
+        outside |= (x < least[dimension]) | (x > most[dimension])
     return outside
 
 

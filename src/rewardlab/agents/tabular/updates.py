@@ -128,7 +128,7 @@ def learn(dynamics: Dynamics, copies: Copies, tally: Tally, q: QAgent, start: in
     for step in range(start, stop):
         if not has_room(table, 2 * len(params.tilings)):
             return step
-        if is_outside(grid, observation, len(params.dimensions)):
+        if is_outside(grid.least, grid.most, observation, len(params.dimensions)):
             return OUT_OF_BOUNDS
         action = _choose(table, params, rows, mask, step)
         reward, _, ended = move(dynamics, copies, tally, 0, actions[action])

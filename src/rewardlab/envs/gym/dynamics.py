@@ -58,7 +58,7 @@ class Copy:
             terminated, truncated = self.tap.terminated, self.tap.truncated
         ended = TERMINATED if terminated else TRUNCATED if truncated else RUNNING
         self._observe(seen, info, ended, observation)
-        reward = reward if type(reward) is float else spaces.number(reward)
+        reward = spaces.number(reward)
         return reward, reward, ended
 
     def _observe(self, seen: Any, info: Any, ended: int, observation: np.ndarray) -> None:

@@ -39,8 +39,10 @@ def read_mask(
             f"The environment gives {convention} only at times. Give it from reset and from every step that "
             f"does not end the episode. {_OFF}"
         )
-    flags = np.asarray(np.hstack(mask) if isinstance(mask, tuple | list) else mask).ravel()
-    if len(flags) != sum(actions.sizes) or not (flags.dtype == bool or ((flags == 0) | (flags == 1)).all()):
+    flags = np.asarray(
+        np.hstack(mask) if actions.width > 1 and isinstance(mask, tuple | list) else mask
+    ).ravel()
+    if len(flags) != sum(actions.sizes) or not set(flags.tolist()) <= {0, 1}:
         raise InputError(
             f"The environment's {convention} is {mask}. It must be a 1 (allowed) or a 0 for each of the "
             f"{sum(actions.sizes)} options of the action space. {_OFF}"
@@ -49,7 +51,7 @@ def read_mask(
 
 
 def refuse_dead_end(convention: Convention, actions: Choices, flags: np.ndarray) -> None:
-    if not np.logical_or.reduceat(flags, actions.starts).all():
+    if np.count_nonzero(np.logical_or.reduceat(flags, actions.starts)) < actions.width:
         raise InputError(
             f"The environment's {convention} allows no action, yet the episode goes on. End it there. {_OFF}"
         )

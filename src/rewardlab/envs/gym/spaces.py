@@ -11,6 +11,8 @@ from rewardlab.envs.problem import Choices, Dimension, Ranges, is_bound
 
 Flatten = Callable[[Any, bool], Any]
 """From an observation to its numbers. The flag asks for a check that each category is in its space."""
+_WHOLE = (int, np.integer)
+_SCALARS = (float, np.floating, *_WHOLE)
 _NUMERIC = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
 
 
@@ -115,7 +117,7 @@ def _leaf_flattener(space: Any, path: tuple[Any, ...]) -> Flatten:
     first, count = int(space.start), int(space.n)
 
     def category(observation: Any, check: bool) -> Any:
-        if isinstance(observation, int | np.integer) and 0 <= observation - first < count:
+        if isinstance(observation, _WHOLE) and 0 <= observation - first < count:
             return observation - first
         return numbers(observation, check)
 
@@ -124,6 +126,8 @@ def _leaf_flattener(space: Any, path: tuple[Any, ...]) -> Flatten:
 
 def number(reward: Any) -> float:
     """A reward may come as an array of one."""
+    if isinstance(reward, _SCALARS):
+        return float(reward)
     if np.size(reward) != 1 or reward is None or isinstance(reward, dict | str):
         raise InputError(
             f"The environment's reward is {reward!r:.200}, and must be one number. If it has several "
