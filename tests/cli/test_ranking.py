@@ -36,7 +36,7 @@ def test_the_true_reward_crowns_the_other_cell_and_a_declared_score_ranks_as_tol
     [
         (f"{BANDIT} env.kwargs.hint=interval(0,5)", "env.eval_kwargs.hint"),
         ("env=pendulum env.episode_steps=int(interval(5,50)) -m", "env.eval_episode_steps"),
-        ("env=knapsack env.burst=interval(-100,0) -m", "objective=value_mode"),
+        ("env.burst=interval(-100,0) hydra.sweeper.objective=return_mean -m", "objective=value_mode"),
     ],
 )
 def test_such_a_search_is_refused_with_the_way_to_score_alike(cli, line, cure):
