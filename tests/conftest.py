@@ -62,7 +62,10 @@ def cli(tmp_path, monkeypatch, capsys):
         assert ran.code == code, ran.err
         return ran
 
-    return run
+    yield run
+    for name, module in list(sys.modules.items()):  # the next test's project may use the same names
+        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(tmp_path)):
+            del sys.modules[name]
 
 
 class Program:

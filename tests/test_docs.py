@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import sys
 from pathlib import Path
 
 import pytest
@@ -56,7 +55,6 @@ def test_its_examples_run(page, cli, tmp_path, monkeypatch):
             if line.startswith("python -m src.main"):
                 ran += 1
                 assert cli(shlex.join(shrunk(shlex.split(line, comments=True)[3:])), f"out{ran}").out
-    sys.modules.pop("corridor", None)
     assert ran
 
 

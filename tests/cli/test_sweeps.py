@@ -258,7 +258,7 @@ def test_a_stock_sweeper_overwrites_only_its_own_files(cli, sweeper, name):
 
 def test_a_grid_resolves_its_config_only_for_the_axes_that_interpolations_read(cli, monkeypatch):
     calls, resolved = [], points.resolved
-    monkeypatch.setattr(points, "resolved", lambda config: calls.append(1) or resolved(config))
+    monkeypatch.setattr(points, "resolved", lambda *given: calls.append(1) or resolved(*given))
     ran = cli(f"{TINY} agent.alpha=0.1,0.2 agent.gamma=0.5,0.6,0.7 agent.epsilon=${{agent.alpha}} -m")
     agents = [record.config["agent"] for record in load_results(ran.folder).records]
     assert [(agent["alpha"], agent["epsilon"], agent["gamma"]) for agent in agents] == [

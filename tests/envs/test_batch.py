@@ -32,7 +32,8 @@ def test_an_episode_restarts_within_its_last_step(env):
 def test_a_step_gives_the_reward_the_score_and_the_next_mask():
     batch = Batch(Knapsack(items=[[5, 3], [4, 2], [1, 4]], capacity=5).problem(), [0], 1)
     step = batch.step(np.zeros(1))
-    assert (step.rewards.item(), step.scores.item()) == (0, 5) and step.masks.ravel().tolist() == [0, 1, 0]
+    assert (step.rewards.item(), step.scores.item()) == pytest.approx((0, 5), abs=1e-9)
+    assert step.masks.ravel().tolist() == [0, 1, 0]
 
 
 def test_an_environment_without_a_time_limit_gets_one():
