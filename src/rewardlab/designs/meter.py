@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ RETURN, ENV_STEPS, ENV_REWARD = range(3)
 """An episode's first sums. Its terms' follow."""
 MAX_INFO_KEYS = 100
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_)
+_USUAL_NUMBERS = frozenset((float, int, bool, np.float64, np.float32, np.int64, np.bool_))
+"""Finding a type here is several times faster than `isinstance`."""
 
 
 @dataclass(slots=True)
@@ -61,8 +64,10 @@ class Design:
         return keys | ({self.score_key[1]: "The score"} if self.score_key else {})
 
 
-def numbers_in(info: Mapping[str, Any]) -> dict[str, float]:
+def numbers_in(info: Mapping[str, Any]) -> dict[str, Any]:
     """Those in nested dictionaries have dotted keys."""
+    if _USUAL_NUMBERS.issuperset(map(type, info.values())):
+        return dict(info)
     numbers = {}
     for key, value in info.items():
         if isinstance(value, _NUMBERS):
@@ -79,9 +84,9 @@ def _number(what: str, function: Callable[[Any], Any], argument: Any) -> float:
         value = function(argument)
     except Exception as error:  # the user's code may raise anything
         raise InputError(f"{what} raises {type(error).__name__}: {error}") from error
-    if isinstance(value, np.ndarray) and value.size == 1:
-        value = value.item()
-    if not (isinstance(value, _NUMBERS) and math.isfinite(value)):
+    if type(value) not in _USUAL_NUMBERS:
+        value = numbers_in({"": value}).get("", value)
+    if type(value) not in _USUAL_NUMBERS or not math.isfinite(value):
         raise InputError(f"{what} gives {value!r:.80}, and must give one finite number.")
     return float(value)
 
@@ -115,8 +120,7 @@ class Meter:
         self.sums, self.levels = [0.0] * len(self.design.sums), [0.0] * len(self.potentials)
         self.bonus = self.score = self.last = 0.0
         """The first two since the agent's last step."""
-        self.info_sums: dict[str, float] = {}
-        self.info_lasts: dict[str, float] = {}
+        self.infos: list[dict[str, Any]] = []
         self.remember(observation)
 
     def remember(self, observation: Any) -> None:
@@ -144,20 +148,16 @@ class Meter:
         elif self.design.score_key[1] in numbers_in(info):  # type: ignore[index]
             self.last = _number("The score", self.score_of, step)
         if self.keeps_info and info:
-            totals, numbers = self.info_sums, numbers_in(info)
-            self.info_lasts.update(numbers)
-            for key, value in numbers.items():
-                totals[key] = totals.get(key, 0.0) + value
+            self.infos.append(numbers_in(info))
         self.remember(observation)
 
     def info(self) -> dict[str, float]:
         """`sum.KEY` and `last.KEY` of the episode so far."""
-        kinds = {"sum": self.info_sums, "last": self.info_lasts}
-        return {
-            f"{kind}.{key}": own[key]
-            for key in list(self.info_sums)[:MAX_INFO_KEYS]
-            for kind, own in kinds.items()
-        }
+        found: dict[str, float] = {}
+        for key in islice(dict.fromkeys(chain.from_iterable(self.infos)), MAX_INFO_KEYS):
+            values = [numbers[key] for numbers in self.infos if key in numbers]
+            found |= {f"sum.{key}": float(np.sum(values, dtype=float)), f"last.{key}": float(values[-1])}
+        return found
 
     def measure_potentials(self) -> None:
         self.levels = [

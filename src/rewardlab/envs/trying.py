@@ -18,7 +18,7 @@ STEPS = 300
 
 def try_design(problem: Problem, design: Design) -> None:
     """Raises an `InputError` that names the term. An error of the environment's own is left to training."""
-    random, seen = np.random.default_rng(0), set[str]()
+    random = np.random.default_rng(0)
     with closing(Batch(metered(problem, design), [0], 1)) as batch:
         dynamics: Any = batch.dynamics
         if not hasattr(dynamics, "meters"):
@@ -28,11 +28,11 @@ def try_design(problem: Problem, design: Design) -> None:
         try:
             for _ in range(STEPS):
                 batch.step(problem.actions.sample(random, 1, None if batch.masks is None else batch.masks[0]))
-                seen |= {key.partition(".")[2] for key in (*meter.info(), *dynamics.info)}
         except InputError:
             raise
         except Exception:
             return
+    seen = {key.partition(".")[2] for key in (*meter.info(), *dynamics.info)}
     # A key that only the goal gives is in no trial step, but it is in the code.
     written = {
         text for kind in type(meter.env).__mro__ for member in vars(kind).values() for text in _texts(member)

@@ -30,7 +30,6 @@ class Tap(gymnasium.Wrapper):
         self.cut = self.steps == self.cutoff and not (self.terminated or truncated)
         self.truncated = truncated or self.cut
         if self.meter:
-            self.meter.observe(
-                action, observation, spaces.number(reward), self.terminated, self.truncated, info
-            )
+            own_reward = reward if type(reward) is float else spaces.number(reward)
+            self.meter.observe(action, observation, own_reward, self.terminated, self.truncated, info)
         return observation, reward, self.terminated, self.truncated, info
