@@ -1,9 +1,11 @@
 """What must hold for any agent."""
 
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 
-from rewardlab import PPO, Gym, Job, Knapsack, Pendulum, QLearning, RandomSearch
+from rewardlab import PPO, Gym, Job, Knapsack, Pendulum, QLearning, RandomSearch, configure
 from rewardlab.running.training import Training
 from rewardlab.store.files import read_arrays, write_arrays
 from tests.probes import ANSWERS, CUES, outcome, probe, trained
@@ -48,11 +50,43 @@ def test_a_resumed_run_is_the_unbroken_one(agent, env, tmp_path):
         training.advance(until, seconds=1e9)
         write_arrays(tmp_path / "saved", *training.checkpoint())
         training = Training(job, job.checked_problem(), [0], read_arrays(tmp_path / "saved"))
-    ((resumed, policy),), ((unbroken, expected),) = (
-        each.outcomes("finished") for each in (training, trained(agent, env, 2000, episodes=3))
-    )
+    whole = trained(agent, env, 2000, episodes=3)
+    ((resumed, policy),), ((unbroken, expected),) = (each.outcomes("finished") for each in (training, whole))
     assert resumed == unbroken and resumed.metrics
     np.testing.assert_equal(policy, expected)
+    np.testing.assert_equal(training.learner.diagnostics(), whole.learner.diagnostics())
+
+
+PPO_SIZES = "agent.batch_steps=99 agent.copies=9 agent.minibatch=33 agent.epochs=2"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"env=cartpole {PPO_SIZES}",
+        f"env=pendulum agent=ppo {PPO_SIZES}",
+        f"env=pendulum agent=ppo_2020 {PPO_SIZES}",
+        f"env=knapsack agent=ppo_2020 {PPO_SIZES}",
+        f"env=knapsack agent=ppo_explore {PPO_SIZES}",
+        f"env=knapsack agent=ppo_explore env.action_mode=all {PPO_SIZES}",
+        f"env=knapsack agent=ppo_explore env.action_mode=pick {PPO_SIZES}",
+        f"env=knapsack_random env.size=7 {PPO_SIZES}",
+        f"env=gym env.id=Taxi-v3 {PPO_SIZES}",
+        "env=knapsack env.action_mode=all agent.batch_steps=50 agent.copies=1 agent.minibatch=25",
+    ],
+)
+def test_a_seed_does_not_depend_on_its_stack_by_a_single_bit(line):
+    job = configure(*line.split())
+    runs = []
+    for seeds in ([3], [1, 2, 3, 4, 5], [3, 9]):
+        training, position = trained(job.agent, job.env, 600, seeds, episodes=2), seeds.index(3)
+        diagnostics = training.learner.diagnostics()
+        assert diagnostics and all(numbers.shape == (len(seeds),) for numbers in diagnostics.values())
+        result, policy = training.outcomes("finished")[position]
+        assert result.metrics and np.isfinite(list(diagnostics.values())).all()
+        runs.append((asdict(result), policy, {name: own[position] for name, own in diagnostics.items()}))
+    np.testing.assert_equal(runs[1], runs[0])
+    np.testing.assert_equal(runs[2], runs[0])
 
 
 @every_learner

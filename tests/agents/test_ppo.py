@@ -1,5 +1,5 @@
 import math
-from types import SimpleNamespace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -7,13 +7,15 @@ import torch
 from torch import distributions
 
 from rewardlab import PPO, CartPole, Knapsack, Pendulum, configure
-from rewardlab.agents.ppo.loss import ppo_loss
-from rewardlab.agents.ppo.minibatches import Minibatch, Samples, minibatches
+from rewardlab.agents.ppo.learner import explained_variance
+from rewardlab.agents.ppo.loss import policy_loss, value_loss
+from rewardlab.agents.ppo.minibatches import Samples, minibatches
 from rewardlab.agents.ppo.rollout import collect, generalised_advantages
 from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED, Dimension, Ranges
 from rewardlab.nn.distributions import Categorical, Gaussian
-from rewardlab.nn.networks import Network
+from rewardlab.nn.networks import ALL, Network
 from rewardlab.nn.normalisers import Encoder
+from rewardlab.nn.on_torch import TorchAdam, TorchNetwork
 from tests.probes import outcome, probe, trained
 
 SMALL = PPO(hidden=(16,), batch_steps=200, copies=20, minibatch=50)
@@ -36,47 +38,82 @@ def test_advantages_by_hand():
 
 def test_the_studys_loss_by_hand():
     def row(*numbers):
-        return torch.tensor([numbers], dtype=torch.float32)
+        return np.array([numbers], float)
 
     distribution = Categorical((2,))
-    new, old = (torch.tensor(p).log().view(1, 1, 2, 1).expand(1, 1, 2, 3) for p in ([0.8, 0.2], [0.5, 0.5]))
-    model = SimpleNamespace(
-        distribution=distribution, dist_params=lambda _: new, value=lambda _: row(30, 5, 30)
-    )
-    actions = torch.tensor([[[0, 1, 1]]])
+    new, old = (np.log(p).reshape(1, 1, 2, 1).repeat(3, -1) for p in ([0.8, 0.2], [0.5, 0.5]))
+    actions = np.array([[[0, 1, 1]]])
     samples = Samples(
         actions, old, distribution.log_prob(old, actions), row(0, 0, 0), row(1, -1, 2), row(40, 7, 0)
     )
     agent = PPO(clip=0.3, vf_clip_param=10, kl_coeff=0.2)
-    loss, _ = ppo_loss(agent, model, Minibatch(None, None, samples), torch.tensor([[0.2]]), ent_coef=0.1)
-    gain = (1.3 * 1 + 0.7 * -1 + 0.4 * 2) / 3  # the ratios are 1.6, 0.4 and 0.4
-    error = ((10 - 40) ** 2 + (5 - 7) ** 2 + (30 - 0) ** 2) / 3
-    kl = 0.5 * math.log(0.5 / 0.8) + 0.5 * math.log(0.5 / 0.2)
-    entropy = -(0.8 * math.log(0.8) + 0.2 * math.log(0.2))
-    assert loss.mean().item() == pytest.approx(error - gain + 0.2 * kl - 0.1 * entropy, abs=2e-4)
+    _, of_policy = policy_loss(agent, distribution, new, samples, row(0.2), ent_coef=0.1)
+    _, of_value = value_loss(agent, row(30, 5, 30), samples)
+    assert {name: numbers.mean() for name, numbers in (of_policy() | of_value()).items()} == pytest.approx(
+        {
+            "policy_loss": -(1.3 * 1 + 0.7 * -1 + 0.4 * 2) / 3,  # the ratios are 1.6, 0.4 and 0.4
+            "value_loss": ((10 - 40) ** 2 + (5 - 7) ** 2 + (30 - 0) ** 2) / 3,
+            "kl": 0.5 * math.log(0.5 / 0.8) + 0.5 * math.log(0.5 / 0.2),
+            "entropy": -(0.8 * math.log(0.8) + 0.2 * math.log(0.2)),
+            "clip_fraction": 1,
+        }
+    )
 
 
-def test_the_cheap_clips_have_the_gradient_of_the_plain_ones():
+def torchs_categorical(outputs):
+    return distributions.Categorical(logits=outputs.unflatten(1, (2, 3)).transpose(2, 3))
+
+
+def torchs_gaussian(outputs):
+    return distributions.Normal(outputs[:, :3], outputs[:, 3:].exp())
+
+
+@pytest.mark.parametrize(
+    ("ours", "torchs"),
+    [(Categorical((3, 3)), torchs_categorical), (Gaussian(Ranges((0,) * 3, (1,) * 3)), torchs_gaussian)],
+)
+def test_the_losses_have_autograds_gradients(ours, torchs):
     torch.manual_seed(0)
-    distribution, (logits, values) = (
-        Categorical((3,)),
-        (torch.randn(2, n, 500, requires_grad=True) for n in (3, 1)),
-    )
-    old, actions = distribution.params(torch.randn(2, 3, 500)), torch.randint(3, (2, 1, 500))
-    samples = Samples(actions, old, distribution.log_prob(old, actions), *torch.randn(3, 2, 500))
-    model = SimpleNamespace(
-        distribution=distribution,
-        dist_params=lambda _: distribution.params(logits),
-        value=lambda _: values[:, 0],
-    )
-    cheap, _ = ppo_loss(PPO(clip=0.3, vf_clip_param=0.5), model, Minibatch(None, None, samples), None, 0)
+    outputs, values = -torch.rand(2, 6, 500).double(), torch.randn(2, 500).double()
+    old_outputs = outputs - 0.4 * torch.rand(2, 6, 500)
+    old, new = torchs(old_outputs), torchs(outputs.requires_grad_())
+    actions, (old_values, advantages, returns) = old.sample(), torch.randn(3, 2, 500).double()
+    kl_coef = torch.tensor([[0.2], [3]]).double()
 
-    ratio = (distribution.log_prob(distribution.params(logits), actions) - samples.log_probs).exp()
-    gain = torch.minimum(ratio * samples.advantages, ratio.clamp(0.7, 1.3) * samples.advantages)
-    held = samples.values + (values[:, 0] - samples.values).clamp(-0.5, 0.5)
-    plain = torch.maximum((values[:, 0] - samples.returns) ** 2, (held - samples.returns) ** 2) - gain
-    torch.testing.assert_close(cheap, plain)
-    torch.testing.assert_close(*(torch.autograd.grad(x.sum(), (logits, values)) for x in (cheap, plain)))
+    ratio = (new.log_prob(actions) - old.log_prob(actions)).sum(1).exp()
+    held = old_values + (values.requires_grad_() - old_values).clamp(-0.5, 0.5)
+    expected = {
+        "policy_loss": -torch.minimum(ratio * advantages, ratio.clamp(0.7, 1.3) * advantages),
+        "value_loss": torch.maximum((values - returns) ** 2, (held - returns) ** 2),
+        "kl": distributions.kl_divergence(old, new).sum(1),
+        "entropy": new.entropy().sum(1),
+    }
+    loss = expected["policy_loss"] + 0.7 * expected["value_loss"]
+    (loss + kl_coef * expected["kl"] - 0.1 * expected["entropy"]).sum().backward()
+
+    agent, old_params = (
+        PPO(clip=0.3, vf_clip_param=0.5, vf_coeff=0.7, kl_coeff=1),
+        ours.params(old_outputs.numpy()),
+    )
+    log_probs = ours.log_prob(old_params, actions.numpy())
+    np.testing.assert_allclose(log_probs, old.log_prob(actions).sum(1))
+    samples = Samples(
+        actions.numpy(), old_params, log_probs, *(x.numpy() for x in (old_values, advantages, returns))
+    )
+    dist_params = ours.params(outputs.detach().numpy())
+    policy_grad, of_policy = policy_loss(agent, ours, dist_params, samples, kl_coef.numpy(), 0.1)
+    value_grad, of_value = value_loss(agent, values.detach().numpy(), samples)
+    np.testing.assert_allclose(policy_grad, outputs.grad, atol=1e-9)
+    np.testing.assert_allclose(value_grad, values.grad, atol=1e-9)
+    for name, numbers in expected.items():
+        np.testing.assert_allclose((of_policy() | of_value())[name], numbers.detach(), atol=1e-9)
+
+
+def test_explained_variance_by_hand():
+    returns = np.array([[0.0, 2], [0, 2], [0, 2], [1, 1]])
+    with np.errstate(all="ignore"):
+        found = explained_variance(np.array([[5, 7], [1, 1], [0, 1], [0, 3]]), returns)
+    assert found.tolist() == [1, 0, 0.75, 0]
 
 
 def test_ppo_2020_has_the_studys_settings():
@@ -112,46 +149,20 @@ def test_ppo_2020_has_the_studys_settings():
 
 
 def test_weights_start_as_in_the_study():
-    network = Network((6, 32, 32, 13), generators(), "cpu")
-    for (matrix, bias), norm in zip(
-        network.layers(network.weights.detach().numpy()), (1, 1, 0.01), strict=True
-    ):
+    network = Network((6, 32, 32, 13), generators())
+    for (matrix, bias), norm in zip(network.layers(network.weights), (1, 1, 0.01), strict=True):
         assert np.linalg.norm(matrix, axis=2) == pytest.approx(norm, rel=1e-5)
         assert not bias.any()
 
 
-@pytest.mark.parametrize("sizes", [(3, 1), (3, 8, 1), (5, 16, 8, 4)])
-def test_the_numpy_shortcut_gives_plain_autograds_gradient(sizes):
-    torch.manual_seed(0)
-    network, x, slope = (
-        Network(sizes, generators(), "cpu"),
-        torch.randn(2, sizes[0], 40),
-        torch.randn(2, sizes[-1], 37),
-    )
-    network.weights.detach().normal_(std=0.5)
-    fast, plain = network(x[..., :37]), network.plainly(x[..., :37])
-    torch.testing.assert_close(fast, plain)
-    gradients = [torch.autograd.grad(outputs, network.weights, slope) for outputs in (fast, plain)]
-    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
-
-
-def test_the_heads_agree_with_torchs_distributions():
-    torch.manual_seed(0)
-    old, new, actions = -torch.rand(1, 4, 5), -torch.rand(1, 4, 5), torch.randn(1, 2, 5)
-    distribution = Gaussian(Ranges((0, 0), (1, 1)))
-    p, q = (distributions.Normal(x[:, :2], x[:, 2:].exp()) for x in (old, new))
-    torch.testing.assert_close(distribution.log_prob(old, actions), p.log_prob(actions).sum(1))
-    torch.testing.assert_close(distribution.entropy(old), p.entropy().sum(1))
-    torch.testing.assert_close(distribution.kl(old, new), distributions.kl_divergence(p, q).sum(1))
-
+def test_choices_are_drawn_by_their_probabilities():
     distribution = Categorical((3, 2))
-    shape = distribution.params(
-        torch.tensor([0.2, 0.3, 0.5, 0.9, 0.1, 0.7]).log().view(1, 6, 1).expand(1, 6, 20_000)
-    )
-    drawn = distribution.sample(shape, torch.from_numpy(distribution.noise(generators()[0], (1, 2, 20_000))))[
-        0
+    logits = np.log([0.2, 0.3, 0.5, 0.9, 0.1, 0.7]).reshape(1, 6, 1).repeat(20_000, -1)
+    noise = distribution.noise(generators()[0], (1, 2, 20_000))
+    shares = [
+        np.bincount(row, minlength=3) / 20_000
+        for row in distribution.sample(distribution.params(logits), noise)[0]
     ]
-    shares = [np.bincount(row, minlength=3) / 20_000 for row in drawn]
     assert np.array(shares) == pytest.approx(np.array([[0.2, 0.3, 0.5], [0.9, 0.1, 0]]), abs=0.01)
 
 
@@ -166,48 +177,40 @@ def collected(agent, env):
 def test_computing_equal_observations_once_changes_no_gradient(mode):
     agent = SMALL.replace(kl_coeff=0.2, vf_clip_param=1, minibatch=64)
     learner, acted_on, samples = collected(agent, Knapsack(action_mode=mode))
-    shared = next(next(minibatches(agent, learner.model, acted_on, samples, generators())))
+    seeds = slice(1, 2)
+    shared = next(minibatches(agent, learner.model, acted_on, samples, generators(), seeds))[0]
     learner.model.deduplicate = False
-    plain = next(next(minibatches(agent, learner.model, acted_on, samples, generators())))
+    plain = next(minibatches(agent, learner.model, acted_on, samples, generators(), seeds))[0]
     assert shared.inputs.shape[2] < plain.inputs.shape[2] == 64
-    losses = [
-        ppo_loss(agent, learner.model, minibatch, learner.kl_coef, 0.1)[0].sum()
-        for minibatch in (shared, plain)
-    ]
-    for pair in zip(*(torch.autograd.grad(loss, learner.adam.parameters) for loss in losses), strict=True):
-        torch.testing.assert_close(*pair, atol=1e-4, rtol=1e-4)
+    gradients = [learner._gradients(minibatch, 0.1, seeds)[0] for minibatch in (shared, plain)]
+    torch.testing.assert_close(*gradients, atol=1e-6, rtol=1e-4)
 
 
 def test_minibatches_are_shuffled_once_and_reordered_each_epoch():
     learner, acted_on, samples = collected(SMALL, CartPole())
-    numbered = samples._replace(returns=torch.arange(200.0).expand(2, -1))
+    numbered = samples._replace(returns=np.tile(np.arange(200.0), (2, 1)))
     epochs = minibatches(
-        SMALL.replace(minibatch=16, epochs=2), learner.model, acted_on, numbered, generators()
+        SMALL.replace(minibatch=16, epochs=2), learner.model, acted_on, numbered, generators(), ALL
     )
     first, second = ([tuple(m.samples.returns[0].tolist()) for m in epoch] for epoch in epochs)
     assert len(first) == 12 and len(set(np.ravel(first))) == 192
     assert first != second and set(first) == set(second)
 
 
-def test_adam_and_clipping_match_torchs_for_each_seed():
-    learner = SMALL.replace(max_grad_norm=0.5).learner(CartPole().problem(), [0, 1], 100)
-    alone = [weights[1].detach().clone().requires_grad_() for weights in learner.adam.parameters]
-    optimiser = torch.optim.Adam(alone, lr=0.01)
-    for scale in (1, 0.001, 5):
-        cubes = sum((w**3).sum(1, keepdim=True) for w in learner.adam.parameters)
-        learner.adam.step(scale * cubes.expand(2, 3) * torch.tensor([[99], [1]]), 0.01)
-        optimiser.zero_grad()
-        (scale * sum((w**3).sum() for w in alone)).backward()
-        torch.nn.utils.clip_grad_norm_(alone, 0.5)
-        optimiser.step()
-    torch.testing.assert_close([weights[1] for weights in learner.adam.parameters], alone)
-
-
-def test_a_seed_learns_the_same_whatever_its_neighbour_meets():
-    agent = SMALL.replace(kl_coeff=0.2, max_grad_norm=0.5, novelty=1)
-    one, other = (trained(agent, Pendulum(), 1000, seeds).learner for seeds in ([0, 1], [0, 2]))
-    for mine, theirs in zip(one.adam.parameters, other.adam.parameters, strict=True):
-        assert torch.equal(mine[0], theirs[0]) and not torch.equal(mine[1], theirs[1])
+@pytest.mark.parametrize("env", [Pendulum(), Knapsack()], ids=["real", "whole"])
+def test_the_gpus_code_learns_as_the_cpus_and_resumes_from_it(env, monkeypatch):
+    agent = SMALL.replace(minibatch=200, max_grad_norm=0.5, kl_coeff=0.2, imitation=1, exploring_share=0.1)
+    on_cpu = agent.learner(env.problem(), [0, 1], 600)
+    on_cpu.train(200)
+    backend = partial(TorchNetwork, device="cpu"), TorchAdam
+    monkeypatch.setattr("rewardlab.agents.ppo.model._backend", lambda device: backend)
+    on_torch = agent.learner(env.problem(), [0, 1], 600)
+    on_torch.restore(on_cpu.state())
+    on_torch.steps = 200
+    for learner in (on_cpu, on_torch):
+        learner.train(400)
+    torch.testing.assert_close(on_torch.model.adam.state(), on_cpu.model.adam.state(), atol=1e-4, rtol=1e-3)
+    torch.testing.assert_close(on_torch.policy_arrays(1), on_cpu.policy_arrays(1), atol=1e-4, rtol=1e-3)
 
 
 def test_a_seed_that_turns_nan_harms_no_other():
@@ -217,7 +220,7 @@ def test_a_seed_that_turns_nan_harms_no_other():
     learner.batch.copies.states[-1] = np.nan
     learner.train(1000)
     assert list(learner.failures) == [1] and "NaN" in learner.failures[1]
-    assert torch.equal(learner.adam.parameters[0][0], healthy.adam.parameters[0][0])
+    np.testing.assert_equal(learner.policy_arrays(0), healthy.policy_arrays(0))
 
 
 @pytest.mark.parametrize(("target", "factor"), [(1e-9, 1.5), (10, 0.5)])

@@ -158,6 +158,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, problem):
     resumed = trained(agent, problem(), 0)
     resumed.restore(read_arrays(tmp_path / "saved")[0])
     resumed.steps = unbroken.steps
+    assert resumed.diagnostics()["kl"] > 0 and same(unbroken.diagnostics(), resumed.diagnostics())
     for learner in (unbroken, resumed):
         learner.train(400)
     assert same(unbroken.state(), resumed.state())

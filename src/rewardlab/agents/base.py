@@ -45,6 +45,8 @@ class Learner(ABC):
         """Environment steps taken by each seed."""
         self.failures: dict[int, str] = {}
         """Why a seed, by its position in the group, can learn no more."""
+        self.latest: Arrays = {}
+        """What `diagnostics` gives."""
 
     @abstractmethod
     def train(self, until: int) -> None:
@@ -61,6 +63,16 @@ class Learner(ABC):
     @abstractmethod
     def restore(self, state: Mapping[str, np.ndarray]) -> None: ...
 
+    def diagnostics(self) -> Arrays:
+        """Figures of the latest update, such as `kl` or a loss, by name: each has a number for each seed."""
+        return dict(self.latest)
+
+    def _latest_state(self) -> Arrays:
+        return {f"latest.{name}": numbers for name, numbers in self.latest.items()}
+
+    def _restore_latest(self, state: Mapping[str, np.ndarray]) -> None:
+        self.latest = {name: numbers.copy() for name, numbers in under("latest.", state).items()}
+
     def close(self) -> None:  # noqa: B027 - many learners hold nothing
         """Free environments and processes."""
 
@@ -73,10 +85,25 @@ class BatchLearner(Learner):
         self.batch, self.tally = batch, batch.tally
 
     def state(self) -> Arrays:
-        return self.batch.state()
+        return self.batch.state() | self._latest_state()
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         self.batch.restore(state)
+        self._restore_latest(state)
+
+    def fail_unless(self, is_sound: np.ndarray, reason: str) -> None:
+        """Stop each seed that has a False in its row."""
+        if not is_sound.all():
+            for position in np.flatnonzero(~is_sound.reshape(len(is_sound), -1).all(1)).tolist():
+                self.failures.setdefault(position, reason)
+                self.batch.active[position] = False
+
+    def check_steps(self, rewards: np.ndarray, observations: np.ndarray) -> None:
+        for what, numbers in (("a reward", rewards), ("an observation", observations)):
+            self.fail_unless(np.isfinite(numbers), f"the environment gave {what} that is NaN or infinite")
+
+    def check_loss(self, is_finite: np.ndarray) -> None:
+        self.fail_unless(is_finite, "the loss became NaN or infinite; try a lower agent.lr")
 
     def close(self) -> None:
         self.batch.close()

@@ -29,6 +29,11 @@ def compiled_loosely(function: Function) -> Function:
     return compiled(function, fastmath={"reassoc", "contract"})
 
 
+def compiled_with_blas(function: Function) -> Function:
+    """`compiled_loosely`, and with the reference counts that `np.dot` needs."""
+    return compiled(function, fastmath={"reassoc", "contract"}, _nrt=True)
+
+
 def inlined(function: Function) -> Function:
     """Leave a function plain Python, and let compiled code call it too."""
     return cast(Function, register_jitable(**_OPTIONS)(function))

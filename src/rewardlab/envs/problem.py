@@ -103,7 +103,7 @@ class Architecture:
     """How networks are applied to features of [seeds, features, samples]: here, to all of them at once."""
 
     passes: int = 1
-    """How often the policy network runs for one observation."""
+    """How often the policy network runs for one observation, on the columns of a [features, passes] table."""
     is_scaled: bool = False
     """Whether the features need no normalising."""
 
@@ -111,10 +111,7 @@ class Architecture:
         """The policy network's inputs and outputs, and the value network's inputs."""
         return features, outputs, features
 
-    def policy_outputs(self, network: Any, features: Any) -> Any:
-        return network(features)
-
-    def value_inputs(self, features: Any) -> Any:
+    def value_inputs(self, features: np.ndarray) -> np.ndarray:
         return features
 
 

@@ -1,6 +1,6 @@
 """The item-wise policy."""
 
-from typing import Any
+import numpy as np
 
 from rewardlab.envs.problem import Architecture
 
@@ -14,14 +14,8 @@ class ItemWise(Architecture):
     def sizes(self, features: int, outputs: int) -> tuple[int, int, int]:
         return features // self.passes, 1, 2 * features // self.passes
 
-    def policy_outputs(self, network: Any, features: Any) -> Any:
-        seeds, _, samples = features.shape
-        return network(features.reshape(seeds, -1, self.passes * samples)).view(seeds, self.passes, samples)
-
-    def value_inputs(self, features: Any) -> Any:
-        import torch
-
-        table = features.unflatten(1, (-1, self.passes))
+    def value_inputs(self, features: np.ndarray) -> np.ndarray:
+        table = features.reshape(len(features), -1, self.passes, features.shape[2])
         totals = table.sum(2)
-        fitting = totals[:, :1].clamp(min=1)
-        return torch.cat([fitting.log() / 4, totals[:, 1:] / fitting, table.amax(2)], 1)
+        fitting = np.maximum(totals[:, :1], 1)
+        return np.concatenate([np.log(fitting) / 4, totals[:, 1:] / fitting, table.max(2)], 1)

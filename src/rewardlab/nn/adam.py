@@ -1,46 +1,83 @@
 """Adam over stacked seeds."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-import torch
-from torch import Tensor
-from torch.optim.adam import adam
+import numpy as np
+
+from rewardlab.core.compiling import compiled, compiled_loosely
+from rewardlab.nn.kernel import NEGLIGIBLE, ZERO
+
+BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
 
 class Adam:
-    """torch's fused Adam as a function: making a `torch.optim.Adam` imports the compiler, for 1.5 s."""
+    """Descends [seeds, parameters] arrays in place. `max_norm` clips each seed's gradient on its own."""
 
-    def __init__(self, parameters: Mapping[str, Tensor], max_norm: float | None) -> None:
+    def __init__(self, parameters: Mapping[str, Any], max_norm: float | None = None) -> None:
         self.names, self.parameters, self.max_norm = list(parameters), list(parameters.values()), max_norm
-        self.means = [torch.zeros_like(parameter) for parameter in self.parameters]
-        self.squares = [torch.zeros_like(parameter) for parameter in self.parameters]
-        self.counts = [parameter.new_zeros(()) for parameter in self.parameters]
+        self.means = [0 * abs(parameter) for parameter in self.parameters]
+        self.squares = [0 * abs(parameter) for parameter in self.parameters]
+        self.counts = np.zeros(len(self.parameters[0]), np.int64)
 
-    def step(self, losses: Tensor, lr: float) -> None:
-        """Descend each seed's mean of [seeds, samples]. No seed's loss depends on another's weights."""
-        gradients = list(torch.autograd.grad(losses.sum() / losses.shape[1], self.parameters))
-        with torch.no_grad():
-            if self.max_norm:
-                norms = torch.cat(gradients, 1).norm(dim=1, keepdim=True)
-                scale = (self.max_norm / (norms + 1e-6)).clamp(max=1)
-                gradients = [gradient.mul_(scale) for gradient in gradients]
-            adam(
-                *(self.parameters, gradients, self.means, self.squares, [], self.counts),
-                fused=True,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.999,
-                lr=lr,
-                weight_decay=0,
-                eps=1e-8,
-                maximize=False,
+    def step(self, gradients: Sequence[Any], lr: float, seeds: slice) -> None:
+        """`seeds` is one of a network's `parts`, and there is a gradient for each parameter."""
+        s, scale = seeds.start, 1.0
+        self.counts[s] = count = int(self.counts[s]) + 1
+        if self.max_norm:
+            norm = math.sqrt(sum(_sum_of_squares(gradient[0]) for gradient in gradients))
+            scale = min(1.0, self.max_norm / (norm + 1e-6))
+        for k, gradient in enumerate(gradients):
+            _descend(
+                self.parameters[k][s], gradient[0], self.means[k][s], self.squares[k][s], scale, lr, count
             )
 
-    def tensors(self) -> dict[str, Tensor]:
-        tensors = {}
-        for k, name in enumerate(self.names):
-            tensors[f"adam.weights.{name}"] = self.parameters[k]
-            tensors[f"adam.means.{name}"] = self.means[k]
-            tensors[f"adam.squares.{name}"] = self.squares[k]
-            tensors[f"adam.counts.{name}"] = self.counts[k]
-        return tensors
+    def _rows(self) -> dict[str, Any]:
+        kinds = {"weights": self.parameters, "means": self.means, "squares": self.squares}
+        return {
+            f"adam.{kind}.{name}": rows
+            for kind, arrays in kinds.items()
+            for name, rows in zip(self.names, arrays, strict=True)
+        }
+
+    def state(self) -> dict[str, np.ndarray]:
+        """With the parameters."""
+        return self._rows() | {"adam.counts": self.counts}
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        for name, array in self.state().items():
+            array[...] = state[name]
+
+    def are_finite(self) -> np.ndarray:
+        """For each seed, whether all its parameters are."""
+        return np.all([np.isfinite(parameter).all(1) for parameter in self.parameters], 0)
+
+
+@compiled_loosely
+def _sum_of_squares(gradient: np.ndarray) -> float:
+    total = 0.0
+    for k in range(len(gradient)):
+        total += float(gradient[k]) * gradient[k]
+    return total
+
+
+@compiled
+def _descend(
+    weights: np.ndarray,
+    gradient: np.ndarray,
+    means: np.ndarray,
+    squares: np.ndarray,
+    scale: float,
+    lr: float,
+    count: int,
+) -> None:
+    single, correction = np.float32, math.sqrt(1 - BETA2 ** float(count))
+    step_size, epsilon = single(lr * correction / (1 - BETA1 ** float(count))), single(EPSILON * correction)
+    for k in range(len(weights)):
+        grad = gradient[k] * single(scale)
+        mean = single(BETA1) * means[k] + single(1 - BETA1) * grad
+        square = single(BETA2) * squares[k] + single(1 - BETA2) * grad * grad
+        means[k] = ZERO if abs(mean) < NEGLIGIBLE else mean
+        squares[k] = ZERO if square < NEGLIGIBLE else square
+        weights[k] -= step_size * mean / (np.sqrt(square) + epsilon)

@@ -1,19 +1,19 @@
 """Action distributions.
 
 `outputs` is the policy network's [seeds, outputs, samples], `dist_params` are what `params` makes of it, and
-`actions` is [seeds, action width, samples].
+`actions` is [seeds, action width, samples]. A method that ends in `_grad` gives each sample's gradient at
+`outputs`.
 """
 
 import math
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from rewardlab.envs.problem import Choices, Ranges
 
 FORBIDDEN = -1e9
 """Added to the logit of an action that must not be chosen. Infinity would make the entropy NaN."""
+HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 
 
 class Categorical:
@@ -22,43 +22,60 @@ class Categorical:
     def __init__(self, sizes: tuple[int, ...], levels_of: Ranges | None = None) -> None:
         self.width, self.options, self.levels_of = len(sizes), max(sizes), levels_of
         self.outputs = self.width * self.options
-        unused = torch.arange(self.options) >= torch.tensor(sizes)[:, None]
-        self.padding = FORBIDDEN * unused[..., None] if unused.any() else None
-        self.used = (~unused).flatten().nonzero()[:, 0]
+        self.numbers = np.arange(self.options)[:, None]
+        self.used = np.flatnonzero(np.arange(self.options) < np.array(sizes)[:, None])
 
-    def params(self, outputs: Tensor, masks: Tensor | None = None) -> Tensor:
+    def params(self, outputs: np.ndarray, masks: np.ndarray | None = None) -> np.ndarray:
         """`masks` is [seeds, options of all dimensions, samples], with 1 where an option is allowed."""
+        if len(self.used) < self.outputs:
+            padded = np.zeros_like(outputs)
+            padded[:, self.used] = 1 if masks is None else masks
+            masks = padded
         if masks is not None:
-            penalty = FORBIDDEN * (1 - masks)
-            if self.padding is None:
-                outputs = outputs + penalty
-            else:
-                outputs = outputs.index_add(1, self.used.to(masks.device), penalty)
-        logits = outputs.unflatten(1, (self.width, self.options))
-        return (logits if self.padding is None else logits + self.padding.to(logits.device)).log_softmax(2)
+            outputs = outputs + FORBIDDEN * (1 - masks)
+        logits = outputs.reshape(len(outputs), self.width, self.options, -1)
+        logits = logits - logits.max(2, keepdims=True)
+        return logits - np.log(np.exp(logits).sum(2, keepdims=True))
 
     def noise(self, random: np.random.Generator, size: tuple[int, ...]) -> np.ndarray:
         return 1 - random.random(size, np.float32)
 
-    def sample(self, dist_params: Tensor, noise: Tensor) -> Tensor:
-        cumulative = dist_params.exp().cumsum(2)
-        return (cumulative < noise.unsqueeze(2) * cumulative[:, :, -1:]).sum(2)
+    def sample(self, dist_params: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        cumulative = np.exp(dist_params).cumsum(2)
+        return (cumulative < noise[:, :, None] * cumulative[:, :, -1:]).sum(2)
 
-    def mode(self, dist_params: Tensor) -> Tensor:
-        return dist_params.max(2).indices
+    def mode(self, dist_params: np.ndarray) -> np.ndarray:
+        return dist_params.argmax(2)
 
-    def log_prob(self, dist_params: Tensor, actions: Tensor) -> Tensor:
-        return dist_params.gather(2, actions.unsqueeze(2)).sum((1, 2))
+    def log_prob(self, dist_params: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        return (dist_params * self._one_hot(actions)).sum((1, 2))
 
-    def entropy(self, dist_params: Tensor) -> Tensor:
-        return -(dist_params.softmax(2) * dist_params).sum((1, 2))
+    def log_prob_grad(self, dist_params: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        return self._flat(self._one_hot(actions) - np.exp(dist_params))
 
-    def kl(self, old: Tensor, new: Tensor) -> Tensor:
-        return (old.softmax(2) * (old - new)).sum((1, 2))
+    def entropy(self, dist_params: np.ndarray) -> np.ndarray:
+        return -(np.exp(dist_params) * dist_params).sum((1, 2))
+
+    def entropy_grad(self, dist_params: np.ndarray) -> np.ndarray:
+        probabilities = np.exp(dist_params)
+        terms = probabilities * dist_params
+        return self._flat(probabilities * terms.sum(2, keepdims=True) - terms)
+
+    def kl(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        return (np.exp(old) * (old - new)).sum((1, 2))
+
+    def kl_grad(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        return self._flat(np.exp(new) - np.exp(old))
 
     def for_env(self, actions: np.ndarray) -> np.ndarray:
         """From and to [..., action width]."""
         return self.levels_of.from_unit(actions * 2 / (self.options - 1) - 1) if self.levels_of else actions
+
+    def _one_hot(self, actions: np.ndarray) -> np.ndarray:
+        return actions[:, :, None] == self.numbers
+
+    def _flat(self, grad: np.ndarray) -> np.ndarray:
+        return grad.reshape(len(grad), self.outputs, -1)
 
 
 class Gaussian:
@@ -67,40 +84,63 @@ class Gaussian:
     def __init__(self, space: Ranges) -> None:
         self.space, self.width, self.outputs = space, space.width, 2 * space.width
 
-    def params(self, outputs: Tensor, masks: Tensor | None = None) -> Tensor:
+    def params(self, outputs: np.ndarray, masks: np.ndarray | None = None) -> np.ndarray:
         return outputs
+
+    def halves(self, dist_params: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return dist_params[:, : self.width], dist_params[:, self.width :]
 
     def noise(self, random: np.random.Generator, size: tuple[int, ...]) -> np.ndarray:
         return random.standard_normal(size, np.float32)
 
-    def sample(self, dist_params: Tensor, noise: Tensor) -> Tensor:
-        mean, log_std = dist_params.chunk(2, 1)
-        return mean + log_std.exp() * noise
+    def sample(self, dist_params: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        mean, log_std = self.halves(dist_params)
+        return mean + np.exp(log_std) * noise
 
-    def mode(self, dist_params: Tensor) -> Tensor:
+    def mode(self, dist_params: np.ndarray) -> np.ndarray:
         return dist_params[:, : self.width]
 
-    def log_prob(self, dist_params: Tensor, actions: Tensor) -> Tensor:
-        mean, log_std = dist_params.chunk(2, 1)
-        distance = (actions - mean) / log_std.exp()
-        return -(0.5 * distance * distance + log_std).sum(1) - 0.5 * math.log(2 * math.pi) * self.width
+    def log_prob(self, dist_params: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        mean, log_std = self.halves(dist_params)
+        distance = (actions - mean) / np.exp(log_std)
+        return -(0.5 * distance * distance + log_std + HALF_LOG_2PI).sum(1)
 
-    def entropy(self, dist_params: Tensor) -> Tensor:
+    def log_prob_grad(self, dist_params: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        mean, log_std = self.halves(dist_params)
+        std = np.exp(log_std)
+        distance = (actions - mean) / std
+        return np.concatenate([distance / std, distance * distance - 1], 1)
+
+    def entropy(self, dist_params: np.ndarray) -> np.ndarray:
         """Spread beyond the bounds is clipped away, so it earns nothing: a bonus would only inflate it."""
-        log_std = dist_params[:, self.width :].clamp(max=0)
-        return log_std.sum(1) + 0.5 * math.log(2 * math.pi * math.e) * self.width
+        return (np.minimum(self.halves(dist_params)[1], 0) + HALF_LOG_2PI + 0.5).sum(1)
 
-    def kl(self, old: Tensor, new: Tensor) -> Tensor:
-        (old_mean, old_log_std), (mean, log_std) = old.chunk(2, 1), new.chunk(2, 1)
-        narrowing, distance = old_log_std - log_std, (old_mean - mean) / log_std.exp()
-        return (0.5 * ((2 * narrowing).exp() + distance * distance - 1) - narrowing).sum(1)
+    def entropy_grad(self, dist_params: np.ndarray) -> np.ndarray:
+        mean, log_std = self.halves(dist_params)
+        return np.concatenate([np.zeros_like(mean), log_std <= 0], 1)
+
+    def kl(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        narrowing, distance = self._gaps(old, new)
+        return (0.5 * (np.exp(2 * narrowing) + distance * distance - 1) - narrowing).sum(1)
+
+    def kl_grad(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        narrowing, distance = self._gaps(old, new)
+        std = np.exp(self.halves(new)[1])
+        return np.concatenate([-distance / std, 1 - np.exp(2 * narrowing) - distance * distance], 1)
+
+    def _gaps(self, old: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        (old_mean, old_log_std), (mean, log_std) = self.halves(old), self.halves(new)
+        return old_log_std - log_std, (old_mean - mean) / np.exp(log_std)
 
     def for_env(self, actions: np.ndarray) -> np.ndarray:
         """The environment gets the clipped action; the loss keeps the unclipped one."""
         return self.space.from_unit(np.nan_to_num(actions))
 
 
-def make_distribution(space: Choices | Ranges, levels: int | None) -> Categorical | Gaussian:
+Distribution = Categorical | Gaussian
+
+
+def make_distribution(space: Choices | Ranges, levels: int | None) -> Distribution:
     if isinstance(space, Choices):
         return Categorical(space.sizes)
     return Categorical((levels,) * space.width, levels_of=space) if levels else Gaussian(space)

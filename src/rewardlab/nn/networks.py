@@ -5,26 +5,35 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from rewardlab.core.compiling import compiled_loosely
+from rewardlab.nn import kernel
+
+ALL = slice(None)
+Generators = Sequence[np.random.Generator]
+"""One for each seed."""
+
+_NO_WEIGHTS, _NO_INPUTS = np.empty(0, np.float32), np.empty((0, 0), np.float32)
 
 
 class Network:
-    """A tanh network for each generator, with all of a seed's parameters in one row of `weights`.
+    """A tanh or ReLU network for each generator, with all of a seed's parameters in one row of `weights`.
 
     Weights are Gaussian, with each unit's incoming vector scaled to norm 1 (0.01 in the last layer).
+    The last `constant` outputs do not depend on the input: only their biases are learned.
     """
 
-    def __init__(self, sizes: Sequence[int], generators: Sequence[np.random.Generator], device: str) -> None:
-        self.sizes = tuple(sizes)
-        weights = np.zeros((len(generators), sum((a + 1) * b for a, b in pairwise(sizes))), np.float32)
-        for depth, (matrix, _) in enumerate(self.layers(weights), start=2):
+    def __init__(
+        self, sizes: Sequence[int], generators: Generators, relu: bool = False, constant: int = 0
+    ) -> None:
+        self.sizes, self.relu, self._sizes = tuple(sizes), relu, np.array(sizes)
+        size = sum((a + 1) * b for a, b in pairwise(sizes))
+        self.weights: Any = np.zeros((len(generators), size), np.float32)
+        for depth, (matrix, _) in enumerate(self.layers(self.weights), start=2):
             matrix[...] = [random.standard_normal(matrix.shape[1:], np.float32) for random in generators]
             matrix *= (0.01 if depth == len(sizes) else 1) / np.linalg.norm(matrix, axis=2, keepdims=True)
-        self.weights = torch.tensor(weights, device=device, requires_grad=True)
-        self._views = self.layers(self.weights.detach().numpy()) if device == "cpu" else []
+        self.frozen = slice(size - sizes[-1] - constant * sizes[-2], size - sizes[-1])
+        self.weights[:, self.frozen] = 0
+        self._units, self._hidden = sum(sizes[1:-1]) + max(sizes[1:-1], default=0), np.empty(0, np.float32)
 
     def layers(self, rows: Any) -> list[tuple[Any, Any]]:
         """Views of each layer's [seeds, outputs, inputs] matrix and [seeds, outputs, 1] bias."""
@@ -35,74 +44,48 @@ class Network:
             start = end
         return views
 
-    def __call__(self, x: Tensor) -> Tensor:
-        if not x.is_cpu:
-            return self.plainly(x)
-        if torch.is_grad_enabled():
-            return _OnNumPy.apply(self.weights, x, self)
-        return torch.from_numpy(self.activations(x.numpy())[-1])
+    def named_layers(self, name: str) -> dict[str, np.ndarray]:
+        """The same views, as a saved policy names them."""
+        arrays = {}
+        for depth, layer in enumerate(self.layers(self.to_numpy(self.weights))):
+            arrays[f"{name}.{depth}.weight"], arrays[f"{name}.{depth}.bias"] = layer
+        return arrays
 
-    def plainly(self, x: Tensor) -> Tensor:
-        for depth, (matrix, bias) in enumerate(self.layers(self.weights)):
-            x = torch.baddbmm(bias, matrix, x.tanh() if depth else x)
-        return x
+    def to_numpy(self, rows: Any) -> np.ndarray:
+        return rows
 
-    def activations(self, x: np.ndarray) -> list[np.ndarray]:
-        """The input, and the output of each layer."""
-        kept = [x]
-        for depth, (matrix, bias) in enumerate(self._views, start=1):
-            kept.append(y := matrix @ kept[-1])
-            _add_bias(y, bias)
-            if depth < len(self._views):
-                np.tanh(y, out=y)
-        return kept
+    def parts(self) -> list[slice]:
+        """The seeds that take a gradient step together."""
+        return [slice(s, s + 1) for s in range(len(self.weights))]
 
-    def gradient(self, activations: list[np.ndarray], grad: np.ndarray) -> np.ndarray:
-        """From the loss's gradient at the output to its gradient at `weights`."""
-        gradient = np.empty(self.weights.shape, np.float32)
-        parts = self.layers(gradient)
-        grad.sum(2, keepdims=True, out=parts[-1][1])
-        for depth in reversed(range(len(parts))):
-            np.matmul(grad, activations[depth].mT, out=parts[depth][0])
-            if depth:
-                matrix = self._views[depth][0].mT
-                # matmul leaves BLAS for an inner size of 1.
-                grad = matrix @ grad if grad.shape[1] > 1 else np.einsum("sij,sjk->sik", matrix, grad)
-                _through_tanh(grad, activations[depth], parts[depth - 1][1])
+    def __call__(self, x: np.ndarray, seeds: slice = ALL) -> np.ndarray:
+        count, inputs, samples = x.shape
+        x, weights = np.ascontiguousarray(x, np.float32), self.weights[seeds]
+        if (count, inputs) != (len(weights), self.sizes[0]):
+            raise ValueError(f"the network takes {self.sizes[0]} inputs of {len(weights)} seeds: {x.shape}")
+        if len(self._hidden) < self._units * samples:
+            self._hidden = np.empty(self._units * samples, np.float32)
+        outputs = np.empty((count, self.sizes[-1], samples), np.float32)
+        kernel.forward(self._sizes, self.relu, weights, x, self._hidden, outputs)
+        self._last: Any = weights, x
+        return outputs
+
+    def gradient(self, grad: np.ndarray) -> Any:
+        """The gradient at the weights, given that at the output of the last call, on one of `parts`."""
+        gradient = np.empty(self._last[0].shape, np.float32)
+        self._backward(grad, gradient[0], _NO_INPUTS)
+        gradient[:, self.frozen] = 0
         return gradient
 
+    def input_gradient(self, grad: np.ndarray) -> np.ndarray:
+        """Likewise the gradient at the input. A call allows only one of the two."""
+        gradient = np.empty(self._last[1].shape, np.float32)
+        self._backward(grad, _NO_WEIGHTS, gradient[0])
+        return gradient
 
-class _OnNumPy(torch.autograd.Function):
-    """`Network.plainly` as one step of autograd, for CPUs.
-
-    On AMD processors NumPy's BLAS is twice as fast as the one in torch, and its tanh ten times.
-    """
-
-    @staticmethod
-    def forward(ctx: Any, weights: Tensor, x: Tensor, network: Network) -> Tensor:
-        ctx.network, ctx.activations = network, network.activations(x.numpy())
-        return torch.from_numpy(ctx.activations[-1])
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        return torch.from_numpy(ctx.network.gradient(ctx.activations, grad.contiguous().numpy())), None, None
-
-
-@compiled_loosely
-def _add_bias(y: np.ndarray, bias: np.ndarray) -> None:
-    for s in range(y.shape[0]):
-        for unit in range(y.shape[1]):
-            row, shift = y[s, unit], bias[s, unit, 0]
-            for k in range(len(row)):
-                row[k] += shift
-
-
-@compiled_loosely
-def _through_tanh(grad: np.ndarray, y: np.ndarray, bias_grad: np.ndarray) -> None:
-    for s in range(y.shape[0]):
-        for unit in range(y.shape[1]):
-            row, output, total = grad[s, unit], y[s, unit], np.float32(0)
-            for k in range(len(row)):
-                row[k] *= np.float32(1) - output[k] * output[k]
-                total += row[k]
-            bias_grad[s, unit, 0] = total
+    def _backward(self, grad: np.ndarray, weight_grad: np.ndarray, input_grad: np.ndarray) -> None:
+        (weights, x), self._last = self._last, None
+        if len(x) != 1:
+            raise ValueError("the activations of only one seed are kept")
+        grad = np.ascontiguousarray(grad, np.float32).reshape(self.sizes[-1], x.shape[2])
+        kernel.backward(self._sizes, self.relu, weights[0], x[0], self._hidden, grad, weight_grad, input_grad)

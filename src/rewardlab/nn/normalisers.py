@@ -26,12 +26,12 @@ class Encoder:
             start["count"] = np.zeros(1)
             self.moments = {f"encoder.{k}": np.tile(v[:, None], (seeds, 1, 1)) for k, v in start.items()}
 
-    def __call__(self, observations: np.ndarray) -> np.ndarray:
+    def __call__(self, observations: np.ndarray, seeds: slice = slice(None)) -> np.ndarray:
         """From [seeds, samples, observations and any further columns] to float32 [seeds, inputs, samples]."""
         numbers = self._numbers(observations)
         if self.moments:
             mean, variance, _ = self.moments.values()
-            numbers = ((numbers - mean) * variance**-0.5).clip(-LIMIT, LIMIT)
+            numbers = ((numbers - mean[seeds]) / np.sqrt(variance[seeds])).clip(-LIMIT, LIMIT)
         if not self.categories:
             return np.ascontiguousarray(numbers, np.float32)
         one_hot = [observations[:, None, :, k] == np.arange(size)[:, None] for k, size in self.categories]

@@ -84,6 +84,8 @@ def _rearrange(arrays: dict[str, np.ndarray]) -> None:
         elif (batch := name.removesuffix("best_value")) != name:
             best = np.column_stack([arrays[name], arrays[f"{batch}best_state"]])
             arrays[f"{batch}records"] = best[arrays[f"{batch}owner"]]
+    if "adam.counts.policy" in arrays:  # PPO's seeds shared their count of gradient steps
+        arrays["adam.counts"] = np.full(len(arrays["beta"]), int(arrays["adam.counts.policy"].item()))
     if "kl_coeff" in arrays and "returns" in arrays:  # RLlib's
         squares, count = arrays["returns"][:, None]
         arrays |= {"scaler.running": np.zeros((1, 1)), "scaler.squares": squares, "scaler.count": count}

@@ -43,6 +43,6 @@ class PPO(PPOSettings):
         return PPOLearner(self, problem, seeds, steps)
 
     def policy(self, problem: Problem, arrays: Mapping[str, np.ndarray]) -> Policy:
-        from rewardlab.agents.ppo.model import load_policy
+        from rewardlab.agents.ppo.model import ActorCritic
 
-        return load_policy(self, problem, arrays)
+        return ActorCritic(self.replace(device="cpu"), problem, seeds=[0]).as_policy(arrays)

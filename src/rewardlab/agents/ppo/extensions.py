@@ -1,9 +1,9 @@
 """How PPO is extended: by a transform of its rewards, or an auxiliary loss."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 from rewardlab.agents.base import Arrays, fill
 from rewardlab.agents.ppo.rollout import Rollout
@@ -25,8 +25,8 @@ class Extension:
         """Called once an iteration, with what the extensions before it made of the rewards."""
         return rewards
 
-    def loss(self) -> Tensor | None:
-        """[seeds], added to each minibatch's loss."""
+    def policy_gradient(self, seeds: slice) -> Any:
+        """An auxiliary loss's gradient at these seeds' policy network, added to each minibatch's."""
         return None
 
 

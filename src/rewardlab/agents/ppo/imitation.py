@@ -1,10 +1,9 @@
 """Self-imitation late in a run, so that the best behaviour found is not forgotten."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from rewardlab.agents.base import Arrays
 from rewardlab.agents.hashing import EMPTY, fingerprints
@@ -37,8 +36,8 @@ class Imitation(Extension):
             "plan": np.full(1, -1),
             "paths": np.full((len(seeds), problem.episode_steps), -1),
         }
-        self.demonstration: tuple[np.ndarray, Tensor, Tensor] | None = None
-        self.inputs: Tensor | None = None
+        self.demonstration: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
+        self.inputs: np.ndarray | None = None
 
     def state(self) -> Arrays:
         return self.arrays | packed(self.memories)
@@ -58,16 +57,21 @@ class Imitation(Extension):
             plan = int(PLANS * (progress - share) / (1 - share))
             fresh, self.arrays["plan"][0] = plan > self.arrays["plan"][0], plan
             if fresh or self.demonstration is None:
-                self.demonstration = self._replay(replan=fresh, discrete=rollout.actions.dtype == torch.int64)
+                self.demonstration = self._replay(replan=fresh, discrete=rollout.actions.dtype == np.int64)
             self.inputs = self.model.inputs(self.demonstration[0])
         return rewards
 
-    def loss(self) -> Tensor | None:
+    def policy_gradient(self, seeds: slice) -> Any:
+        """Of the episode's mean negative log-probability."""
         if self.demonstration is None or self.inputs is None:
             return None
         _, actions, weights = self.demonstration
-        log_probs = self.model.distribution.log_prob(self.model.dist_params(self.inputs), actions)
-        return -(weights * log_probs).sum(1)
+        if not (length := np.count_nonzero(weights[seeds], axis=1).max()):
+            return None
+        # Padding to a neighbour's length would change how sums are rounded.
+        inputs, actions, weights = (array[seeds, ..., :length] for array in (self.inputs, actions, weights))
+        grad = self.model.distribution.log_prob_grad(self.model.dist_params(inputs, seeds), actions)
+        return self.model.policy_network.gradient(-weights[:, None] * grad)
 
     def _remember(self, rollout: Rollout) -> None:
         # Ending at the time limit says nothing about the step itself, which may come earlier in a splice.
@@ -77,7 +81,7 @@ class Imitation(Extension):
             final[:, step] &= ages < self.problem.episode_steps
             ages *= rollout.ended[:, step] == RUNNING
         seeds = len(final)
-        actions = rollout.actions.cpu().numpy().transpose(0, 2, 1).astype(np.float32)
+        actions = rollout.actions.transpose(0, 2, 1).astype(np.float32)
         next_observations = rollout.next_observations()
         targets = np.where(final, EMPTY, fingerprints(next_observations)).reshape(seeds, -1)
         sources, rewards = fingerprints(rollout.acted_on()), rollout.rewards.reshape(seeds, -1)
@@ -85,7 +89,7 @@ class Imitation(Extension):
         for position, kept in enumerate(self.problem.worth_exploring(next_observations).reshape(seeds, -1)):
             remember(self._memory(position), tuple(part[position, kept] for part in steps))
 
-    def _replay(self, replan: bool, discrete: bool) -> tuple[np.ndarray, Tensor, Tensor]:
+    def _replay(self, replan: bool, discrete: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The observations, actions and weights of each seed's episode, padded to the longest."""
         batch, paths = Batch(self.problem, self.seeds, copies=1), self.arrays["paths"]
         first = self.model.with_masks(batch.observations, batch.masks)[:, 0]
@@ -110,4 +114,4 @@ class Imitation(Extension):
         weights = self.agent.imitation * shown / np.maximum(shown.sum(1, keepdims=True), 1)
         actions = (actions * shown[..., None]).transpose(0, 2, 1)
         actions = np.ascontiguousarray(actions, np.int64 if discrete else None)
-        return observations, self.model.tensor(actions), self.model.tensor(weights.astype(np.float32))
+        return observations, actions, weights.astype(np.float32)

@@ -1,17 +1,17 @@
 """PPO's loop: collect steps, estimate advantages, take some epochs of gradient steps."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
-import torch
 
 from rewardlab.agents.base import Arrays, BatchLearner, fill, under
 from rewardlab.agents.ppo.extensions import Extension, RewardScale
 from rewardlab.agents.ppo.imitation import Imitation
-from rewardlab.agents.ppo.loss import ppo_loss
-from rewardlab.agents.ppo.minibatches import Samples, minibatches
-from rewardlab.agents.ppo.model import ActorCritic, Generators
+from rewardlab.agents.ppo.loss import policy_loss, value_loss
+from rewardlab.agents.ppo.minibatches import Minibatch, Samples, minibatches
+from rewardlab.agents.ppo.model import ActorCritic
 from rewardlab.agents.ppo.novelty import Novelty
 from rewardlab.agents.ppo.rollout import Rollout, collect, generalised_advantages, values_of
 from rewardlab.agents.ppo.settings import PPOSettings
@@ -19,20 +19,19 @@ from rewardlab.agents.schedule import annealed
 from rewardlab.core.streams import Purpose, generator
 from rewardlab.envs.batch import Batch
 from rewardlab.envs.problem import Problem
-from rewardlab.nn.adam import Adam
+from rewardlab.nn.indexing import take, take_grad
+from rewardlab.nn.networks import Generators, Network
 
 
 class PPOLearner(BatchLearner):
     def __init__(self, agent: PPOSettings, problem: Problem, seeds: Sequence[int], steps: int) -> None:
-        torch.set_num_threads(1)  # cores are better spent on other seeds, and sums keep their order
         # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise each
         # minibatch's activations would be fetched from the operating system, page by page.
         np.empty(30_000_000, np.uint8)
         self.agent, self.seeds, self.budget = agent, seeds, steps
         super().__init__(Batch(problem, seeds, agent.copies))
         self.model = ActorCritic(agent, problem, seeds)
-        self.adam = Adam(self.model.parameters, agent.max_grad_norm)
-        self.kl_coef = torch.full((len(seeds), 1), float(agent.kl_coeff), device=agent.device)
+        self.kl_coef = np.full((len(seeds), 1), agent.kl_coeff, np.float32)
         self.extensions: list[Extension] = []
         if agent.scale_rewards:
             self.extensions.append(RewardScale(len(seeds), agent.copies, agent.gamma))
@@ -42,21 +41,16 @@ class PPOLearner(BatchLearner):
             self.extensions.append(Imitation(agent, problem, self.model, seeds, steps))
 
     def train(self, until: int) -> None:
-        torch.set_flush_denormal(True)  # fading Adam moments would otherwise slow every step
-        try:
-            with np.errstate(all="ignore"):  # a failed seed's NaNs stay in its own rows
-                while self.steps < until and len(self.failures) < len(self.seeds):
-                    self._iterate()
-        finally:
-            torch.set_flush_denormal(False)
+        with np.errstate(all="ignore"):  # a failed seed's NaNs stay in its own rows
+            while self.steps < until and len(self.failures) < len(self.seeds):
+                self._iterate()
 
     def _iterate(self) -> None:
         agent, progress = self.agent, self.steps / self.budget
         generators = [generator(seed, Purpose.EXPLORATION, self.steps) for seed in self.seeds]
         steps = math.ceil(min(agent.batch_steps, self.budget - self.steps) / agent.copies)
         rollout = collect(self.model, self.batch, steps, generators)
-        for what, numbers in (("a reward", rollout.rewards), ("an observation", rollout.observations)):
-            self._fail_unless_finite(numbers, f"the environment gave {what} that is NaN or infinite")
+        self.check_steps(rollout.rewards, rollout.observations)
 
         # The first steps are taken at random, on blank inputs, and set the scale before any is learned from.
         acted_on, encoder, rewards = rollout.acted_on(), self.model.encoder, rollout.rewards
@@ -77,54 +71,81 @@ class PPOLearner(BatchLearner):
         advantages = (advantages - advantages.mean((1, 2), keepdims=True)) / std
         flat = (array.reshape(len(array), -1).astype(np.float32) for array in (values, advantages, returns))
         log_probs = self.model.distribution.log_prob(rollout.dist_params, rollout.actions)
-        return Samples(rollout.actions, rollout.dist_params, log_probs, *map(self.model.tensor, flat))
+        return Samples(rollout.actions, rollout.dist_params, log_probs, *flat)
 
     def _optimise(
         self, observations: np.ndarray, samples: Samples, generators: Generators, progress: float
     ) -> None:
-        agent = self.agent
+        agent, model, parts = self.agent, self.model, []
         lr = annealed(agent.lr, agent.lr_end, progress)
         ent_coef = annealed(agent.entropy, agent.entropy_end, progress)
-        for epoch in minibatches(agent, self.model, observations, samples, generators):
-            kls = []
-            for minibatch in epoch:
-                loss, kl = ppo_loss(agent, self.model, minibatch, self.kl_coef, ent_coef)
-                for extension in self.extensions:
-                    if (extra := extension.loss()) is not None:
-                        loss = loss + extra[:, None]
-                self.adam.step(loss, lr)
-                if kl is not None:
-                    kls.append(kl.detach())
-        if kls:
-            kl = torch.cat(kls, 1).mean(1, keepdim=True)
-            too_far, too_near = kl > 2 * agent.kl_target, kl < agent.kl_target / 2
-            self.kl_coef *= torch.where(too_far, 1.5, torch.where(too_near, 0.5, 1))
-        health = loss.detach().sum(1) + sum(weights.detach().sum(1) for weights in self.adam.parameters)
-        reason = "the loss became NaN or infinite; try a lower agent.lr"
-        self._fail_unless_finite(health.cpu().numpy(), reason)
+        for seeds in model.policy_network.parts():
+            for epoch in minibatches(agent, model, observations, samples, generators, seeds):
+                reports = []
+                for minibatch in epoch:
+                    gradients, report = self._gradients(minibatch, ent_coef, seeds)
+                    model.adam.step(gradients, lr, seeds)
+                    reports.append(report)
+            parts.append([report() for report in reports])
+        self.latest = _means(parts) | {
+            "explained_variance": explained_variance(samples.values, samples.returns)
+        }
+        if agent.kl_coeff:
+            kl = self.latest["kl"]
+            self.kl_coef[kl > 2 * agent.kl_target] *= 1.5
+            self.kl_coef[kl < agent.kl_target / 2] *= 0.5
+        losses = self.latest["policy_loss"] + self.latest["value_loss"]
+        self.check_loss(np.isfinite(losses) & model.adam.are_finite())
 
-    def _fail_unless_finite(self, numbers: np.ndarray, reason: str) -> None:
-        for position in np.flatnonzero(~np.isfinite(numbers).reshape(len(numbers), -1).all(1)).tolist():
-            self.failures.setdefault(position, reason)
-            self.batch.active[position] = False
+    def _gradients(
+        self, minibatch: Minibatch, ent_coef: float, seeds: slice
+    ) -> tuple[list[Any], Callable[[], Arrays]]:
+        """Of the minibatch's mean loss at both networks' weights, and a function for its diagnostics."""
+        agent, model, (inputs, inverse_index, old) = self.agent, self.model, minibatch
+
+        def at_weights(network: Network, grad: np.ndarray) -> Any:
+            return network.gradient(take_grad(grad, inverse_index, inputs.shape[2]) / grad.shape[-1])
+
+        dist_params = take(model.dist_params(inputs, seeds), inverse_index)
+        grad, of_policy = policy_loss(
+            agent, model.distribution, dist_params, old, self.kl_coef[seeds], ent_coef
+        )
+        policy_gradient = at_weights(model.policy_network, grad)
+        for extension in self.extensions:
+            if (extra := extension.policy_gradient(seeds)) is not None:
+                policy_gradient += extra
+        grad, of_value = value_loss(agent, take(model.value(inputs, seeds), inverse_index), old)
+        return [policy_gradient, at_weights(model.value_network, grad)], lambda: of_policy() | of_value()
 
     def policy_arrays(self, position: int) -> Arrays:
         return self.model.policy_arrays(position)
 
-    def _tensors(self) -> dict[str, torch.Tensor]:
-        return self.adam.tensors() | {"beta": self.kl_coef}
-
     def state(self) -> Arrays:
-        tensors = {name: tensor.numpy(force=True) for name, tensor in self._tensors().items()}
+        arrays = self.model.adam.state() | self.model.encoder.moments | {"beta": self.kl_coef}
         for extension in self.extensions:
             prefix = type(extension).__name__
-            tensors |= {f"{prefix}.{name}": array for name, array in extension.state().items()}
-        return tensors | self.model.encoder.moments | super().state()
+            arrays |= {f"{prefix}.{name}": array for name, array in extension.state().items()}
+        return arrays | super().state()
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        for name, tensor in self._tensors().items():
-            tensor.detach().copy_(torch.tensor(state[name]).view_as(tensor))
-        fill(self.model.encoder.moments, state)
+        self.model.adam.restore(state)
+        fill(self.model.encoder.moments | {"beta": self.kl_coef}, state)
         for extension in self.extensions:
             extension.restore(under(f"{type(extension).__name__}.", state))
         super().restore(state)
+
+
+def _means(parts: list[list[Arrays]]) -> Arrays:
+    """Each seed's means, from the samples of each part's minibatches."""
+    return {
+        name: np.concatenate(
+            [np.hstack([each[name] for each in part]).mean(1, dtype=float) for part in parts]
+        )
+        for name in parts[0][0]
+    }
+
+
+def explained_variance(values: np.ndarray, returns: np.ndarray) -> np.ndarray:
+    """Of [seeds, samples]: 1 for a perfect critic, 0 for a constant one, and 0 for equal returns."""
+    variance = returns.var(1).astype(float)
+    return np.where(variance > 0, 1 - (returns - values).var(1) / variance, 0)

@@ -1,37 +1,53 @@
-"""PPO's loss. On small networks each torch operation counts, so both clips take their cheapest form."""
+"""PPO's losses, each with its gradient at the output of its network. Arrays end with the samples."""
 
-import torch
-from torch import Tensor
+from collections.abc import Callable
 
-from rewardlab.agents.ppo.minibatches import Minibatch, take
-from rewardlab.agents.ppo.model import ActorCritic
+import numpy as np
+
+from rewardlab.agents.base import Arrays
+from rewardlab.agents.ppo.minibatches import Samples
 from rewardlab.agents.ppo.settings import PPOSettings
+from rewardlab.nn.distributions import Distribution
+
+Loss = tuple[np.ndarray, Callable[[], Arrays]]
+"""Each sample's gradient, and a function that gives each sample's diagnostics, among them the loss."""
 
 
-def ppo_loss(
-    agent: PPOSettings, model: ActorCritic, minibatch: Minibatch, kl_coef: Tensor, ent_coef: float
-) -> tuple[Tensor, Tensor | None]:
-    """Each sample's loss, and its KL(old‖new) if penalised: [seeds, samples]. `kl_coef` is [seeds, 1]."""
-    distribution, (inputs, inverse_index, old) = model.distribution, minibatch
-    unique_values, unique_params = model.value(inputs), model.dist_params(inputs)
-    values, dist_params = take(unique_values, inverse_index), take(unique_params, inverse_index)
-
-    # min(r·A, clip(r, 1 ± ε)·A) is r·A, capped at A + ε·|A|.
-    ratio = (distribution.log_prob(dist_params, old.actions) - old.log_probs).exp()
-    pg_loss = -(ratio * old.advantages).clamp(max=old.advantages.add(old.advantages.abs(), alpha=agent.clip))
-
-    # max((V − R)², (clip(V, V_old ± c) − R)²). Where the second is larger, V is clipped and has no gradient.
-    if agent.vf_clip_param is not None:
-        with torch.no_grad():
-            v_clipped = values.clamp(old.values - agent.vf_clip_param, old.values + agent.vf_clip_param)
-            is_worse = (v_clipped - old.returns).abs_() > (values - old.returns).abs_()
-        values = torch.where(is_worse, v_clipped, values)
-    v_loss = torch.nn.functional.mse_loss(values, old.returns, reduction="none")
-
-    loss, kl = pg_loss.add(v_loss, alpha=agent.vf_coeff), None
+def policy_loss(
+    agent: PPOSettings,
+    distribution: Distribution,
+    dist_params: np.ndarray,
+    old: Samples,
+    kl_coef: np.ndarray,
+    ent_coef: float,
+) -> Loss:
+    """−min(r·A, clip(r, 1 ± ε)·A) + β·KL(old‖new) − c·entropy. `kl_coef` is [seeds, 1]."""
+    ratio = np.exp(distribution.log_prob(dist_params, old.actions) - old.log_probs)
+    # The minimum is r·A, capped at A + ε·|A|. Below the cap, its gradient is r·A times that of log π.
+    gain, cap = ratio * old.advantages, old.advantages + agent.clip * np.abs(old.advantages)
+    grad = np.where(gain > cap, 0, -gain)[:, None] * distribution.log_prob_grad(dist_params, old.actions)
     if agent.kl_coeff:
-        kl = distribution.kl(old.dist_params, dist_params)
-        loss = loss + kl_coef * kl
+        grad += kl_coef[:, None] * distribution.kl_grad(old.dist_params, dist_params)
     if ent_coef:
-        loss = loss.sub(take(distribution.entropy(unique_params), inverse_index), alpha=ent_coef)
-    return loss, kl
+        grad -= ent_coef * distribution.entropy_grad(dist_params)
+
+    def diagnostics() -> Arrays:
+        return {
+            "kl": distribution.kl(old.dist_params, dist_params),
+            "clip_fraction": np.abs(ratio - 1) > agent.clip,
+            "entropy": distribution.entropy(dist_params),
+            "policy_loss": -np.minimum(gain, cap),
+        }
+
+    return grad, diagnostics
+
+
+def value_loss(agent: PPOSettings, values: np.ndarray, old: Samples) -> Loss:
+    """max((V − R)², (clip(V, V_old ± c) − R)²). Where the second is larger, V has no gradient."""
+    error = values - old.returns
+    grad = 2 * agent.vf_coeff * error
+    if (limit := agent.vf_clip_param) is not None:
+        clipped_error = np.clip(values, old.values - limit, old.values + limit) - old.returns
+        is_worse = np.abs(clipped_error) > np.abs(error)
+        error, grad = np.where(is_worse, clipped_error, error), np.where(is_worse, 0, grad)
+    return grad, lambda: {"value_loss": error * error}

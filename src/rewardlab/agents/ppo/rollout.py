@@ -3,19 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from rewardlab.agents.ppo.model import ActorCritic, Generators
+from rewardlab.agents.ppo.model import ActorCritic
 from rewardlab.agents.ppo.settings import PPOSettings
 from rewardlab.core.compiling import compiled
 from rewardlab.envs.batch import Batch
 from rewardlab.envs.problem import RUNNING, TRUNCATED
+from rewardlab.nn.networks import Generators
 
 
 @dataclass
 class Rollout:
-    """Arrays are [seeds, steps, copies, ...]. Tensors end in steps × copies samples, in that order."""
+    """Arrays are [seeds, steps, copies, ...]. The last two end in steps × copies samples, in that order."""
 
     observations: np.ndarray
     """One step longer than the rest: it ends with where each copy now stands."""
@@ -23,8 +22,8 @@ class Rollout:
     ended: np.ndarray
     final_observations: dict[int, np.ndarray]
     """For each step at which an episode ended, [seeds, copies, observations]: where it ended."""
-    actions: Tensor
-    dist_params: Tensor
+    actions: np.ndarray
+    dist_params: np.ndarray
 
     def acted_on(self) -> np.ndarray:
         """[seeds, samples, observations]: what each action was chosen on."""
@@ -39,13 +38,12 @@ class Rollout:
         return next_observations
 
 
-@torch.no_grad()
 def collect(model: ActorCritic, batch: Batch, steps: int, generators: Generators) -> Rollout:
     first = model.with_masks(batch.observations, batch.masks)
     seeds, copies, width = first.shape
     distribution, size = model.distribution, (seeds, steps, copies)
     draws = [distribution.noise(random, (steps, distribution.width, copies)) for random in generators]
-    noise = model.tensor(np.stack(draws, 1))
+    noise = np.stack(draws, 1)
     observations = np.empty((seeds, steps + 1, copies, width), first.dtype)
     rewards, ended = np.empty(size), np.empty(size, np.int8)
     final_observations, actions, dist_params = {}, [], []
@@ -59,11 +57,10 @@ def collect(model: ActorCritic, batch: Batch, steps: int, generators: Generators
         if step.ended.any():
             no_options = None if batch.masks is None else np.zeros_like(batch.masks)
             final_observations[t] = model.with_masks(step.final_observations, no_options)
-    tensors = torch.cat(actions, -1), torch.cat(dist_params, -1)
-    return Rollout(observations, rewards, ended, final_observations, *tensors)
+    by_sample = np.concatenate(actions, -1), np.concatenate(dist_params, -1)
+    return Rollout(observations, rewards, ended, final_observations, *by_sample)
 
 
-@torch.no_grad()
 def values_of(model: ActorCritic, rollout: Rollout) -> tuple[np.ndarray, np.ndarray]:
     """The values and the next values, [seeds, steps, copies].
 
@@ -73,7 +70,7 @@ def values_of(model: ActorCritic, rollout: Rollout) -> tuple[np.ndarray, np.ndar
 
     def value(observations: np.ndarray) -> np.ndarray:
         flat = observations.reshape(len(observations), -1, observations.shape[-1])
-        return model.value(model.inputs(flat)).cpu().numpy().reshape(observations.shape[:-1])
+        return model.value(model.inputs(flat)).reshape(observations.shape[:-1])
 
     values = value(rollout.observations)
     next_values = np.where(rollout.ended == RUNNING, values[:, 1:], 0)

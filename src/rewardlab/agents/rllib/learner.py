@@ -25,6 +25,15 @@ from rewardlab.envs.batch import Tally
 from rewardlab.envs.problem import Problem
 from rewardlab.nn.normalisers import Encoder, RewardScaler
 
+DIAGNOSTICS = {
+    "kl": "mean_kl_loss",
+    "entropy": "entropy",
+    "explained_variance": "vf_explained_var",
+    "policy_loss": "policy_loss",
+    "value_loss": "vf_loss",
+}
+"""RLlib's names for them. They are of its last minibatch."""
+
 
 class NotFinite(Exception):
     """Names what became NaN or infinite."""
@@ -95,8 +104,10 @@ class RLlibLearner(Learner):
             minibatch_size=options.minibatch_size,
             shuffle_batch_per_epoch=options.shuffle_batch_per_epoch,
         )
-        if not np.isfinite(metrics[DEFAULT_MODULE_ID][self.learner.TOTAL_LOSS_KEY].peek()).all():
+        figures = metrics[DEFAULT_MODULE_ID]
+        if not np.isfinite(figures[self.learner.TOTAL_LOSS_KEY].peek()).all():
             raise NotFinite("the loss")
+        self.latest = {name: np.array([float(figures[key].peek())]) for name, key in DIAGNOSTICS.items()}
         self._send_weights()
         if not is_first:
             self.encoder.update(np.concatenate(raw)[None])
@@ -121,7 +132,7 @@ class RLlibLearner(Learner):
         return acting_arrays(self.module, self.encoder) | scaler | {"kl_coeff": kl_coeff.numpy(force=True)}
 
     def state(self) -> Arrays:
-        arrays = self._views() | {"steps": np.array([self.steps])}
+        arrays = self._views() | self._latest_state() | {"steps": np.array([self.steps])}
         for index, moments in self.learner.get_optimizer().state_dict()["state"].items():
             arrays |= {f"adam.{index}.{name}": moment.numpy() for name, moment in moments.items()}
         for index, env in enumerate(self.envs):
@@ -141,6 +152,7 @@ class RLlibLearner(Learner):
         with contained(generator(self.seed, Purpose.WEIGHTS)):
             self.learner.after_gradient_based_update(timesteps=timesteps)
         fill(self._views(), state)
+        self._restore_latest(state)
         for index, env in enumerate(self.envs):
             env.batch.restore(under(f"env.{index}.", state))
             env.problem.pause(env.batch.dynamics)
