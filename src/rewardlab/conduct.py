@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from rewardlab.core.notes import note
-from rewardlab.core.settings import FILE
 from rewardlab.diagnosing import Diagnoser
 from rewardlab.envs.problem import Problem
 from rewardlab.reports.writing import publish
@@ -15,9 +14,9 @@ from rewardlab.running.job_run import PlannedJob
 from rewardlab.running.problems import Problems, in_worker, refuse_idle
 from rewardlab.running.training import check_objective
 from rewardlab.running.workers import Worker
-from rewardlab.store.files import read_json
-from rewardlab.store.folder import DIAGNOSES, MANIFEST, claim, finished_jobs, job_numbers, load_results
+from rewardlab.store.folder import DIAGNOSES, MANIFEST, claim, load_results, read_manifest
 from rewardlab.store.job import Job
+from rewardlab.store.job_files import JobFiles, job_numbers
 from rewardlab.store.migrations import changes_since_1
 from rewardlab.store.plans import Plan
 from rewardlab.store.records import Results
@@ -31,33 +30,44 @@ Checked = Sequence[tuple[Job, Problem | None]]
 
 def run_grid(jobs: Jobs, tuning: Tuning | None, options: RunOptions) -> Results:
     """Without `tuning`, a single run."""
-    axes = {key: list(dict.fromkeys(swept[key] for swept, _ in jobs)) for key in jobs[0][0]}
-    plan = Plan("grid" if tuning else "run", [job for _, job in jobs], {"sweep": axes})
-    with options.workers(sum(len(job.seed_groups()) for _, job in jobs)) as workers:
-        problems, done = Problems(), finished_jobs(options.out)
-        cells = [
-            PlannedJob(number, swept, job, None if number in done else problems.of(job, workers[0]))
-            for number, (swept, job) in enumerate(jobs)
+    folder, problems = options.out, Problems()
+    plan = Plan("grid" if tuning else "run", [job for _, job in jobs], swept=[swept for swept, _ in jobs])
+    plan.joined(read_manifest(folder)[1], folder)
+    is_due = [
+        JobFiles(folder, cell.number).lacks(job) for cell, job in zip(plan.cells, plan.jobs, strict=True)
+    ]
+    with options.workers(sum(len(job.seed_groups()) for job in plan.jobs)) as workers:
+        checked = [
+            (job, problems.of(job, workers[0]) if due else None)
+            for job, due in zip(plan.jobs, is_due, strict=True)
         ]
-        checked = [(cell.job, cell.problem) for cell in cells]
         chosen = tuning.objective if tuning and "objective" in tuning.model_fields_set else None
         _check(workers[0], checked, options, chosen)
 
         def train(header: Results, driver: Driver) -> None:
+            cells = [
+                PlannedJob(cell.number, cell.swept, job)
+                for cell, job in zip(plan.cells, plan.jobs, strict=True)
+            ]
+            if any(is_due) and header.kind == "grid":
+                (folder / DIAGNOSES).unlink(missing_ok=True)
             if tuning is None:
                 driver.run_jobs(cells, "Training")
                 return
-            from rewardlab.sweeps.study import add_grid, open_study
+            from rewardlab.sweeps.study import open_study, show_grid, value_of
 
-            study = open_study(options.out, header, tuning)
+            open_study(folder, header, tuning)  # refuses a bad storage before anything trains
             records = driver.run_jobs(cells, "Training")
-            add_grid(study, records, axes, tuning.objective)
-            is_due = len(done) < len(cells) or not (options.out / DIAGNOSES).exists()
-            if is_due and not driver.context.stop.is_set():
-                Diagnoser(replace(header, records=records), plan.jobs, problems, driver).run()
+            for record in records:
+                if record.status == "finished":
+                    value_of(record, tuning.objective)
+            show_grid(folder, load_results(folder), tuning)
+            if not (folder / DIAGNOSES).exists() and not driver.context.stop.is_set():
+                by_number = {cell.number: cell.job for cell in cells}
+                Diagnoser(replace(header, records=records), by_number, problems, driver).run()
 
         ranking = {"objective": chosen, "direction": tuning.direction} if tuning else {}
-        return _conduct(train, workers, options, plan, checked, planned=len(jobs), **ranking)
+        return _conduct(train, workers, problems, options, plan, checked, **ranking)
 
 
 def run_search(
@@ -75,15 +85,20 @@ def run_search(
         _check(workers[0], search.extremes, options, tuning.objective)
         if not (options.out / MANIFEST).exists():
             refuse_incomparable([job for job, _ in search.extremes], tuning.objective)
-        facts = {"sweep": {key: repr(kind) for key, kind in space.items()}, "trials": tuning.n_trials}
-        plan = Plan("search", [search.base], facts, tuning)
-        if any(name.startswith(FILE) for name in plan.digests):
-            Problems().of(search.base, workers[0])  # shows the plan which of those files are outputs
-        return _conduct(search.run, workers, options, plan, search.extremes, planned=tuning.n_trials)
+        facts = {"axes": list(space), "planned": tuning.n_trials}
+        return _conduct(search.run, workers, search.problems, options, search.plan, search.extremes, **facts)
 
 
 def _is_of_format_1(folder: Path) -> bool:
-    return (folder / MANIFEST).exists() and read_json(folder / MANIFEST)["header"].get("first_format") == 1
+    header, _ = read_manifest(folder)
+    return header.get("first_format") == 1
+
+
+def _is_over(search: Results, tuning: Tuning) -> bool:
+    """Whether a stored search has all that is asked for."""
+    checks = [record for record in search.records if record.role == "check"]
+    is_checked = all(len(check.seeds) >= tuning.check_seeds for check in checks)
+    return search.complete and search.planned >= tuning.n_trials and is_checked
 
 
 def _check(worker: Worker, checked: Checked, options: RunOptions, objective: str | None) -> None:
@@ -96,6 +111,7 @@ def _check(worker: Worker, checked: Checked, options: RunOptions, objective: str
 def _conduct(
     train: Callable[[Results, Driver], None],
     workers: list[Worker],
+    problems: Problems,
     options: RunOptions,
     plan: Plan,
     checked: Checked,
@@ -103,11 +119,10 @@ def _conduct(
 ) -> Results:
     """Hold the folder and W&B around `train`, and publish what it leaves on disk."""
     folder, to_train = options.out, [(job, problem) for job, problem in checked if problem]
-    facts |= {"command": options.command, "experiment": options.experiment, "axes": list(plan.facts["sweep"])}
+    facts |= {"command": options.command, "experiment": options.experiment}
     if _is_of_format_1(folder):
-        earlier = load_results(folder)
-        is_over = earlier.complete and (earlier.search or all(r.status != "failed" for r in earlier.records))
         changes = (changes_since_1(job, problem, plan.kind == "search") for job, problem in to_train)
+        is_over = plan.tuning and _is_over(load_results(folder), plan.tuning)
         facts["changes"] = [] if is_over else [text for texts in changes for text in texts]
     with (
         claim(folder, plan, **facts) as header,
@@ -118,10 +133,15 @@ def _conduct(
         ):
             note(text)
         if begun := len(job_numbers(folder)):
-            note(f"Resuming {folder}, with {begun} job(s) on disk. What is finished is not trained again.")
+            note(
+                f"Resuming {folder}, with {begun} job(s) on disk. What is finished is not trained again, "
+                "and stays in the tables."
+            )
         if facts.get("changes"):
             note(f"An earlier release began this folder. From here on, {'; '.join(header.changes)}.")
-        train(header, Driver(folder, workers, options.checkpoint_seconds, tracker.log_job, options.observer))
+        train(
+            header, Driver(folder, workers, problems, options.checkpoint_seconds, tracker, options.observer)
+        )
         results = publish(folder, html=False)
         for record in results.records:
             tracker.log_job(record)

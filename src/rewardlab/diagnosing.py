@@ -1,6 +1,6 @@
 """Reward or learner? A worse cell is judged by how its own reward ranks a better cell's policies."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import islice, takewhile
@@ -17,8 +17,9 @@ from rewardlab.running.driver import Driver
 from rewardlab.running.problems import Problems
 from rewardlab.running.workers import CallFailed, Worker, WorkerDied
 from rewardlab.store.files import write_atomically, write_csv, write_json
-from rewardlab.store.folder import DIAGNOSES, job_folder
+from rewardlab.store.folder import DIAGNOSES
 from rewardlab.store.job import Job
+from rewardlab.store.job_files import job_folder
 from rewardlab.store.policies import load_policy
 from rewardlab.store.records import Diagnosis, Results
 
@@ -31,7 +32,7 @@ Sample = list[dict[str, float]]
 class Diagnoser:
     """For a grid that has been trained. Cells with an exact audit need no diagnosis."""
 
-    def __init__(self, results: Results, jobs: Sequence[Job], problems: Problems, driver: Driver) -> None:
+    def __init__(self, results: Results, jobs: Mapping[int, Job], problems: Problems, driver: Driver) -> None:
         self.jobs, self.problems, self.driver = jobs, problems, driver
         self.folder, self.stop = driver.context.folder, driver.context.stop
         comparison = comparison_of(results)

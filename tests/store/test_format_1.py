@@ -111,3 +111,58 @@ def test_a_policy_whose_whole_keys_became_text_asks_for_them_again(cli, tmp_path
     write_arrays(tmp_path / "old", arrays, header | {"format": 1})
     with pytest.raises(rl.InputError, match=r"env\.kwargs\.prices .* Give it again"):
         rl.load_policy(tmp_path / "old").policy()
+
+
+def kept_files(folder, name):
+    """Whether the policies and records that were stored are still there, as they were."""
+    stored = (STORED / name).glob("jobs/*/*")
+    return all(
+        (folder / path.relative_to(STORED / name)).read_bytes() == path.read_bytes() for path in stored
+    )
+
+
+def test_a_grid_gains_a_cell_by_a_command_that_leaves_others_out(cli, copy):
+    folder = copy("grid")
+    ran = cli(
+        command("grid").replace("q_learning,q_published,q_tiles,random", "q_tiles agent.gamma=0.98,0.5")
+    )
+    assert kept_files(folder, "grid")
+    assert holds(rows(folder / "results.csv")[:4], rows(STORED / "grid/results.csv"))
+    assert [row["agent.gamma"] for row in rows(folder / "results.csv")] == [
+        "0.99",
+        "0.8901",
+        "0.98",
+        "",
+        "0.5",
+    ]
+    assert "not trained again" in ran.err and "not trained again" in cli(command("grid")).err
+
+
+def test_a_table_gains_seeds_and_episodes_as_if_it_had_had_them(cli, copy):
+    copy("own_items")
+    line = command("own_items").replace("seeds=1", "seeds=3").replace("episodes=3", "episodes=5")
+    assert cli(line, "own_items").rows() == cli(line.replace("out=own_items", ""), "fresh").rows()
+
+
+def test_more_episodes_keep_the_best_packing_of_training(cli, copy):
+    copy("run")
+    new = cli(command("run").replace("episodes=20", "episodes=21"), "run").rows()
+    for before, now in zip(rows(STORED / "run/results.csv"), new, strict=True):
+        assert now["value_best"] == before["value_best"] and now["return_mean"] != before["return_mean"]
+
+
+def test_new_seeds_that_train_differently_are_told_of(cli, copy):
+    copy("ppo")
+    ran = cli(command("ppo").replace("seeds=1", "seeds=2"), "ppo")
+    assert holds(ran.rows()[:1], rows(STORED / "ppo/results.csv")) and len(ran.rows()) == 2
+    assert "normalised by the data alone" in ran.err
+
+
+def test_a_search_gains_trials_and_keeps_its_checks(cli, copy):
+    copy("search")
+    ran = cli(command("search").replace("trials=4", "trials=6"), "search")
+    old = rows(STORED / "search/results.csv")
+    assert [row["role"] for row in ran.rows()] == ["trial"] * 6 + ["check"] * 2
+    assert holds(ran.rows()[:4], old[:4]) and holds(ran.rows()[6:7], [old[4] | {"job": "6"}])
+    untuned = "jobs/{}/record.json".format
+    assert (ran.folder / untuned(6)).read_bytes() == (STORED / "search" / untuned(4)).read_bytes()

@@ -11,7 +11,7 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 
 from rewardlab.cli.tasks import run_one
-from rewardlab.store.folder import job_folder
+from rewardlab.store.job_files import job_folder
 from rewardlab.store.records import JobRecord
 
 

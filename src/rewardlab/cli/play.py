@@ -12,8 +12,9 @@ from rewardlab.envs.base import Env
 from rewardlab.reports.formats.console import print_results
 from rewardlab.running.problems import refuse_idle
 from rewardlab.store.files import write_atomically
-from rewardlab.store.folder import claim, save_record, write_tables
+from rewardlab.store.folder import claim, write_tables
 from rewardlab.store.job import Job
+from rewardlab.store.job_files import save_record
 from rewardlab.store.plans import Plan
 from rewardlab.store.policies import SavedPolicy, load_policy
 from rewardlab.store.records import JobRecord, SeedResult

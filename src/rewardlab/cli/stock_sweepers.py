@@ -15,8 +15,8 @@ from rewardlab.cli.invocation import Invocation
 from rewardlab.cli.overrides import GROUPS, quoted
 from rewardlab.core.errors import InputError
 from rewardlab.core.secrets import hidden, hide_in_override
-from rewardlab.store.files import write_csv
-from rewardlab.store.folder import MANIFEST, load_results, write_yaml
+from rewardlab.store.files import write_csv, write_yaml
+from rewardlab.store.folder import MANIFEST, load_results
 
 
 @contextmanager

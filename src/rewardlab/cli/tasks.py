@@ -20,7 +20,7 @@ from rewardlab.core.errors import InputError
 from rewardlab.core.notes import note
 from rewardlab.core.secrets import hide_in_override
 from rewardlab.running.workers import local_processes, this_process
-from rewardlab.store.folder import job_folder
+from rewardlab.store.job_files import job_folder
 from rewardlab.store.records import Results
 from rewardlab.sweeps.grids import Jobs
 from rewardlab.sweeps.options import RunOptions

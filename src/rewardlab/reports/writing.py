@@ -8,23 +8,22 @@ from rewardlab.reports.formats.markdown import to_markdown
 from rewardlab.reports.tables.scores import pairwise_table
 from rewardlab.reports.tables.summary import summarise
 from rewardlab.store.files import write_atomically
-from rewardlab.store.folder import job_folder, load_results, locked, write_tables
+from rewardlab.store.folder import load_results, publishing, write_tables
+from rewardlab.store.job_files import job_folder
 from rewardlab.store.records import Results
 
 
 def report(out: Path | str) -> Results:
-    """Write a folder's tables, plots and report again, from its records."""
-    folder = Path(out).expanduser()
-    load_results(folder)
-    with locked(folder):
-        return publish(folder, html=True)
+    """Write a folder's tables, plots and report again, from its records. A run may still be adding to it."""
+    return publish(Path(out).expanduser(), html=True)
 
 
 def publish(folder: Path, html: bool) -> Results:
-    results = load_results(folder)
-    if results.records:
-        write_tables(folder, results)
-        write_reports(results, folder, html=html)
+    with publishing(folder):
+        results = load_results(folder)
+        if results.records:
+            write_tables(folder, results)
+            write_reports(results, folder, html=html)
     return results
 
 

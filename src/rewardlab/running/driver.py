@@ -7,18 +7,29 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from statistics import fmean
+from typing import Protocol
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn, TimeRemainingColumn
 
 from rewardlab.core.notes import note
-from rewardlab.running.job_run import Context, JobRun, PlannedJob
+from rewardlab.running.job_run import Context, JobRun, PlannedJob, Snapshot
+from rewardlab.running.problems import Problems
 from rewardlab.running.workers import STOP_SIGNALS, Worker
-from rewardlab.store.folder import job_folder
-from rewardlab.store.records import JobRecord, Observer
+from rewardlab.store.job_files import job_folder
+from rewardlab.store.records import JobRecord, Observer, SeedResult
 
 Task = Callable[[Worker], JobRecord | None]
 _MOST_FAILURES_SHOWN = 3
+
+
+class Log(Protocol):
+    """Is told of results in the main thread."""
+
+    def log_progress(self, snapshot: Snapshot) -> None: ...
+
+    def log_job(self, record: JobRecord) -> None: ...
 
 
 class Driver:
@@ -26,21 +37,29 @@ class Driver:
         self,
         folder: Path,
         workers: list[Worker],
+        problems: Problems,
         checkpoint_seconds: float,
-        on_record: Callable[[JobRecord], None],
+        log: Log,
         observer: Observer | None,
     ) -> None:
-        self.workers, self.on_record, self.failures = workers, on_record, 0
+        self.workers, self.log, self.failures = workers, log, 0
+        self.news: queue.SimpleQueue[JobRecord | Snapshot | BaseException | signal.Signals | None]
+        self.news = queue.SimpleQueue()
         console = Console(stderr=True)
         clocks = TimeElapsedColumn(), TimeRemainingColumn()
-        columns = "{task.description}", BarColumn(), TaskProgressColumn(), *clocks
+        columns = "{task.description}", BarColumn(), TaskProgressColumn(), *clocks, "{task.fields[score]}"
         hidden = not console.is_terminal
         self.bar = Progress(*columns, console=console, transient=True, disable=hidden, refresh_per_second=4)
-        self.task = self.bar.add_task("")
-        self.context = Context(folder, checkpoint_seconds, partial(self.bar.advance, self.task), observer)
+        self.task = self.bar.add_task("", score="")
+        advanced = partial(self.bar.advance, self.task)
+        self.context = Context(folder, problems, checkpoint_seconds, advanced, self.news.put, observer)
 
     def run_jobs(self, jobs: Sequence[PlannedJob], title: str) -> list[JobRecord]:
-        """Train whatever of the jobs is not yet on disk. Returns the records of those begun."""
+        """Do whatever of the jobs is not yet on disk. Returns the records of those begun, in the jobs' order.
+
+        Call it again with `job.with_seeds(n)` to add seeds. A record has all the seeds that the folder
+        holds of its job, which after an earlier command may be more than are asked for.
+        """
         runs: list[JobRun] = []
 
         def tasks() -> Iterator[Task]:
@@ -53,13 +72,13 @@ class Driver:
         for run in runs:
             if run.started and run.waiting:
                 records.append(run.record())
-                self.on_record(records[-1])
-        return sorted(records, key=lambda record: record.number)
+                self.log.log_job(records[-1])
+        places = {planned.number: place for place, planned in enumerate(jobs)}
+        return sorted(records, key=lambda record: places[record.number])
 
     def run(self, tasks: Iterable[Task], title: str, steps: int) -> list[JobRecord]:
         """Each worker takes the next task when it is free, until there is none or the user interrupts."""
-        remaining, lock, stop = iter(tasks), threading.Lock(), self.context.stop
-        news: queue.SimpleQueue[JobRecord | BaseException | signal.Signals | None] = queue.SimpleQueue()
+        remaining, lock, stop, news = iter(tasks), threading.Lock(), self.context.stop, self.news
 
         def work(worker: Worker) -> None:
             try:
@@ -75,7 +94,7 @@ class Driver:
                 news.put(error)
             news.put(None)
 
-        self.bar.reset(self.task, total=steps, description=title)
+        self.bar.reset(self.task, total=steps, description=title, score="")
         records, errors, busy = [], [], len(self.workers)
         with self.bar, _stopping_on_signal(stop, news.put):
             for worker in self.workers:
@@ -94,6 +113,9 @@ class Driver:
                     )
                 elif isinstance(item, BaseException):
                     errors.append(item)
+                elif isinstance(item, Snapshot):
+                    self._show_score(item.record.number, item.group)
+                    self.log.log_progress(item)
                 else:
                     records.append(item)
                     self._announce(item)
@@ -107,7 +129,12 @@ class Driver:
             if self.failures <= _MOST_FAILURES_SHOWN:
                 log = job_folder(self.context.folder, record.number) / "error.log"
                 note(f"Job {record.number}: {len(failed)} of {len(record.seeds)} seeds failed. See {log}")
-        self.on_record(record)
+        self._show_score(record.number, record.seeds)
+        self.log.log_job(record)
+
+    def _show_score(self, number: int, results: Sequence[SeedResult]) -> None:
+        if scores := [score for result in results if (score := result.latest_score()) is not None]:
+            self.bar.update(self.task, score=f"job {number}: score {fmean(scores):,.5g}")
 
 
 @contextmanager

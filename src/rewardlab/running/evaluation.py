@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from numbers import Real
 from typing import Any
 
@@ -16,6 +16,8 @@ from rewardlab.envs.batch import EPISODES, Batch
 from rewardlab.envs.metered import metered
 from rewardlab.envs.problem import RUNNING, Problem
 from rewardlab.store.job import Job
+from rewardlab.store.migrations import best_of_training
+from rewardlab.store.policies import SavedPolicy
 from rewardlab.store.records import SeedResult
 
 ENDLESS = 16
@@ -83,10 +85,8 @@ def evaluate(
     job: Job, problem: Problem, policy: Policy, result: SeedResult, training_records: np.ndarray | None = None
 ) -> None:
     """Fill in the result's metrics and details. `problem` is the bare one."""
-    scored, episodes = (
-        metered(problem, job.reward_design, evaluation=True),
-        job.episodes or job.env.default_episodes(),
-    )
+    scored, episodes = metered(problem, job.reward_design, evaluation=True), job.evaluation_episodes
+    result.episodes = episodes
     sums, records, more = play_episodes(scored, policy, result.seed, episodes, job.scored_greedily)
     trained = np.array([problem.blank_record]) if training_records is None else training_records
     own = job.env.metrics(Evaluation(problem, policy, result.seed, result.steps, records, trained))
@@ -106,6 +106,29 @@ def evaluate(
     } | metrics
     if not all(map(math.isfinite, result.metrics.values())):
         result.status, result.metrics, result.error = "failed", {}, "the evaluation return is NaN or infinite"
+
+
+def evaluate_again(job: Job, problem: Problem, saved: SavedPolicy, earlier: SeedResult) -> SeedResult:
+    """A finished seed's result on the job's number of episodes."""
+    result = replace(earlier)
+    evaluate(job, problem, job.policy(problem, saved.arrays), result, saved.training_records)
+    if result.metrics and saved.training_records is None:
+        for name, value in best_of_training(earlier.metrics | earlier.details, result.metrics).items():
+            (result.metrics if name in result.metrics else result.details)[name] = value
+    time_target(job, result)
+    return result
+
+
+def time_target(job: Job, result: SeedResult) -> None:
+    """Add `steps_to_target`, in the environment's own steps, of which an agent's may hold several."""
+    if job.target is None or not result.metrics:
+        return
+    curve = result.curve
+    if reached := [
+        steps for steps, score in zip(*result.series("score"), strict=True) if score >= job.target
+    ]:
+        ratio = sum(curve["env_steps"]) / sum(curve["episode_length"]) if curve.get("env_steps") else 1
+        result.metrics["steps_to_target"] = round(reached[0] * ratio)
 
 
 def reported_sums(job: Job, problem: Problem) -> list[str]:

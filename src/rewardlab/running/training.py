@@ -13,18 +13,23 @@ from rewardlab.core.errors import InputError
 from rewardlab.envs.batch import EPISODES, LENGTH, REWARD, SCORE
 from rewardlab.envs.metered import metered
 from rewardlab.envs.problem import Problem
-from rewardlab.running.evaluation import evaluate, reported_sums
+from rewardlab.running.evaluation import evaluate, reported_sums, time_target
 from rewardlab.store.job import Job
 from rewardlab.store.records import SeedResult, Status
 
 CURVE_POINTS, PROGRESS_POINTS = 50, 25
-ESTIMATE_STEPS, FEWEST_EPISODES = 50, 3
-"""A pruner's estimate takes about one in this many of the run's steps, and at least so many episodes."""
+RUNGS = 10
+"""A trial may be pruned after each such part of its steps."""
+ESTIMATE_SHARE, FEWEST_EPISODES = 0.2, 3
+"""Short evaluations take about this share of a run's steps in all, and at least so many episodes each."""
 Checkpoint = tuple[Arrays, dict[str, Any]]
 
 
 class Training:
-    def __init__(self, job: Job, problem: Problem, seeds: list[int], saved: Checkpoint | None) -> None:
+    def __init__(
+        self, job: Job, problem: Problem, seeds: list[int], saved: Checkpoint | None, is_judged: bool = False
+    ) -> None:
+        """If it `is_judged` by a pruner, whose estimates then draw its score's curve too."""
         self.job, self.problem, self.seeds = job, problem, seeds
         self.trained = metered(problem, job.reward_design)
         self.learner = job.agent.learner(self.trained, seeds, job.budget)
@@ -32,11 +37,16 @@ class Training:
         self.history = [(0, self._totals())]
         """The steps and the totals at each mark passed."""
         self.progress: list[tuple[int, list[float | None]]] = []
-        """The steps and each seed's estimated score, at `PROGRESS_POINTS` of the marks."""
+        """The steps and each seed's estimated score, at so many of the marks:"""
+        self.points = RUNGS if is_judged and job.target is None else PROGRESS_POINTS
+        self.diagnostics: list[tuple[int, dict[str, list[float | None]]]] = []
+        """The steps and the learner's figures for each seed, at each mark passed."""
+        self.estimated: dict[tuple[int, int], list[SeedResult]] = {}
+        """The last short evaluation, by the steps and the length of its series."""
         self.follows_score = (
             job.target is not None or not job.is_scored_in_training
         ) and not problem.exclusive
-        self.stride, self.is_open = 1, True
+        self.stride, self.told, self.is_open = 1, 1, True
         self.traces: list[str] = []
         """The tracebacks of errors in scoring."""
         if saved:
@@ -45,6 +55,7 @@ class Training:
             self.learner.steps, self.learner.failures = header["steps"], dict(header["failures"])
             self.history = list(zip(header["marks"], arrays["history"], strict=True))
             self.progress = header.get("progress", [])
+            self.diagnostics = header.get("diagnostics", [])
 
     def advance(self, until: int, seconds: float) -> int:
         """Train for about `seconds`, and no further than step `until`. Returns the steps done."""
@@ -57,14 +68,18 @@ class Training:
             if time.monotonic() - began < seconds / 10:
                 self.stride = min(2 * self.stride, self.job.budget)
             if learner.steps >= mark:
-                self.history.append((learner.steps, self._totals()))
-                done = self.progress[-1][0] if self.progress else 0
-                if self.follows_score and self._part(learner.steps) > self._part(done):
-                    self.progress.append((learner.steps, self._estimates("score", PROGRESS_POINTS * 5)))
+                self._pass_mark()
         return max(learner.steps, until)
 
+    def _pass_mark(self) -> None:
+        steps = self.learner.steps
+        self.history.append((steps, self._totals()))
+        done = self.progress[-1][0] if self.progress else 0
+        if self.follows_score and self._part(steps) > self._part(done):
+            self.progress.append((steps, self._estimates("score", self.points)))
+
     def _part(self, steps: int) -> int:
-        return steps * PROGRESS_POINTS // self.job.budget
+        return steps * self.points // self.job.budget
 
     def _totals(self) -> np.ndarray:
         """[seeds, the tally's columns and the problem's sums]"""
@@ -74,20 +89,20 @@ class Training:
 
     def estimates(self, objective: str) -> list[float]:
         """Each seed's objective as it stands, from a short evaluation, for a pruner."""
-        return [value for value in self._estimates(objective, ESTIMATE_STEPS) if value is not None]
+        return [value for value in self._estimates(objective, RUNGS) if value is not None]
 
-    def _estimates(self, metric: str, one_in: int) -> list[float | None]:
-        """From about one in so many of the run's steps."""
-        job = self.job
-        affordable = max(job.budget // (one_in * self.problem.episode_steps), FEWEST_EPISODES)
-        short = job.model_copy(
-            update={"episodes": min(job.episodes or job.env.default_episodes(), affordable)}
-        )
-        results = [SeedResult(seed, "partial") for seed in self.seeds]
-        for position, result in enumerate(results):
-            if position not in self.learner.failures:
-                self._score(short, position, self.learner.policy_arrays(position), result)
-        return [result.metrics.get(metric) for result in results]
+    def _estimates(self, metric: str, points: int) -> list[float | None]:
+        """For one of so many points. The job's `episodes` play no part, so that they can grow."""
+        if (key := (self.learner.steps, points)) not in self.estimated:
+            job = self.job
+            affordable = int(job.budget * ESTIMATE_SHARE) // (points * self.problem.episode_steps)
+            episodes = min(job.env.default_episodes(), max(affordable, FEWEST_EPISODES))
+            short = job.model_copy(update={"episodes": episodes})
+            self.estimated = {key: [SeedResult(seed, "partial") for seed in self.seeds]}
+            for position, result in enumerate(self.estimated[key]):
+                if position not in self.learner.failures:
+                    self._score(short, position, self.learner.policy_arrays(position), result)
+        return [result.metrics.get(metric) for result in self.estimated[key]]
 
     def checkpoint(self) -> Checkpoint:
         marks, totals = zip(*self.history, strict=True)
@@ -96,44 +111,42 @@ class Training:
             "failures": list(self.learner.failures.items()),
             "marks": marks,
             "progress": self.progress,
+            "diagnostics": self.diagnostics,
         }
         return self.learner.state() | {"history": np.array(totals)}, header
 
+    def so_far(self) -> list[SeedResult]:
+        """Each seed's curves, without an evaluation."""
+        results = []
+        for position, seed in enumerate(self.seeds):
+            result = SeedResult(seed, "partial", self.learner.steps, curve=self._curve(position))
+            scores = {steps: score for steps, own in self.progress if (score := own[position]) is not None}
+            if scores:
+                result.progress = {"steps": list(scores), "score": list(scores.values())}
+                result.curve.pop("score", None)
+            result.diagnostics = self._diagnostics(position)
+            results.append(result)
+        return results
+
+    def news(self) -> list[SeedResult]:
+        """The same, or nothing if no mark has been passed since the last call."""
+        is_news, self.told = len(self.history) > self.told, len(self.history)
+        return self.so_far() if is_news else []
+
     def outcomes(self, status: Status) -> list[tuple[SeedResult, Arrays | None]]:
         """Each seed's result and, unless it failed or was pruned, its policy."""
-        learner, outcomes = self.learner, list[tuple[SeedResult, Arrays | None]]()
-        for position, seed in enumerate(self.seeds):
-            result = SeedResult(seed, status, learner.steps, curve=self._curve(position))
-            if points := [
-                (steps, own[position]) for steps, own in self.progress if own[position] is not None
-            ]:
-                result.progress = dict(
-                    zip(("steps", "score"), map(list, zip(*points, strict=True)), strict=True)
-                )
-                result.curve.pop("score", None)
-            if position in learner.failures:
-                result.status, result.error = "failed", learner.failures[position]
-            outcomes.append(
-                (result, None if result.status in ("failed", "pruned") else learner.policy_arrays(position))
-            )
+        learner, outcomes = self.learner, []
+        for position, result in enumerate(self.so_far()):
+            result.error = learner.failures.get(position)
+            result.status = "failed" if position in learner.failures else status
+            policy = None if result.status in ("failed", "pruned") else learner.policy_arrays(position)
+            outcomes.append((result, policy))
         self.close()  # a simulator may allow no second copy
-        for position, (result, arrays) in enumerate(outcomes):
-            if arrays is not None:
-                self._score(self.job, position, arrays, result)
-                self._time_target(result)
+        for position, (result, policy) in enumerate(outcomes):
+            if policy is not None:
+                self._score(self.job, position, policy, result)
+                time_target(self.job, result)
         return outcomes
-
-    def _time_target(self, result: SeedResult) -> None:
-        """In the environment's own steps, of which an agent's may hold several."""
-        target, curve = self.job.target, result.curve
-        reached = [
-            steps
-            for steps, score in zip(*result.series("score"), strict=True)
-            if target is not None and score >= target
-        ]
-        if reached and result.metrics:
-            ratio = sum(curve["env_steps"]) / sum(curve["episode_length"]) if curve.get("env_steps") else 1
-            result.metrics["steps_to_target"] = round(reached[0] * ratio)
 
     def log(self) -> list[str]:
         return self.traces
@@ -143,14 +156,25 @@ class Training:
             self.is_open = False
             self.learner.close()
 
+    def records(self) -> list[np.ndarray]:
+        """For each seed, what the dynamics have kept of its copies' states."""
+        return np.split(self.learner.tally.records[:, len(self.trained.sums) :], len(self.seeds))
+
     def _score(self, job: Job, position: int, arrays: Arrays, result: SeedResult) -> None:
-        records = np.split(self.learner.tally.records, len(self.seeds))[position][:, len(self.trained.sums) :]
         try:
-            evaluate(job, self.problem, job.policy(self.problem, arrays), result, records)
+            evaluate(job, self.problem, job.policy(self.problem, arrays), result, self.records()[position])
         except Exception as error:  # the policy is worth keeping all the same
             result.status, result.metrics = "failed", {}
             result.error = f"its policy is saved, but scoring it failed: {type(error).__name__}: {error}"
             self.traces.append(traceback.format_exc())
+
+    def _diagnostics(self, position: int) -> dict[str, list[Any]]:
+        names = dict.fromkeys(name for _, figures in self.diagnostics for name in figures)
+        columns = {
+            name: [figures[name][position] if name in figures else None for _, figures in self.diagnostics]
+            for name in names
+        }
+        return {"steps": [steps for steps, _ in self.diagnostics], **columns} if columns else {}
 
     def _curve(self, position: int) -> dict[str, list[float]]:
         steps = np.array([steps for steps, _ in self.history[1:]], int)

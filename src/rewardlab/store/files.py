@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import safetensors
 import safetensors.numpy
+import yaml
 
 from rewardlab.core.errors import InputError
 from rewardlab.store.migrations import FORMAT, migrated
@@ -34,6 +35,10 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
     write_atomically(path, json.dumps({"format": FORMAT, **content}, ensure_ascii=False))
+
+
+def write_yaml(path: Path, content: Mapping[str, Any]) -> None:
+    write_atomically(path, yaml.safe_dump(dict(content), sort_keys=False, allow_unicode=True))
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -1,28 +1,28 @@
 """A run's or sweep's folder: who may write to it, and what it holds."""
 
 import platform
-import re
 import secrets
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import replace
 from datetime import datetime
 from importlib import metadata
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import filelock
-import yaml
 
 from rewardlab.core.errors import InputError
-from rewardlab.store.files import read_json, write_atomically, write_csv, write_json
-from rewardlab.store.plans import Plan
-from rewardlab.store.records import Diagnosis, JobRecord, Results, Search, Trial
+from rewardlab.store.cells import StoredCell
+from rewardlab.store.files import read_json, write_atomically, write_csv, write_json, write_yaml
+from rewardlab.store.job_files import JobFiles, job_numbers
+from rewardlab.store.plans import OF_CELLS, Plan, StoredPlan
+from rewardlab.store.records import Diagnosis, JobRecord, Results, Search, SeedResult, Trial
 
-MANIFEST, DIAGNOSES = "run.json", "diagnoses.json"
+MANIFEST, SEARCH, DIAGNOSES = "run.json", "search.json", "diagnoses.json"
 _WRITTEN = (
-    *("jobs", "config.yaml", "command.txt", "search.json", DIAGNOSES, "study.db", "episodes.gif"),
+    *("jobs", "config.yaml", "command.txt", SEARCH, DIAGNOSES, "study.db", "episodes.gif"),
     *("results.csv", "curves.csv", "trials.csv", "audit.csv"),
     *(
         "report.html",
@@ -43,41 +43,49 @@ def new_folder() -> Path:
     return Path("outputs", f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{secrets.token_hex(2)}")
 
 
+def read_manifest(folder: Path) -> tuple[dict[str, Any], StoredPlan | None]:
+    """The header and the plan; neither, for a new folder."""
+    if not (folder / MANIFEST).exists():
+        return {}, None
+    manifest = read_json(folder / MANIFEST)
+    return manifest["header"], StoredPlan.from_json(manifest["plan"])
+
+
 @contextmanager
 def claim(folder: Path, plan: Plan, **header: Any) -> Iterator[Results]:
-    """Hold the folder for one plan. Yields its header, which is the old one if the plan is resumed."""
+    """Hold the folder, and add the plan to what it has. Yields its header."""
     if folder.is_file():
         raise InputError(f"out={folder} is a file, and must be a folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    with locked(folder):
-        if (folder / MANIFEST).exists():
-            stored = read_json(folder / MANIFEST)
-            if difference := plan.difference(stored["plan"]):
-                raise InputError(f"{folder} holds another experiment: {difference}. Choose another out=.")
-            changes = [*stored["header"].get("changes", []), *header.get("changes", [])]
-            ranking = {key: header[key] for key in ("objective", "direction") if key in header}
-            header = stored["header"] | ranking | {"changes": list(dict.fromkeys(changes))}
-        elif clashes := [name for name in _WRITTEN if (folder / name).exists()]:
+    with _locked(folder):
+        earlier, stored = read_manifest(folder)
+        if not stored and (clashes := [name for name in _WRITTEN if (folder / name).exists()]):
             raise InputError(f"{folder} has a {clashes[0]} that would be overwritten. Choose another out=.")
-        else:
-            versions = {"python": platform.python_version()} | {
-                name: metadata.version(name) for name in _PACKAGES
-            }
-            header |= {
-                "kind": plan.kind,
-                "id": secrets.token_hex(4),
-                "created": f"{datetime.now():%Y-%m-%d %H:%M}",
-                "versions": versions,
-            }
-        saved, results = plan.to_json(), Results(**header)
-        write_json(folder / MANIFEST, {"header": header, "plan": saved})
-        write_yaml(folder / "config.yaml", saved["config"])
-        write_atomically(folder / "command.txt", results.command + "\n")
-        yield results
+        joined = plan.without_outputs(plan.joined(stored, folder))
+        header = _continued(earlier, header) if stored else _new_header() | header
+        header["kind"] = joined.kind
+        if joined.kind in OF_CELLS:
+            header |= {"axes": joined.axes, "planned": len(joined.cells)}
+        write_json(folder / MANIFEST, {"header": header, "plan": joined.to_json()})
+        write_yaml(folder / "config.yaml", joined.cells[0].config)
+        write_atomically(folder / "command.txt", header["command"] + "\n")
+        yield Results(**header)
+
+
+def _new_header() -> dict[str, Any]:
+    versions = {"python": platform.python_version()} | {name: metadata.version(name) for name in _PACKAGES}
+    return {"id": secrets.token_hex(4), "created": f"{datetime.now():%Y-%m-%d %H:%M}", "versions": versions}
+
+
+def _continued(earlier: Mapping[str, Any], header: Mapping[str, Any]) -> dict[str, Any]:
+    changes = dict.fromkeys([*earlier.get("changes", []), *header.get("changes", [])])
+    commands = dict.fromkeys([*earlier.get("earlier_commands", []), earlier["command"]])
+    others = [command for command in commands if command not in ("", header["command"])]
+    return {**earlier, **header, "changes": list(changes), "earlier_commands": others}
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def _locked(folder: Path) -> Iterator[None]:
     """The operating system frees the lock when its holder dies."""
     lock = filelock.FileLock(folder / ".lock")
     try:
@@ -92,53 +100,71 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def write_yaml(path: Path, content: Mapping[str, Any]) -> None:
-    write_atomically(path, yaml.safe_dump(dict(content), sort_keys=False, allow_unicode=True))
+def publishing(folder: Path) -> filelock.BaseFileLock:
+    """Held while tables and plots are written, which a report may do while a run goes on."""
+    _require_manifest(folder)
+    return filelock.FileLock(folder / ".report.lock")
 
 
-def job_folder(folder: Path, number: int) -> Path:
-    return folder / "jobs" / str(number)
-
-
-def job_numbers(folder: Path) -> list[int]:
-    """Whatever else people leave there, such as `0 copy`, is not a job."""
-    return sorted(
-        int(path.name) for path in folder.glob("jobs/*") if re.fullmatch(r"0|[1-9][0-9]*", path.name)
-    )
-
-
-def save_record(folder: Path, record: JobRecord) -> None:
-    job = job_folder(folder, record.number)
-    write_yaml(job / "config.yaml", record.config)
-    write_json(job / "record.json", asdict(record))
-    if all(seed.status in ("finished", "pruned") for seed in record.seeds):
-        shutil.rmtree(job / "work", ignore_errors=True)
-
-
-def load_record(folder: Path, number: int) -> JobRecord | None:
-    path = job_folder(folder, number) / "record.json"
-    return JobRecord.from_json(read_json(path)) if path.exists() else None
-
-
-def finished_jobs(folder: Path) -> set[int]:
-    records = (load_record(folder, number) for number in job_numbers(folder) if (folder / MANIFEST).exists())
-    return {record.number for record in records if record and record.status == "finished"}
+def _require_manifest(folder: Path) -> None:
+    if not (folder / MANIFEST).exists():
+        raise InputError(f"out={folder} is not the folder of a run or sweep: it has no {MANIFEST}.")
 
 
 def load_results(folder: Path | str) -> Results:
-    """Everything in a run's or sweep's folder."""
+    """Everything in a run's or sweep's folder, which may still be running."""
     folder = Path(folder).expanduser()
-    if not (folder / MANIFEST).exists():
-        raise InputError(f"out={folder} is not the folder of a run or sweep: it has no {MANIFEST}.")
-    results = Results(**read_json(folder / MANIFEST)["header"])
-    results.records = [record for number in job_numbers(folder) if (record := load_record(folder, number))]
-    if results.kind == "search" and (folder / "search.json").exists():
-        search = read_json(folder / "search.json")
-        trials = [Trial(**trial) for trial in search.pop("trials")]
-        results.search = Search(**search, trials=trials)
+    _require_manifest(folder)
+    header, plan = read_manifest(folder)
+    results, numbers = Results(**header), job_numbers(folder)
+    records = {number: record for number in numbers if (record := JobFiles(folder, number).as_it_stands())}
+    if plan and results.kind in OF_CELLS:
+        shown = {
+            cell.number: _shown(records[cell.number], cell) for cell in plan.cells if cell.number in records
+        }
+        results.records = [record for record in shown.values() if record]
+        results.planned = sum(cell.is_asked or bool(shown.get(cell.number)) for cell in plan.cells)
+    else:
+        results.records = list(records.values())
+    if results.kind == "search" and (folder / SEARCH).exists():
+        results.search = _search(folder, results.records)
+        results.planned = results.search.wanted
     if results.kind == "grid" and (folder / DIAGNOSES).exists():
         results.diagnoses = [Diagnosis(**each) for each in read_json(folder / DIAGNOSES)["diagnoses"]]
     return results
+
+
+def _shown(record: JobRecord, cell: StoredCell) -> JobRecord | None:
+    """A seed is partial while the last command wants more of it. Other unfinished work is left aside."""
+    first = cell.config["seed"]
+    asked = range(first, first + cell.config["seeds"] if cell.is_asked else first)
+    results = {seed: SeedResult(seed, "partial") for seed in asked}
+    for result in record.seeds:
+        had, wanted = (
+            count or cell.default_episodes or 0 for count in (result.episodes, cell.config["episodes"])
+        )
+        if result.seed in asked and result.is_finished and had < wanted:
+            results[result.seed] = replace(result, status="partial")
+        elif result.seed in asked or result.status != "partial":
+            results[result.seed] = result
+    if not asked and not any(result.is_finished for result in results.values()):
+        return None
+    return record.with_results(results.values()).as_cell(cell.swept)
+
+
+def _search(folder: Path, records: list[JobRecord]) -> Search:
+    """Trials that have ended since search.json was written are known by their records."""
+    fields = read_json(folder / SEARCH)
+    trials = {trial["number"]: Trial(**trial) for trial in fields.pop("trials")}
+    states = {"finished": "COMPLETE", "pruned": "PRUNED", "failed": "FAIL", "partial": "RUNNING"}
+    for record in records:
+        if record.role == "trial" and (
+            record.number not in trials or trials[record.number].state == "RUNNING"
+        ):
+            scores = record.metric(fields["objective"]) if record.status == "finished" else []
+            value = fmean(scores) if scores else None
+            trials[record.number] = Trial(record.number, states[record.status], value, record.swept)
+    return Search(**fields, trials=[trials[number] for number in sorted(trials)])
 
 
 def write_tables(folder: Path, results: Results) -> None:

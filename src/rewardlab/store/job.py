@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import groupby, pairwise
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
@@ -74,16 +75,27 @@ class Job(Settings):
     def scored_greedily(self) -> bool:
         return self.env.scored_greedily() if self.greedy is None else self.greedy
 
-    def seed_groups(self) -> list[list[int]]:
-        """The seeds that train together.
+    @property
+    def evaluation_episodes(self) -> int:
+        return self.episodes or self.env.default_episodes()
 
-        A seed's rounding errors depend on its group, so the groups follow from the job alone and never
-        from the machine. Their number is even where that keeps two cores busy to the end.
+    @property
+    def seed_numbers(self) -> range:
+        return range(self.seed, self.seed + self.seeds)
+
+    def seed_groups(self, seeds: Iterable[int] | None = None) -> list[list[int]]:
+        """The seeds, by default all of them, in consecutive runs that train together.
+
+        Their number is even where that keeps two cores busy to the end.
         """
-        count = math.ceil(self.seeds / self.agent.group_size())
-        count = min(count + count % 2, self.seeds) if self.seeds >= 4 else count
-        edges = [self.seed + self.seeds * k // count for k in range(count + 1)]
-        return [list(range(edges[k], edges[k + 1])) for k in range(count)]
+        groups, ordered = [], sorted(self.seed_numbers if seeds is None else seeds)
+        for _, pairs in groupby(enumerate(ordered), lambda pair: pair[1] - pair[0]):
+            run = [seed for _, seed in pairs]
+            count = math.ceil(len(run) / self.agent.group_size())
+            count = min(count + count % 2, len(run)) if len(run) >= 4 else count
+            edges = (len(run) * k // count for k in range(count + 1))
+            groups += [run[start:end] for start, end in pairwise(edges)]
+        return groups
 
     def labels(self) -> dict[str, str]:
         labels = self.env.labels()

@@ -5,9 +5,10 @@ A new setting needs nothing here if its default keeps the old behaviour: see `Se
 
 import hashlib
 import inspect
+import itertools
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,8 +23,11 @@ if TYPE_CHECKING:
     from rewardlab.store.job import Job
 
 FORMAT = 2
-FIRST_DIGESTS = "environment's data or code"
-"""The key under which a plan of format 1 has digests of whole files."""
+_FIRST_DIGESTS = {"env": "environment's data or code", "agent": "agent's code"}
+"""The keys under which a plan of format 1 has digests of whole files."""
+_NOT_OF_SOURCES = {"name", "kwargs", "eval_kwargs", "episode_steps", "action_mode", "reward", "shaping"}
+_NOT_OF_SOURCES |= {"burst", "bonus", "state_range"}
+"""The options of an environment that those digests did not depend on."""
 
 
 _MOVED = re.compile(
@@ -44,12 +48,18 @@ def _from_1(content: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[str,
     if "header" in content:  # run.json
         content["header"]["first_format"] = 1
         content["header"]["command"] = _without_secrets(content["header"]["command"])
+        content["plan"] = _with_cells(content["plan"])
     elif "labels" in content:  # a record
         content |= hidden({key: content[key] for key in ("config", "swept")})
+        for seed in content["seeds"]:
+            seed["episodes"] = content["config"]["episodes"]
         for seed in content["seeds"] if not content["config"]["env"].get("eval_kwargs") else ():
             seed["curve"] |= (
                 {"score": seed["curve"]["return"]} if seed["curve"] and not seed["details"] else {}
             )
+    elif list(content) == ["seeds"]:  # of a group that finished before its job
+        for seed in content["seeds"]:
+            seed["episodes"] = 0  # unknown, so a resume scores it again
     elif "wanted" in content:  # search.json
         content["command"] = content["command"] and _without_secrets(content["command"])
     elif "marks" in content:  # a checkpoint
@@ -61,6 +71,42 @@ def _from_1(content: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[str,
 
 
 _STEPS = (_from_1,)
+
+
+def _with_cells(plan: dict[str, Any]) -> dict[str, Any]:
+    """A grid was its axes' product, and had one list of the distinct digests of all its cells."""
+    kind, configs = plan.pop("kind"), [plan.pop("config"), *plan.pop("jobs").values()]
+    axes = plan.pop("sweep") if kind in ("run", "grid") else {}
+    points = list(itertools.product(*axes.values()))
+    digests = {part: _spread(plan.pop(key), configs, part) for part, key in _FIRST_DIGESTS.items()}
+    cells = [
+        {
+            "number": number,
+            "swept": hidden(dict(zip(axes, points[number], strict=True)))
+            if len(points) == len(configs)
+            else {},
+            "config": hidden(config),
+            "digests": {f"the {key}": digests[part][number] for part, key in _FIRST_DIGESTS.items()},
+            "has_first_digests": True,
+        }
+        for number, config in enumerate(configs)
+    ]
+    plan.pop("trials", None)
+    return {"kind": kind, "axes": list(axes), "cells": cells, "facts": plan}
+
+
+def _spread(distinct: list[str], configs: list[dict[str, Any]], part: str) -> list[str]:
+    """Each config's digest or, where that cannot be told, all that it may be, between spaces."""
+    sources = [
+        repr([pair for pair in config[part].items() if pair[0] not in _NOT_OF_SOURCES])
+        if part == "env"
+        else config[part]["_target_"]
+        for config in configs
+    ]
+    if len(set(sources)) != len(distinct):
+        return [" ".join(distinct)] * len(configs)
+    own = dict(zip(dict.fromkeys(sources), distinct, strict=True))
+    return [own[source] for source in sources]
 
 
 def _renamed(node: dict[str, Any]) -> dict[str, Any]:
@@ -113,14 +159,10 @@ def first_form(config: Mapping[str, Any], job: "Job") -> dict[str, Any]:
     return {**config, **{name: config[name] | values for name, values in lossy.items()}}
 
 
-def code_difference(stored: Mapping[str, Any], jobs: Sequence["Job"]) -> str | None:
-    for key, parts in (
-        (FIRST_DIGESTS, [job.env for job in jobs]),
-        ("agent's code", [job.agent for job in jobs]),
-    ):
-        if stored[key] != list(dict.fromkeys(map(_first_digest, parts))):
-            return f"the {key} has changed since"
-    return None
+def changed_code(digests: Mapping[str, str], job: "Job") -> list[str]:
+    """The names of a cell's digests of format 1 that are not the job's."""
+    names = {f"the {key}": getattr(job, part) for part, key in _FIRST_DIGESTS.items()}
+    return [name for name, part in names.items() if _first_digest(part) not in digests[name].split(" ")]
 
 
 def _first_digest(part: "Component") -> str:
@@ -134,8 +176,20 @@ def _first_digest(part: "Component") -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
 
+def best_of_training(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
+    """Which of a seed's earlier metrics and details outdo those of a new evaluation.
+
+    A policy of format 1 lacks the records of its training, in which the best packing may have been met.
+    """
+    if earlier.get("value_best", -np.inf) <= now.get("value_best", np.inf):
+        return {}
+    return {name: earlier[name] for name in ("value_best", "gap_percent", "packing") if name in earlier}
+
+
 def changes_since_1(job: "Job", problem: "Problem", is_search: bool) -> Iterator[str]:
     """How a seed that format 1 left unfinished trains differently from those that it finished."""
+    from rewardlab.envs.gym.problem import GymProblem
+
     agent = job.agent
     if (getattr(agent, "normalising_share", 0) and not problem.architecture.is_scaled) or hasattr(
         agent, "normalise_observations"
@@ -145,8 +199,8 @@ def changes_since_1(job: "Job", problem: "Problem", is_search: bool) -> Iterator
         yield "action masks are honoured"
     if getattr(agent, "imitation", 0) and (problem.masked or problem.precision.__name__ == "float64"):
         yield "imitation starts with an empty memory"
-    if not problem.compiled:
-        recipe, _ = problem.training  # type: ignore[attr-defined]
+    if isinstance(problem, GymProblem):
+        recipe, _ = problem.training
         yield "any random generator besides the environment's np_random is seeded for each episode"
         if recipe.limit is None and problem.episode_steps != 1_000:
             yield f"episodes are stopped after {problem.episode_steps:,} steps, and not 1,000"

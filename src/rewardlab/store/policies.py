@@ -10,12 +10,14 @@ import numpy as np
 from rewardlab.agents.base import Arrays, Policy
 from rewardlab.core.errors import InputError
 from rewardlab.core.secrets import revealed, variables_in
-from rewardlab.store.files import read_arrays
-from rewardlab.store.folder import job_folder, job_numbers
+from rewardlab.store.files import read_arrays, write_arrays
 from rewardlab.store.job import Job
+from rewardlab.store.job_files import job_folder, job_numbers
 
 if TYPE_CHECKING:
     from rewardlab.envs.problem import Problem
+
+_RECORDS = "rewardlab.training_records"
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,16 @@ class SavedPolicy:
     seed: int
     steps: int
     partial: bool
+    training_records: np.ndarray | None = None
+    """What the dynamics kept of the states met in training, which counts in a later evaluation too."""
+
+    def save(self) -> None:
+        status = "partial" if self.partial else "finished"
+        header = {"job": self.config, "seed": self.seed, "steps": self.steps, "status": status}
+        kept = self.training_records
+        write_arrays(
+            self.path, self.arrays | ({_RECORDS: kept} if kept is not None and kept.size else {}), header
+        )
 
     def job(self) -> Job:
         config = revealed(self.config)
@@ -81,6 +93,5 @@ def load_policy(checkpoint: Path | str, seed: int | None = None) -> SavedPolicy:
     arrays, header = read_arrays(path)
     if not {"job", "seed", "steps", "status"} <= header.keys() or not {"env", "agent"} <= set(header["job"]):
         raise InputError(f"checkpoint={path} is not a policy. Policies are named like seed-0.safetensors.")
-    return SavedPolicy(
-        path, arrays, header["job"], header["seed"], header["steps"], header["status"] != "finished"
-    )
+    records, partial = arrays.pop(_RECORDS, None), header["status"] != "finished"
+    return SavedPolicy(path, arrays, header["job"], header["seed"], header["steps"], partial, records)

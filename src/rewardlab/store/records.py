@@ -1,7 +1,7 @@
 """What a finished job leaves behind. Tables, reports and W&B runs all derive from these records."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -29,11 +29,41 @@ class SeedResult:
     details: dict[str, Any] = field(default_factory=dict)
     """What the environment's `metrics` gave besides numbers."""
     error: str | None = None
+    episodes: int | None = None
+    """How many evaluation episodes it was given; None for the environment's default."""
+    diagnostics: dict[str, list[Any]] = field(default_factory=dict)
+    """`steps`, and the learner's own figures there, such as `kl`; None where it had none."""
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status == "finished"
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether it is never trained again."""
+        return self.status in ("finished", "pruned")
+
+    def reach(self) -> tuple[bool, int, bool, int]:
+        """Greater for a later result of the same seed."""
+        is_evaluated = bool(self.metrics or self.error)
+        return self.is_settled, 0 if self.is_settled else self.steps, is_evaluated, self.episodes or 0
+
+    def latest_score(self) -> float | None:
+        """Of its evaluation or, until it has one, of its curve."""
+        _, scores = self.series("score")
+        return self.metrics.get("score", scores[-1] if scores else None)
+
+    def curve_names(self) -> list[str]:
+        return [name for name in self.curve | self.progress | self.diagnostics if name != "steps"]
 
     def series(self, name: str) -> tuple[list[float], list[float]]:
         """The steps and the values of one curve; empty if there is none."""
         source = self.progress if name in self.progress else self.curve
-        return (source["steps"], source[name]) if name in source else ([], [])
+        if name in source:
+            return source["steps"], source[name]
+        points = zip(self.diagnostics.get("steps", ()), self.diagnostics.get(name, ()), strict=False)
+        known = {steps: value for steps, value in points if value is not None}
+        return list(known), list(known.values())
 
     def points(self) -> list[dict[str, float]]:
         """The rows of curves.csv."""
@@ -42,6 +72,10 @@ class SeedResult:
             for point in zip(*source.values(), strict=True):
                 row = dict(zip(source, point, strict=True))
                 rows[row["steps"]] = rows.get(row["steps"], {}) | row
+        for point in zip(*self.diagnostics.values(), strict=True):
+            row = dict(zip(self.diagnostics, point, strict=True))
+            if row["steps"] in rows:
+                rows[row["steps"]] |= {name: value for name, value in row.items() if value is not None}
         return [rows[steps] for steps in sorted(rows)]
 
 
@@ -70,6 +104,18 @@ class JobRecord:
         """The worst of the seeds'."""
         order: tuple[Status, ...] = ("partial", "failed", "pruned", "finished")
         return next(status for status in order if any(seed.status == status for seed in self.seeds))
+
+    def with_results(self, results: Iterable[SeedResult]) -> "JobRecord":
+        """A copy with these seeds, whose config names the first of them and their number."""
+        seeds = sorted(results, key=lambda result: result.seed)
+        return replace(self, seeds=seeds, config=self.config | {"seed": seeds[0].seed, "seeds": len(seeds)})
+
+    def as_cell(self, swept: dict[str, Any]) -> "JobRecord":
+        """A copy at its place in a grid, which may have gained axes since the job was trained."""
+        if "design" not in swept or swept["design"] in (None, self.swept.get("design")):
+            return replace(self, swept=swept)
+        design = {"design": str(swept["design"])}
+        return replace(self, swept=swept, labels=self.labels | design, config=self.config | design)
 
     def metric(self, name: str) -> list[float]:
         """Over the seeds that were evaluated."""
@@ -168,7 +214,7 @@ class Results:
     id: str
     """Unique to the folder, and the same when it is resumed."""
     command: str
-    """The command that made it, and that resumes it; empty if it was made from Python."""
+    """The last command on it, which resumes it; empty if that was a call from Python."""
     experiment: str | None
     axes: list[str]
     """The keys of each record's `swept`."""
@@ -183,6 +229,8 @@ class Results:
     """The format in which the folder was begun."""
     changes: list[str] = field(default_factory=list)
     """How the seeds that a later release finished were trained differently from the others."""
+    earlier_commands: list[str] = field(default_factory=list)
+    """The other commands that it has grown by."""
     records: list[JobRecord] = field(default_factory=list)
     search: Search | None = None
     diagnoses: list[Diagnosis] = field(default_factory=list)
@@ -191,7 +239,9 @@ class Results:
     def complete(self) -> bool:
         """False if the command was interrupted, and has more to do when it is run again."""
         checks = len(self.search.checked) if self.search else 0
-        unchecked = self.kind == "search" and not checks and any(r.status == "finished" for r in self.records)
+        finished = {record.role for record in self.records if record.status == "finished"}
+        has_winner = self.search is not None and self.search.winner is not None
+        unchecked = ("trial" in finished and not checks) or ("check" in finished and not has_winner)
         ended = sum(record.status != "partial" for record in self.records)
         return ended == self.planned + checks and not unchecked
 

@@ -4,7 +4,8 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import optuna
 from optuna.trial import TrialState
@@ -12,12 +13,15 @@ from optuna.trial import TrialState
 from rewardlab.core.errors import InputError
 from rewardlab.core.notes import note
 from rewardlab.running.driver import Driver, Task
-from rewardlab.running.job_run import RUNGS, JobRun, PlannedJob
+from rewardlab.running.job_run import JobRun, PlannedJob
 from rewardlab.running.problems import Problems
+from rewardlab.running.training import RUNGS
 from rewardlab.running.workers import Worker
 from rewardlab.store.files import write_atomically, write_json
-from rewardlab.store.folder import job_folder, load_record, save_record
+from rewardlab.store.folder import SEARCH
 from rewardlab.store.job import MAX_SEEDS, Job
+from rewardlab.store.job_files import job_folder, job_numbers, load_record, save_record
+from rewardlab.store.plans import Plan
 from rewardlab.store.records import JobRecord, Results, Search, SeedResult, Trial
 from rewardlab.sweeps.pruning import make_pruner
 from rewardlab.sweeps.sampling import ResumableSampler, make_sampler, suggest
@@ -29,6 +33,14 @@ Describe = Callable[[Mapping[str, Any]], str]
 """From parameters to the command that trains them."""
 
 
+class Candidate(NamedTuple):
+    """For a check on unseen seeds."""
+
+    trial: int | None
+    """None for the untuned config."""
+    params: dict[str, Any]
+
+
 class SearchRun:
     def __init__(
         self, make_job: MakeJob, space: Space, tuning: Tuning, describe: Describe | None, worker: Worker
@@ -38,11 +50,18 @@ class SearchRun:
         make_sampler(tuning, tuning.sampler_seed)
         self.make_job, self.space, self.tuning, self.describe = make_job, space, tuning, describe
         self.problems, self._lock = Problems(), threading.Lock()  # SQLite takes one writer at a time
-        self.required = required_params(lambda params: self.problems.of(make_job(params), worker), space)
+        self._plans: dict[str, Plan] = {}
+        self.required = required_params(partial(self._plan_and_try, worker), space)
+        self.plan = self._plans[repr(self.required)]
         self.base, *others = (make_job(self.required | end) for end in [{}, *ends(space)])
         check_space(make_job, space, self.required)
         self.extremes = [(job, self.problems.of(job, worker)) for job in (self.base, *others)]
         """The untuned job, and those at each parameter's ends, with their problems."""
+
+    def _plan_and_try(self, worker: Worker, params: Mapping[str, Any]) -> None:
+        job, sweep = self.make_job(params), {key: repr(kind) for key, kind in self.space.items()}
+        self._plans.setdefault(repr(params), Plan("search", [job], {"sweep": sweep}, self.tuning))
+        self.problems.of(job, worker)
 
     def run(self, header: Results, driver: Driver) -> None:
         self.driver, self.folder = driver, driver.context.folder
@@ -63,24 +82,33 @@ class SearchRun:
                 f"hydra.sweeper.warmup_steps={warmup} outlasts a trial's reports, so no trial can be pruned."
             )
         log_scaled = [key for key, distribution in self.space.items() if getattr(distribution, "log", False)]
-        search = Search(tuning.objective, tuning.direction, tuning.n_trials, log_scaled, trials=[])
-        try:
-            self.driver.run(self._tasks(), "Tuning", tuning.n_trials * base.budget * base.seeds)
-            if not self.driver.context.stop.is_set():
-                self._check(search)
-        finally:
-            trials = self.study.get_trials(deepcopy=False)
-            for trial in trials:  # Optuna gives a pruned trial its last report as a value
-                value = trial.value if trial.state == TrialState.COMPLETE else None
-                search.trials.append(Trial(trial.number, trial.state.name, value, trial.params))
-            write_json(self.folder / "search.json", asdict(search))
-
-    def _tasks(self) -> Iterator[Task]:
-        earlier = self.study.get_trials(deepcopy=False)
-        if not earlier and load_record(self.folder, 0):
+        begun = len(self.study.get_trials(deepcopy=False))
+        if not begun and load_record(self.folder, 0):
             raise InputError(
                 f"{self.folder} has trials that its study lacks. Restore it, or choose another out=."
             )
+        wanted = max(tuning.n_trials, begun)
+        search = Search(tuning.objective, tuning.direction, wanted, log_scaled, trials=[])
+        if wanted > begun:
+            self._shelve_checks()
+        self._save(search)
+        try:
+            self.driver.run(self._tasks(), "Tuning", wanted * base.budget * base.seeds)
+            if not self.driver.context.stop.is_set():
+                self._check(search)
+        finally:
+            self._save(search)
+
+    def _save(self, search: Search) -> None:
+        search.trials = []
+        for trial in self.study.get_trials(deepcopy=False):
+            # Optuna gives a pruned trial its last report as a value.
+            value = trial.value if trial.state == TrialState.COMPLETE else None
+            search.trials.append(Trial(trial.number, trial.state.name, value, trial.params))
+        write_json(self.folder / SEARCH, asdict(search))
+
+    def _tasks(self) -> Iterator[Task]:
+        earlier = self.study.get_trials(deepcopy=False)
         unfinished = [trial.number for trial in earlier if not trial.state.is_finished()]
         self.driver.context.advanced((len(earlier) - len(unfinished)) * self.base.budget * self.base.seeds)
         for number in [*unfinished, *range(len(earlier), self.tuning.n_trials)]:
@@ -98,8 +126,8 @@ class SearchRun:
             job = self.make_job(trial.params)
             if self.tuning.custom_search_space and not self.is_old:
                 refuse_incomparable([self.base, job], self.tuning.objective)
-            problem = self.problems.of(job, worker)
-            cell = PlannedJob(trial.number, trial.params, job, problem, "trial", self.tuning.objective)
+            self.problems.of(job, worker)
+            cell = PlannedJob(trial.number, trial.params, job, "trial", self.tuning.objective)
         except InputError as error:
             record = self._refused(trial, str(error))
         else:
@@ -119,8 +147,8 @@ class SearchRun:
 
     def _refused(self, trial: optuna.Trial, reason: str) -> JobRecord:
         """The record of a trial whose parameters do not go together."""
-        planned = PlannedJob(trial.number, trial.params, self.base, None, "trial")
-        record = planned.record(lambda seed: SeedResult(seed, "failed", error=reason))
+        planned = PlannedJob(trial.number, trial.params, self.base, "trial")
+        record = planned.record(SeedResult(seed, "failed", error=reason) for seed in self.base.seed_numbers)
         write_atomically(job_folder(self.folder, trial.number) / "error.log", reason)
         save_record(self.folder, record)
         return record
@@ -136,26 +164,43 @@ class SearchRun:
                 trial.report(sum(scores) / len(scores), step)
             return step >= warmup and trial.should_prune()
 
+    def _candidates(self) -> dict[int, Candidate]:
+        """The untuned config and all complete trials, the best first, by the job number of their check."""
+        sign = 1 if self.tuning.direction == "maximize" else -1
+        trials = self.study.get_trials(deepcopy=False)
+        complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
+        distinct: dict[str, Candidate] = {}
+        for trial in sorted(complete, key=lambda trial: -sign * trial.values[0]):
+            distinct.setdefault(repr(trial.params), Candidate(trial.number, trial.params))
+        untuned = [Candidate(None, {})] if distinct and not self.required else []
+        return dict(enumerate([*untuned, *distinct.values()], start=len(trials)))
+
+    def _shelf(self, candidate: Candidate) -> Path:
+        name = "untuned" if candidate.trial is None else f"trial-{candidate.trial}"
+        return self.folder / "jobs" / f"check-of-{name}"
+
+    def _shelve_checks(self) -> None:
+        """Checks are numbered after the trials, and so make way for more of those."""
+        for number, candidate in self._candidates().items():
+            if (path := job_folder(self.folder, number)).exists():
+                path.rename(self._shelf(candidate))
+
     def _check(self, search: Search) -> None:
         tuning, sign = self.tuning, 1 if self.tuning.direction == "maximize" else -1
-        complete = self.study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
-        candidates: dict[str, tuple[int | None, dict[str, Any]]] = {}
-        for trial in sorted(complete, key=lambda trial: -sign * trial.values[0]):
-            if len(candidates) < tuning.check_best:
-                candidates.setdefault(repr(trial.params), (trial.number, trial.params))
-        if not candidates:
-            return
         unseen = {"seed": self.base.seed + MAX_SEEDS, "seeds": tuning.check_seeds}
-        cells = []
-        untuned: list[tuple[None, dict[str, Any]]] = [] if self.required else [(None, {})]
-        for number, (source, params) in enumerate([*untuned, *candidates.values()], start=tuning.n_trials):
-            job = self.make_job(params).changed(unseen)
-            problem = self.problems.of(job, self.driver.workers[0])
-            cells.append(PlannedJob(number, params, job, problem, "check"))
-            search.checked[str(number)] = source
+        cells, begun = [], set(job_numbers(self.folder))
+        for place, (number, candidate) in enumerate(self._candidates().items()):
+            if place < tuning.check_best + (not self.required) or number in begun:
+                if (shelved := self._shelf(candidate)).exists():
+                    shelved.rename(job_folder(self.folder, number))
+                job = self.make_job(candidate.params).changed(unseen)
+                cells.append(PlannedJob(number, candidate.params, job, "check"))
+                search.checked[str(number)] = candidate.trial
+        self._save(search)
         records = self.driver.run_jobs(cells, "Checking on unseen seeds")
         finished = [record for record in records if record.status == "finished"]
         if finished and not self.driver.context.stop.is_set():
             winner = max(finished, key=lambda record: sign * value_of(record, tuning.objective))
             search.winner = winner.number
+            unseen["seeds"] = len(winner.seeds)
             search.command = self.describe(winner.swept | unseen) if self.describe else None

@@ -3,13 +3,14 @@
 import errno
 import sqlite3
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import optuna
 import sqlalchemy
+from optuna.distributions import CategoricalDistribution
 
 from rewardlab.core.errors import InputError
 from rewardlab.store.records import JobRecord, Results
@@ -90,20 +91,37 @@ def value_of(record: JobRecord, objective: str) -> float:
     return sum(scores) / len(scores)
 
 
-def add_grid(study: Study, records: Sequence[JobRecord], axes: dict[str, list[Any]], objective: str) -> None:
-    """Enter the finished cells, so that optuna-dashboard shows a grid too."""
-    choices: dict[str, Any] = {
-        key: optuna.distributions.CategoricalDistribution(v) for key, v in axes.items()
+def show_grid(folder: Path, results: Results, tuning: Tuning) -> None:
+    """Make the study hold the finished cells, so that optuna-dashboard shows a grid too."""
+    study = open_study(folder, results, tuning)
+    cells = {
+        record.number: record
+        for record in results.records
+        if record.status == "finished" and record.metric(tuning.objective)
     }
+    choices: dict[str, Any] = {
+        key: CategoricalDistribution(list(dict.fromkeys(record.swept[key] for record in results.records)))
+        for key in (results.axes if cells else ())
+    }
+
+    def is_current(trial: optuna.trial.FrozenTrial) -> bool:
+        record = cells.get(trial.user_attrs["job"])
+        value = record and value_of(record, tuning.objective)
+        return trial.value == value and trial.distributions == choices
+
     with storage_errors(study.where):
-        known = {trial.user_attrs["job"] for trial in study.get_trials(deepcopy=False)}
+        trials = study.get_trials(deepcopy=False)
+        if not all(map(is_current, trials)):  # Optuna changes neither a value nor an axis
+            optuna.delete_study(study_name=study.study_name, storage=study.storage)
+            study, trials = open_study(folder, results, tuning), []
+        known = {trial.user_attrs["job"] for trial in trials}
         study.add_trials(
             optuna.create_trial(
                 params=record.swept,
                 distributions=choices,
-                value=value_of(record, objective),
-                user_attrs={"job": record.number},
+                value=value_of(record, tuning.objective),
+                user_attrs={"job": number},
             )
-            for record in records
-            if record.status == "finished" and record.number not in known
+            for number, record in cells.items()
+            if number not in known
         )

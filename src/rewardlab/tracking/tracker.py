@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rewardlab.core.notes import note
+from rewardlab.running.job_run import Snapshot
 from rewardlab.running.workers import DEAF_TO_CTRL_C
 from rewardlab.store.records import JobRecord, Results
 from rewardlab.tracking import runs, writer_process
@@ -36,6 +37,9 @@ class Tracker(contextlib.AbstractContextManager["Tracker"]):
         if kind is KeyboardInterrupt:  # the user will not wait
             self._stop()
         self.close()
+
+    def log_progress(self, snapshot: Snapshot) -> None:
+        pass
 
     def log_job(self, record: JobRecord) -> None:
         self._log(lambda: runs.of_job(record, self._results))

@@ -1,0 +1,231 @@
+"""The cells that a folder holds, and which of them a command asks for again.
+
+A cell is known by its config and the digests of its code and data, and not by its place in a sweep.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, NamedTuple
+
+from rewardlab.core.secrets import without_secrets
+from rewardlab.core.settings import FILE
+from rewardlab.store import migrations
+from rewardlab.store.job import Job
+
+GROWING = ("seed", "seeds", "episodes", "design")
+"""The keys of a config on which a seed's training does not depend."""
+Config = Mapping[str, Any]
+
+
+@dataclass
+class StoredCell:
+    """A cell as run.json has it."""
+
+    number: int
+    """Its folder under jobs/."""
+    swept: dict[str, Any]
+    config: dict[str, Any]
+    """As it was last asked for."""
+    digests: dict[str, str]
+    default_episodes: int | None = None
+    """What `episodes=null` stands for."""
+    is_asked: bool = True
+    """Whether the folder's last command asked for it."""
+    has_first_digests: bool = False
+    """Whether its digests are of format 1."""
+
+    def values_on(self, axes: Sequence[str]) -> dict[str, Any]:
+        """Where an axis is not one of its own, its config gives the value."""
+        return {key: self.swept[key] if key in self.swept else _setting(self.config, key) for key in axes}
+
+    def place_on(self, axes: Sequence[str]) -> tuple[Hashable, ...]:
+        return tuple(map(_as_number_or_text, self.values_on(axes).values()))
+
+
+class AskedCell(NamedTuple):
+    job: Job
+    cell: StoredCell
+
+
+class Difference(NamedTuple):
+    path: str
+    old: Any
+    new: Any
+
+    def __str__(self) -> str:
+        return f"its {self.path} is {self.old}, not {self.new}"
+
+
+class Matching:
+    """Pairs a command's cells with those that a folder holds."""
+
+    def __init__(self, stored: Sequence[StoredCell], asked: Sequence[AskedCell], axes: Sequence[str]) -> None:
+        self.stored, self.asked, self.axes = stored, asked, axes
+        self.ignored = [key for key in GROWING if key not in axes or key == "design"]
+        self.pairs: dict[int, StoredCell] = {}
+        """By the asked cell's position."""
+        self.others = list(stored)
+        """The stored cells that are not asked for."""
+        self._job_of_kind = {_kinds(cell.config): job for job, cell in asked}
+        forms = [
+            (lambda old: old.config, lambda new: new.cell.config),
+            (self._today, lambda new: _comparable(new.cell.config, new.job)),
+            (self._today, lambda new: _comparable(migrations.first_form(new.cell.config, new.job), new.job)),
+        ]
+        for places, (of_old, of_new) in product((axes, ()), forms):  # equal configs go by their labels
+            self._pair(places, of_old, of_new)
+
+    def _today(self, old: StoredCell) -> Config:
+        job = self._job_of_kind.get(_kinds(old.config))
+        return _comparable(job.filled(old.config), job) if job else old.config
+
+    def _pair(
+        self,
+        axes: Sequence[str],
+        of_old: Callable[[StoredCell], Config],
+        of_new: Callable[[AskedCell], Config],
+    ) -> None:
+        if not self.others or len(self.pairs) == len(self.asked):
+            return
+        alike = defaultdict(list)
+        for old in self.others:
+            alike[old.place_on(axes), _key(of_old(old), self.ignored)].append(old)
+        for position, new in self._unpaired():
+            candidates = alike[new.cell.place_on(axes), _key(of_new(new), self.ignored)]
+            if same := next((old for old in candidates if not changed_digests(old, new)), None):
+                self.pairs[position] = same
+                candidates.remove(same)
+        paired = {old.number for old in self.pairs.values()}
+        self.others = [old for old in self.others if old.number not in paired]
+
+    def _unpaired(self) -> list[tuple[int, AskedCell]]:
+        return [(position, new) for position, new in enumerate(self.asked) if position not in self.pairs]
+
+    def conflict(self) -> str | None:
+        """In words, if the new cells are of another experiment than the stored ones."""
+        by_place = {old.place_on(self.axes): old for old in self.others}
+        by_env = {_frozen(old.config["env"]): old for old in self.others}
+        for _, new in self._unpaired():
+            old = by_place.get(new.cell.place_on(self.axes))
+            if old and (found := cell_difference(old, new, self.ignored)):
+                return found
+            old = by_env.get(_frozen(new.cell.config["env"]))
+            if old and (names := changed_digests(old, new, only_shared=True)):
+                return _have_changed(names)
+        return None if self.pairs else self._unswept_difference()
+
+    def _unswept_difference(self) -> str | None:
+        """With no cell in common, some stored cell must differ from a new one by the sweep alone."""
+        swept = {*self.ignored, *(path for key in self.axes for path in _paths(key))}
+        for first, *others in (self.stored, [cell for _, cell in self.asked]):
+            for other in others:
+                swept |= {found.path for found in differences(first.config, other.config)}
+                swept |= {name for name, own in other.digests.items() if first.digests.get(name) != own}
+        old, new = self.stored[0], self.asked[0]
+        if found := config_difference(old.config, new.job, swept):
+            return found
+        return _have_changed([n for n in changed_digests(old, new, only_shared=True) if n not in swept])
+
+
+def cell_difference(old: StoredCell, new: AskedCell, ignored: Collection[str] = ()) -> str | None:
+    return config_difference(old.config, new.job, ignored) or _have_changed(changed_digests(old, new))
+
+
+def changed_digests(old: StoredCell, new: AskedCell, only_shared: bool = False) -> list[str]:
+    """Their names. A file that has no stored digest is an output."""
+    if old.has_first_digests:
+        names = migrations.changed_code(old.digests, new.job)
+        return [name for name in names if not only_shared or (old.digests[name] and name in new.cell.digests)]
+    before, now = old.digests, new.cell.digests
+    names = [*before, *(name for name in now if name not in before and not name.startswith(FILE))]
+    return [
+        name
+        for name in names
+        if before.get(name) != now.get(name) and (not only_shared or (name in before and name in now))
+    ]
+
+
+def _have_changed(names: Sequence[str]) -> str | None:
+    return f"{', and '.join(f'{name} has changed' for name in names)} since" if names else None
+
+
+def config_difference(stored: Config, job: Job, ignored: Collection[str] = ()) -> str | None:
+    """A setting that is newer than the stored config counts as if that had its default."""
+    old, new = _comparable(job.filled(stored), job), job.to_config()
+    prefixes = tuple(f"{path}." for path in ignored)
+
+    def first(config: Config) -> Difference | None:
+        found = differences(old, _comparable(config, job))
+        return next((each for each in found if not f"{each.path}.".startswith(prefixes)), None)
+
+    found = first(new)
+    return str(found) if found and first(migrations.first_form(new, job)) else None
+
+
+def differences(old: Any, new: Any, path: str = "") -> Iterator[Difference]:
+    if old == new or repr(old) == repr(new):  # NaN is not equal to itself
+        return
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        yield Difference(path, old, new)
+        return
+    for name in old | new:
+        own = f"{path}.{name}".lstrip(".")
+        if path.startswith(("env.", "agent.")) and (name in old) != (name in new):  # an argument that is left out is not None
+            yield Difference(own, old.get(name, "not set"), new.get(name, "left out"))
+        else:
+            yield from differences(old.get(name), new.get(name), own)
+
+
+def _comparable(config: Config, job: Job) -> Config:
+    """A secret may change and a file may move. What is in the file counts, and has a digest."""
+    paths = {key: bool(config["env"].get(key)) for key in job.env.paths}
+    return without_secrets({**config, "env": config["env"] | paths})
+
+
+def _kinds(config: Config) -> tuple[str, str]:
+    return config["env"].get("_target_"), config["agent"].get("_target_")
+
+
+def _key(config: Config, ignored: Collection[str]) -> Hashable:
+    """Equal for configs that have no `differences`."""
+
+    def given(values: Config) -> dict[str, Any]:
+        return {name: value for name, value in values.items() if value is not None}
+
+    own = {key: value for key, value in given(config).items() if key not in ignored}
+    return _frozen(own | {part: given(config[part]) for part in ("env", "agent")})
+
+
+def _frozen(node: Any) -> Hashable:
+    if isinstance(node, dict):
+        return frozenset((name, _frozen(value)) for name, value in node.items())
+    if isinstance(node, list):
+        return tuple(map(_frozen, node))
+    return node if node == node else "NaN"
+
+
+def _paths(axis: str) -> list[str]:
+    """Where an axis may stand in a config. Some options of an environment or agent have keys of their own."""
+    designed = ["env.bonus", "env.wrappers"] if axis == "design" else []
+    return [axis, f"env.{axis}", f"agent.{axis}", *designed]
+
+
+def _setting(config: Config, axis: str) -> Any:
+    """As a swept value stands in results."""
+    for path in _paths(axis):
+        node: Any = config
+        for name in path.split("."):
+            node = node.get(name, ...) if isinstance(node, dict) else ...
+        if isinstance(node, dict) and "name" in node:
+            return node["name"]
+        if node is not ...:
+            return json.dumps(node) if isinstance(node, dict | list) else node
+    return None
+
+
+def _as_number_or_text(label: Any) -> Hashable:
+    """A group's option "2" is swept as the number 2."""
+    return int(label) if isinstance(label, str) and label.isdecimal() else _frozen(label)
