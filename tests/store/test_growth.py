@@ -15,7 +15,7 @@ from tests.quirks import quirk
 QUIET = {"wandb": {"mode": "disabled"}, "launcher": rl.this_process}
 JOB = rl.Job(env=rl.Pendulum(), agent=rl.QLearning(), seeds=2, steps=600, episodes=2)
 LINE = "env=pendulum steps=600"
-SPACE = {"agent.alpha": FloatDistribution(0, 1)}
+SPACE = {"agent.alpha": FloatDistribution(0, 1), "agent.epsilon": FloatDistribution(0, 1)}
 
 
 class Killed(BaseException):
@@ -238,7 +238,7 @@ def test_what_a_killed_command_left_unfinished_can_be_left_out(tmp_path, work):
 
 
 def tune(folder, trials, job=JOB, **checks):
-    pruner = optuna.pruners.MedianPruner(n_startup_trials=2)
+    pruner = optuna.pruners.PercentilePruner(10, n_startup_trials=2)
     tuning = rl.Tuning(n_trials=trials, pruner=pruner, **{"check_best": 2, "check_seeds": 1} | checks)
     return rl.tune(job, SPACE, tuning, out=folder, **QUIET)
 

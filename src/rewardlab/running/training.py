@@ -1,5 +1,6 @@
 """A group of seeds in training, inside a worker. It touches no file: the driver keeps what it returns."""
 
+import math
 import time
 import traceback
 from contextlib import suppress
@@ -74,6 +75,8 @@ class Training:
     def _pass_mark(self) -> None:
         steps = self.learner.steps
         self.history.append((steps, self._totals()))
+        if figures := self.learner.diagnostics():
+            self.diagnostics.append((steps, {name: _finite(numbers) for name, numbers in figures.items()}))
         done = self.progress[-1][0] if self.progress else 0
         if self.follows_score and self._part(steps) > self._part(done):
             self.progress.append((steps, self._estimates("score", self.points)))
@@ -191,6 +194,11 @@ class Training:
             "episode_length": means[:, LENGTH].tolist(),
             **{name: sums[name] for name in reported_sums(self.job, self.trained)},
         }
+
+
+def _finite(numbers: np.ndarray) -> list[float | None]:
+    """To six digits, which keeps records small."""
+    return [float(f"{number:.6g}") if math.isfinite(number) else None for number in numbers]
 
 
 def check_objective(job: Job, problem: Problem, objective: str) -> None:

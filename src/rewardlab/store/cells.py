@@ -107,7 +107,7 @@ class Matching:
     def conflict(self) -> str | None:
         """In words, if the new cells are of another experiment than the stored ones."""
         by_place = {old.place_on(self.axes): old for old in self.others}
-        by_env = {_frozen(old.config["env"]): old for old in self.others}
+        by_env = {_frozen(old.config["env"]): old for old in self.stored}
         for _, new in self._unpaired():
             old = by_place.get(new.cell.place_on(self.axes))
             if old and (found := cell_difference(old, new, self.ignored)):
@@ -173,7 +173,9 @@ def differences(old: Any, new: Any, path: str = "") -> Iterator[Difference]:
         return
     for name in old | new:
         own = f"{path}.{name}".lstrip(".")
-        if path.startswith(("env.", "agent.")) and (name in old) != (name in new):  # an argument that is left out is not None
+        if path.startswith(("env.", "agent.")) and (name in old) != (
+            name in new
+        ):  # an argument that is left out is not None
             yield Difference(own, old.get(name, "not set"), new.get(name, "left out"))
         else:
             yield from differences(old.get(name), new.get(name), own)
