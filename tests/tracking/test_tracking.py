@@ -18,7 +18,10 @@ import psutil
 import pytest
 import yaml
 
+import rewardlab as rl
 from rewardlab.core.errors import InputError
+from rewardlab.running.job_run import Snapshot
+from rewardlab.running.training import Training
 from rewardlab.store.records import JobRecord, Results, Search, SeedResult, Trial
 from rewardlab.tracking import runs
 from rewardlab.tracking.settings import Wandb
@@ -453,6 +456,68 @@ def test_curves_with_gaps_and_early_ends_average_the_seeds_that_span_each_point(
     seeds = [seed(0, 0.0, (10, 20, 30, 40)), seed(1, 100.0, (10, 30)), SeedResult(2, "failed")]
     history = runs.of_job(job(0, seeds), HEADER)["history"]
     assert [point["train/return"] for point in history] == [60, 70, 80, 40]
+
+
+def training(*steps):
+    """Job 0, whose two seeds have come so far. The second has just moved on."""
+    seeds = [
+        replace(seed(number, value, range(10, last + 1, 10), "partial"), metrics={})
+        for number, (value, last) in enumerate(zip((1.0, 3.0), steps, strict=True))
+    ]
+    return Snapshot(job(0, seeds), seeds[1:])
+
+
+def test_a_streamed_run_ends_with_the_curves_of_one_logged_whole(folder):
+    finished, warnings = job(0, [seed(0, 1.0, (10, 20, 30)), seed(1, 3.0, (10, 20, 30))]), []
+    with Tracker(Wandb(), folder, HEADER, warnings.append) as tracker:
+        tracker.log_progress(training(20, 10))
+        tracker.log_progress(training(20, 30))
+        tracker.log_job(finished)
+    (run,) = OfflineRun.read_all(folder)
+    history = [OfflineRun.values(record.item) for record in run.records["history"]]
+    assert [(p.get("train/return"), p.get("live/return")) for p in history[:-1]] == [
+        (12, None),
+        (None, 13),
+        (22, None),
+        (None, 33),
+        (32, None),
+    ]
+    assert [p["live/steps"] for p in history if "live/return" in p] == [30, 50]
+    assert run.summary["status"] == "finished" and run.records["exit"][0].exit_code == 0 and not warnings
+
+
+def test_a_run_that_was_left_open_is_logged_again(folder):
+    track(folder, [job(0)])
+    with Tracker(Wandb(), folder, HEADER, print) as tracker:
+        tracker.log_progress(training(10, 10))
+    assert OfflineRun.read_all(folder)[0].records["exit"][0].exit_code == 1
+    assert track(folder, [job(0)]) == []
+    assert [run.summary["status"] for run in OfflineRun.read_all(folder)] == ["finished"]
+
+
+def test_the_server_gets_curves_and_diagnostics_while_a_job_trains(folder, server, monkeypatch):
+    """Half-way, the job waits until they are there."""
+    monkeypatch.setattr("rewardlab.running.job_run.TELL_SECONDS", 0)
+    monkeypatch.setattr("rewardlab.running.job_run.LEG_SECONDS", 0)
+    monkeypatch.setenv("WANDB_X_FILE_STREAM_TRANSMIT_INTERVAL", "0.1")
+    so_far, streamed = Training.so_far, []
+
+    def waiting(self):
+        deadline = time.monotonic() + 120
+        while self.learner.steps > 600 and not streamed:
+            assert time.monotonic() < deadline
+            sent = [message for messages in list(server.streams.values()) for message in messages]
+            streamed.extend([sent] if "train/score" in json.dumps(sent) else [])
+            time.sleep(0.02)
+        return so_far(self)
+
+    monkeypatch.setattr(Training, "so_far", waiting)
+    agent = rl.PPO(hidden=[4], batch_steps=200, minibatch=100, copies=1)
+    ours = rl.Job(env=rl.Pendulum(), agent=agent, seeds=2, steps=1200, episodes=1)
+    assert rl.run(ours, out=folder, launcher=rl.this_process, wandb={"mode": "online"}).complete
+    for name in ("score", "kl", "clip_fraction", "entropy", "explained_variance", "value_loss"):
+        assert f"train/{name}" in json.dumps(streamed)
+    assert not any(message.get("complete") for message in streamed[0])
 
 
 def test_a_search_has_a_table_of_trials_with_one_type_in_each_column():

@@ -30,6 +30,8 @@ from rewardlab.store.records import JobRecord, Observer, SeedResult, Status
 
 LEG_SECONDS = 0.5
 """How long a worker trains before it reports back."""
+TELL_SECONDS = 0.5
+"""The least time between two reports of a group's curves. A job that is over sooner makes none."""
 
 Judge = Callable[[int, list[float]], bool]
 """Given a step and each seed's estimate of the objective, says whether to prune."""
@@ -250,7 +252,7 @@ class JobRun:
                             return "partial"
                     steps = worker.call(training.ask, key, "advance", rung, LEG_SECONDS)
                     self._show(group, steps)
-                    if steps < budget and time.monotonic() - told_at > LEG_SECONDS:
+                    if steps < budget and time.monotonic() - told_at >= TELL_SECONDS:
                         told_at = time.monotonic()
                         if results := worker.call(training.ask, key, "news"):
                             self._tell(results)

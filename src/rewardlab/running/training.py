@@ -62,14 +62,14 @@ class Training:
         """Train for about `seconds`, and no further than step `until`. Returns the steps done."""
         learner, deadline = self.learner, time.monotonic() + seconds
         while learner.steps < until and len(learner.failures) < len(self.seeds):
-            if (began := time.monotonic()) > deadline:
-                return learner.steps
-            mark = next(mark for mark in self.marks if mark > learner.steps)
+            began, mark = time.monotonic(), next(mark for mark in self.marks if mark > learner.steps)
             learner.train(min(mark, until, learner.steps + self.stride))
             if time.monotonic() - began < seconds / 10:
                 self.stride = min(2 * self.stride, self.job.budget)
             if learner.steps >= mark:
                 self._pass_mark()
+            if time.monotonic() >= deadline:
+                return learner.steps
         return max(learner.steps, until)
 
     def _pass_mark(self) -> None:
@@ -126,6 +126,7 @@ class Training:
             scores = {steps: score for steps, own in self.progress if (score := own[position]) is not None}
             if scores:
                 result.progress = {"steps": list(scores), "score": list(scores.values())}
+            if self.follows_score:
                 result.curve.pop("score", None)
             result.diagnostics = self._diagnostics(position)
             results.append(result)

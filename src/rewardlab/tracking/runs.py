@@ -1,30 +1,60 @@
 """What the W&B runs of jobs and sweeps hold, as plain data. docs/wandb.md lists the names."""
 
 import json
+import math
 import statistics
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from rewardlab.store.records import JobRecord, Results
+from rewardlab.running.job_run import Snapshot
+from rewardlab.store.records import JobRecord, Results, SeedResult
 
 
 def of_job(record: JobRecord, results: Results) -> dict[str, Any]:
+    errors = [f"seed {seed.seed}: {seed.error}" for seed in record.seeds if seed.error]
+    return _identity(record, results) | {
+        "history": _mean_curves(record),
+        "tables": {"seeds": _table(record.rows())},
+        "summary": _summary(record) | ({"error": errors[0]} if errors else {}),
+        "exit_code": int(any(seed.status == "failed" for seed in record.seeds)),
+    }
+
+
+class LiveRun:
+    """A job's run while the job trains. W&B takes no point back, so each is sent once it is final."""
+
+    def __init__(self) -> None:
+        self.sent: set[tuple[str, float]] = set()
+
+    def update(self, snapshot: Snapshot, results: Results) -> dict[str, Any]:
+        record, group = snapshot
+        history = self.unsent(_mean_curves(record, only_final=True))
+        latest = _latest(group) | {"live/steps": sum(seed.steps for seed in record.seeds)}
+        return _identity(record, results) | {"history": [*history, latest]}
+
+    def unsent(self, history: list[dict[str, float]]) -> list[dict[str, float]]:
+        points = []
+        for point in history:
+            steps = point["steps"]
+            new = {name: value for name, value in point.items() if (name, steps) not in self.sent}
+            if new.keys() - {"steps"}:
+                self.sent |= {(name, steps) for name in new}
+                points.append({"steps": steps} | new)
+        return points
+
+
+def _identity(record: JobRecord, results: Results) -> dict[str, Any]:
     # `env` and `agent` are labels, so the nested config and dotted keys, which W&B nests, go beside them.
     swept = {key.replace(".", "/"): value for key, value in record.swept.items()}
     cell = ",".join(f"{key}={value}" for key, value in record.swept.items())
-    errors = [f"seed {seed.seed}: {seed.error}" for seed in record.seeds if seed.error]
     return {
         "id": f"{results.id}-{record.number}",
         "name": f"{record.number} {cell or record.labels['env']}"[:128],
         "group": results.id,
         "job_type": record.role,
         "config": swept | record.labels | _origin(results) | {"job": record.config},
-        "history": _mean_curve(record),
-        "tables": {"seeds": _table(record.rows())},
-        "summary": _summary(record) | ({"error": errors[0]} if errors else {}),
-        "exit_code": int(any(seed.status == "failed" for seed in record.seeds)),
     }
 
 
@@ -65,17 +95,35 @@ def _summary(record: JobRecord) -> dict[str, Any]:
     return summary | {f"reference/{name}": value for name, value in record.reference.items()}
 
 
-def _mean_curve(record: JobRecord) -> list[dict[str, float]]:
-    """At the points of each curve that goes furthest, the mean of the seeds whose curves span each."""
+def _curve_names(seeds: list[SeedResult]) -> list[str]:
+    return list(dict.fromkeys(name for seed in seeds for name in seed.curve_names()))
+
+
+def _mean_curves(record: JobRecord, only_final: bool = False) -> list[dict[str, float]]:
+    """At each point of any seed, the mean of the seeds whose curves span it.
+
+    It is final once every seed that is still to train has passed it.
+    """
+    training = [seed for seed in record.seeds if only_final and not seed.is_settled]
+    if not all(seed.steps for seed in training):
+        return []
     points: dict[float, dict[str, float]] = {}
-    for name in dict.fromkeys(name for seed in record.seeds for name in (*seed.curve, *seed.progress)):
-        if name != "steps" and (series := record.series(name)):
-            steps = max((steps for steps, _ in series), key=lambda steps: (steps[-1], len(steps)))
-            for step, mean in zip(
-                steps, np.nanmean(record.curves_at(name, steps), axis=0).tolist(), strict=True
-            ):
+    for name in _curve_names(record.seeds):
+        passed = min((max(seed.series(name)[0], default=0) for seed in training), default=math.inf)
+        if steps := sorted({step for own, _ in record.series(name) for step in own if step <= passed}):
+            means = np.nanmean(record.curves_at(name, steps), axis=0).tolist()
+            for step, mean in zip(steps, means, strict=True):
                 points.setdefault(step, {"steps": step})[f"train/{name}"] = mean
     return [points[step] for step in sorted(points)]
+
+
+def _latest(seeds: list[SeedResult]) -> dict[str, float]:
+    """The mean of the last points of their curves."""
+    latest = {}
+    for name in _curve_names(seeds):
+        if ends := [values[-1] for _, values in (seed.series(name) for seed in seeds) if values]:
+            latest[f"live/{name}"] = statistics.fmean(ends)
+    return latest
 
 
 def _table(rows: list[dict[str, Any]]) -> dict[str, list]:

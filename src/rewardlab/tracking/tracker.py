@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import json
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,8 @@ from rewardlab.tracking.settings import Wandb
 
 PATIENCE = 90.0
 """Seconds that `close` waits for the writer to finish one more run: as long as `wandb.init` would."""
+_UNFINISHED = "unfinished"
+"""In place of the digest of a run that is open."""
 
 
 class Tracker(contextlib.AbstractContextManager["Tracker"]):
@@ -31,6 +33,8 @@ class Tracker(contextlib.AbstractContextManager["Tracker"]):
         self._folder, self._working_folder = folder.absolute(), Path.cwd()
         self._marker = self._folder / "wandb" / f"logged-{self._destination.mode}.txt"
         self._active = self._destination.mode != "disabled"
+        self._place = {"project": self._destination.project, "entity": self._destination.entity}
+        self._live: dict[int, runs.LiveRun] = {}
         self._writer: subprocess.Popen[bytes] | None = None
 
     def __exit__(self, kind: type | None, *_: object) -> None:
@@ -39,14 +43,23 @@ class Tracker(contextlib.AbstractContextManager["Tracker"]):
         self.close()
 
     def log_progress(self, snapshot: Snapshot) -> None:
-        pass
+        """Open the job's run if need be, and add to its curves. `log_job` finishes it."""
+        if self._active:
+            with self._giving_up_on_error():
+                run = self._live.setdefault(snapshot.record.number, runs.LiveRun()).update(snapshot, self._results)
+                self._logged[self._key(run)] = _UNFINISHED
+                self._send_run(run, _UNFINISHED)
 
     def log_job(self, record: JobRecord) -> None:
-        self._log(lambda: runs.of_job(record, self._results))
+        if self._active:
+            with self._giving_up_on_error():
+                self._finish(runs.of_job(record, self._results), self._live.pop(record.number, None))
 
     def log_sweep(self, results: Results) -> None:
         """The final tables, in a run outside the jobs' group."""
-        self._log(lambda: runs.of_sweep(results))
+        if self._active:
+            with self._giving_up_on_error():
+                self._finish(runs.of_sweep(results), None)
 
     def close(self) -> None:
         """Wait for the runs that are still being written, for as long as they make progress."""
@@ -63,20 +76,28 @@ class Tracker(contextlib.AbstractContextManager["Tracker"]):
         finally:
             self._stop()
 
-    def _log(self, describe: Callable[[], dict[str, Any]]) -> None:
-        if not self._active:
-            return
+    @contextlib.contextmanager
+    def _giving_up_on_error(self) -> Iterator[None]:
         try:
-            run, to = describe(), self._destination
-            run.update(project=to.project, entity=to.entity)
-            key, digest = run["id"], _digest(run)
-            if to.mode == "online":  # offline, a run has one copy, which the next replaces
-                key += f"@{_digest([to.base_url, to.entity, to.project])}"
-            if self._logged.get(key) != digest:
-                self._send(json.dumps(run | {"receipt": f"{key} {digest}", "command": self._results.command}))
-                self._logged[key] = digest
+            yield
         except Exception as error:  # nothing that goes wrong here is worth a result
             self._give_up(error)
+
+    def _finish(self, run: dict[str, Any], live: runs.LiveRun | None) -> None:
+        """Send a whole run, unless it was last logged just so."""
+        key, digest = self._key(run), _digest(run | self._place)
+        if self._logged.get(key) != digest:
+            self._send_run(run | {"history": live.unsent(run["history"])} if live else run, digest)
+            self._logged[key] = digest
+
+    def _key(self, run: dict[str, Any]) -> str:
+        """Offline, a run has one copy, which the next replaces."""
+        to = self._destination
+        return run["id"] + (f"@{_digest([to.base_url, to.entity, to.project])}" if to.mode == "online" else "")
+
+    def _send_run(self, run: dict[str, Any], digest: str) -> None:
+        extras = {"receipt": f"{self._key(run)} {digest}", "command": self._results.command}
+        self._send(json.dumps(run | self._place | extras))
 
     @cached_property
     def _logged(self) -> dict[str, str]:

@@ -3,9 +3,10 @@
 In a process of its own, W&B sees neither the driver's command line nor its console, cannot hold it
 up, and leaves the user's own W&B runs alone.
 
-Each line of input is a run from `runs`, as JSON. An empty line asks it to finish them and exit.
-If the input ends, the driver has died or given up, and it exits at once. Each finished run adds a
-line to the marker file. Its only output is the reason for a failure.
+Each line of input is a run from `runs`, as JSON. One without an exit code stays open, and the next with
+its id adds to it. An empty line asks it to finish them and exit. If the input ends, the driver has died
+or given up, and it exits at once. Each run that is left open or finished adds a line to the marker
+file. Its only output is the reason for a failure.
 
 With no marker it only looks for a key, and exits with 0 if there is one. Either way it starts in the
 user's working folder, where W&B finds the project's settings.
@@ -78,6 +79,7 @@ class Writer:
         self.mode, self.marker, self.home = os.environ["WANDB_MODE"], marker, marker.parent
         self.lanes = [ThreadPoolExecutor(1) for _ in range(ONLINE_LANES if self.mode == "online" else 1)]
         self.starting, self.exiting = threading.Lock(), threading.Lock()
+        self.open_runs: dict[str, Any] = {}
         # Only this copy of the output reaches the driver; W&B and its children write to nowhere.
         self.complaints = os.dup(sys.stdout.fileno())
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -112,6 +114,25 @@ class Writer:
             self.exit(1, complaint_about(error))
 
     def write(self, run: dict[str, Any]) -> None:
+        is_last, config = "exit_code" in run, run["config"] | {"command": run["command"]}
+        if run["id"] not in self.open_runs:
+            if not is_last:
+                self.acknowledge(run)  # an earlier version is about to go
+            self.open_runs[run["id"]] = self.open(run, config)
+        elif is_last:
+            self.open_runs[run["id"]].config.update(config, allow_val_change=True)
+        live = self.open_runs[run["id"]]
+        for point in run["history"]:
+            live.log(point)
+        if is_last:
+            import wandb
+
+            live.log({name: wandb.Table(**table) for name, table in run["tables"].items()})
+            live.summary.update(run["summary"])
+            self.open_runs.pop(run["id"]).finish(run["exit_code"])
+            self.acknowledge(run)
+
+    def open(self, run: dict[str, Any], config: dict[str, Any]) -> Any:
         if self.mode == "offline":
             for earlier_version in self.home.glob(f"offline-run-*-{run['id']}"):
                 shutil.rmtree(earlier_version)
@@ -121,14 +142,12 @@ class Writer:
             wandb.setup(wandb.Settings(**PRIVATE_AND_QUIET, init_timeout=INIT_TIMEOUT))
             os.chdir(self.home)  # or W&B would add the user's config-defaults.yaml to each run
         identity = {key: run[key] for key in ("id", "name", "group", "job_type", "project", "entity")}
-        config = run["config"] | {"command": run["command"]}
         live = wandb.init(**identity, config=config, reinit="create_new")
         live.define_metric("train/*", step_metric="steps")
-        for point in run["history"]:
-            live.log(point)
-        live.log({name: wandb.Table(**table) for name, table in run["tables"].items()})
-        live.summary.update(run["summary"])
-        live.finish(run["exit_code"])
+        live.define_metric("live/*", step_metric="live/steps")
+        return live
+
+    def acknowledge(self, run: dict[str, Any]) -> None:
         with self.marker.open("a") as marker:
             marker.write(f"{run['receipt']}\n")
 
@@ -138,7 +157,7 @@ class Writer:
         try:
             import wandb
 
-            wandb.teardown()
+            wandb.teardown(exit_code=1)  # of any run whose job never ended
         finally:
             self.exit(0)
 
