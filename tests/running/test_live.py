@@ -1,7 +1,6 @@
 """What can be seen of a job while it trains."""
 
 import csv
-from contextlib import suppress
 
 import pytest
 from optuna.distributions import FloatDistribution
@@ -50,7 +49,9 @@ def test_a_running_grid_is_reported_as_it_stands(tmp_path, after_each_report, pr
         ("partial", "400")
     ] * 2
     assert curves == [
-        row for row in rows(tmp_path / "curves.csv") if row["job"] == "0" or row["job"] == "1" and int(row["steps"]) <= 400
+        row
+        for row in rows(tmp_path / "curves.csv")
+        if row["job"] == "0" or (row["job"] == "1" and int(row["steps"]) <= 400)
     ]
     assert all(float(row["entropy"]) > 0 and row["kl"] for row in curves)
     score = sum(float(row["score"]) for row in curves if (row["job"], row["steps"]) == ("1", "400")) / 2
@@ -83,7 +84,9 @@ def test_the_progress_bar_shows_the_current_score(tmp_path, after_each_report, m
 
 def test_a_trials_estimates_serve_its_pruner_and_its_curve(tmp_path, monkeypatch):
     evaluated, evaluate = [], training.evaluate
-    monkeypatch.setattr(training, "evaluate", lambda job, *more: evaluated.append(job.seed) or evaluate(job, *more))
+    monkeypatch.setattr(
+        training, "evaluate", lambda job, *more: evaluated.append(job.seed) or evaluate(job, *more)
+    )
     job = rl.configure("env=knapsack", "agent=q_learning", "seeds=1", "steps=1000", "episodes=2")
     tuning = rl.Tuning(n_trials=1, check_best=1, check_seeds=1)
     results = rl.tune(job, {"agent.gamma": FloatDistribution(0, 1)}, tuning, out=tmp_path, **QUIET)

@@ -46,7 +46,9 @@ class Tracker(contextlib.AbstractContextManager["Tracker"]):
         """Open the job's run if need be, and add to its curves. `log_job` finishes it."""
         if self._active:
             with self._giving_up_on_error():
-                run = self._live.setdefault(snapshot.record.number, runs.LiveRun()).update(snapshot, self._results)
+                run = self._live.setdefault(snapshot.record.number, runs.LiveRun()).update(
+                    snapshot, self._results
+                )
                 self._logged[self._key(run)] = _UNFINISHED
                 self._send_run(run, _UNFINISHED)
 
@@ -93,7 +95,9 @@ class Tracker(contextlib.AbstractContextManager["Tracker"]):
     def _key(self, run: dict[str, Any]) -> str:
         """Offline, a run has one copy, which the next replaces."""
         to = self._destination
-        return run["id"] + (f"@{_digest([to.base_url, to.entity, to.project])}" if to.mode == "online" else "")
+        return run["id"] + (
+            f"@{_digest([to.base_url, to.entity, to.project])}" if to.mode == "online" else ""
+        )
 
     def _send_run(self, run: dict[str, Any], digest: str) -> None:
         extras = {"receipt": f"{self._key(run)} {digest}", "command": self._results.command}

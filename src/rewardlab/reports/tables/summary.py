@@ -1,6 +1,7 @@
 """Chooses the tables, warnings and commands that a folder's results call for."""
 
 from collections import defaultdict
+from statistics import fmean
 
 from rewardlab.reports.comparison import Comparison, heading
 from rewardlab.reports.tables.designs import diagnosis_table, term_table
@@ -15,7 +16,7 @@ _MAX_ERRORS = 20
 
 
 def summarise(results: Results, comparison: Comparison) -> Summary:
-    warnings = _gaps(results) + _cuts(results) + _failures(results, comparison)
+    warnings = _gaps(results) + _in_training(comparison) + _cuts(results) + _failures(results, comparison)
     if not results.records:
         return Summary("No results yet", warnings, [], [])
     if search := results.search:
@@ -54,12 +55,10 @@ def _gaps(results: Results) -> list[str]:
         warnings.append(
             f"Incomplete: no results for {results.planned - done:,} of {counted(results.planned, noun)}."
         )
-    if steps := [
-        seed.steps for record in results.records for seed in record.seeds if seed.status == "partial"
-    ]:
-        reached = f"{min(steps):,}" + (f" to {max(steps):,}" if max(steps) > min(steps) else "")
+    partial = [seed for record in results.records for seed in record.seeds if seed.status == "partial"]
+    if steps := [seed.steps for seed in partial if seed.metrics]:
         warnings.append(
-            f"Partial: {counted(len(steps), 'seed')} stopped early, after {reached} steps. "
+            f"Partial: {counted(len(steps), 'seed')} stopped early, after {_reached(steps)} steps. "
             "The figures show them as they stood."
         )
     if results.changes:
@@ -68,6 +67,26 @@ def _gaps(results: Results) -> list[str]:
             f"{'; '.join(results.changes)}."
         )
     return warnings
+
+
+def _in_training(comparison: Comparison) -> list[str]:
+    """Seeds that are running, waiting or were killed have curves at most."""
+    steps, latest = [], []
+    for cell in comparison.cells:
+        seeds = [seed for seed in cell.record.seeds if seed.status == "partial" and not seed.metrics]
+        steps += [seed.steps for seed in seeds]
+        if scores := [score for seed in seeds if (score := seed.latest_score()) is not None]:
+            latest.append(f"{fmean(scores):,.5g} for {cell.name}")
+    if not steps:
+        return []
+    curves = (
+        f" Their curves end at a score of {'; '.join(capped(latest, 6, 'and {} more'))}." if latest else ""
+    )
+    return [f"Not yet evaluated: {counted(len(steps), 'seed')}, after {_reached(steps)} steps.{curves}"]
+
+
+def _reached(steps: list[int]) -> str:
+    return f"{min(steps):,}" + (f" to {max(steps):,}" if max(steps) > min(steps) else "")
 
 
 def _cuts(results: Results) -> list[str]:
