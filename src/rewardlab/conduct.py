@@ -33,8 +33,10 @@ def run_grid(jobs: Jobs, tuning: Tuning | None, options: RunOptions) -> Results:
     folder, problems = options.out, Problems()
     plan = Plan("grid" if tuning else "run", [job for _, job in jobs], swept=[swept for swept, _ in jobs])
     plan.joined(read_manifest(folder)[1], folder)
+    begun = set(job_numbers(folder))
     is_due = [
-        JobFiles(folder, cell.number).lacks(job) for cell, job in zip(plan.cells, plan.jobs, strict=True)
+        cell.number not in begun or JobFiles(folder, cell.number).lacks(job)
+        for cell, job in zip(plan.cells, plan.jobs, strict=True)
     ]
     with options.workers(sum(len(job.seed_groups()) for job in plan.jobs)) as workers:
         checked = [

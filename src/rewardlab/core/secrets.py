@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from rewardlab.core.errors import InputError
@@ -18,19 +19,20 @@ _SHORTEST = 4
 _met: dict[str, str] = {}
 
 
+@lru_cache(maxsize=4096)
+def _ends_in(key: str, names: str) -> bool:
+    return bool(re.search(rf"(?i)(?:{names})$", key))
+
+
 def is_secret(key: str, value: Any) -> bool:
     """By the end of its name, and where that is in doubt by its look: `secret=7` is more likely a game's."""
-
-    def ends_in(names: str) -> bool:
-        return bool(re.search(rf"(?i)(?:{names})$", key))
-
-    if type(value) not in (str, int) or value == "" or ends_in(_WORD_TOKEN):
+    if type(value) not in (str, int) or value == "" or _ends_in(key, _WORD_TOKEN):
         return False
-    if ends_in(f"(?:{_PASSWORD}|{_KEY})s?"):
+    if _ends_in(key, f"(?:{_PASSWORD}|{_KEY})s?"):
         return True
-    if ends_in(_SECRET):
+    if _ends_in(key, _SECRET):
         return isinstance(value, str) or value >= 100_000
-    return ends_in("keys?|tokens|secrets") and bool(re.fullmatch(r"(?=.*\d)\S{16,}", str(value)))
+    return _ends_in(key, "keys?|tokens|secrets") and bool(re.fullmatch(r"(?=.*\d)\S{16,}", str(value)))
 
 
 def hide_in_urls(text: str) -> str:

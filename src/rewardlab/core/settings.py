@@ -3,6 +3,7 @@
 import importlib
 import json
 from collections.abc import Mapping
+from functools import cache
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -117,12 +118,18 @@ class Component(Settings):
 
     def identity(self) -> Any:
         """Equal for settings that are the same within one command."""
-        return type(self), digest(self.model_dump(exclude=set(self._free_form())) | self._free_form())
+        free_form = self._free_form()
+        typed = json.dumps(self.model_dump(exclude=set(free_form)), default=digest)
+        return type(self), typed, digest(free_form) if any(free_form.values()) else None
 
     def _free_form(self) -> dict[str, dict[str, Any]]:
+        return {name: getattr(self, name) for name in self._free_form_names()}
+
+    @classmethod
+    @cache
+    def _free_form_names(cls) -> list[str]:
         """The fields that may hold any object, and whose values no type restores."""
-        fields = type(self).model_fields
-        return {name: getattr(self, name) for name in fields if fields[name].annotation == dict[str, Any]}
+        return [name for name, field in cls.model_fields.items() if field.annotation == dict[str, Any]]
 
     def to_config(self, variables: Mapping[str, str] | None = None) -> dict[str, Any]:
         """As JSON, without secrets."""
