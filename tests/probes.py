@@ -96,7 +96,8 @@ def probe(name, **kwargs):
 
 def trained(agent, env, steps, seeds=(0,), **settings):
     job = Job(env=env, agent=agent, steps=steps, **settings)
-    training = Training(job, job.checked_problem(), list(seeds), None)
+    job.check(problem := job.env.problem())
+    training = Training(job, problem, list(seeds), None)
     training.advance(steps, seconds=1e9)
     return training
 

@@ -20,7 +20,7 @@ if job.agent.name != "q_learning":
     shared = {"hidden": work.hidden, "copies": work.copies, "batch_steps": work.batch, "epochs": work.epochs}
     shared |= {"gae_lambda": work.gae_lambda, "entropy": work.entropy}
     assert job.agent == job.agent.replace(**shared, minibatch=work.minibatch, lr=work.lr, clip=work.clip)
-problem, watch, returns, size = job.checked_problem(), Stopwatch(), [], job.agent.group_size()
+problem, watch, returns, size = job.env.problem(), Stopwatch(), [], job.agent.group_size()
 
 job.agent.learner(problem, [0], 1)  # imports what the agent needs
 began = time.time()

@@ -32,7 +32,9 @@ def run_grid(jobs: Jobs, tuning: Tuning | None, options: RunOptions) -> Results:
     """Without `tuning`, a single run."""
     folder, problems = options.out, Problems()
     plan = Plan("grid" if tuning else "run", [job for _, job in jobs], swept=[swept for swept, _ in jobs])
-    plan.joined(read_manifest(folder)[1], folder)
+    _, stored = read_manifest(folder)
+    plan.joined(stored, folder)
+    last_asked = {cell.number for cell in stored.cells if cell.is_asked} if stored else set()
     begun = set(job_numbers(folder))
     is_due = [
         cell.number not in begun or JobFiles(folder, cell.number).lacks(job)
@@ -51,7 +53,7 @@ def run_grid(jobs: Jobs, tuning: Tuning | None, options: RunOptions) -> Results:
                 PlannedJob(cell.number, cell.swept, job)
                 for cell, job in zip(plan.cells, plan.jobs, strict=True)
             ]
-            if any(is_due) and header.kind == "grid":
+            if header.kind == "grid" and (any(is_due) or {cell.number for cell in cells} - last_asked):
                 (folder / DIAGNOSES).unlink(missing_ok=True)
             if tuning is None:
                 driver.run_jobs(cells, "Training")
@@ -62,7 +64,7 @@ def run_grid(jobs: Jobs, tuning: Tuning | None, options: RunOptions) -> Results:
             records = driver.run_jobs(cells, "Training")
             for record in records:
                 if record.status == "finished":
-                    value_of(record, tuning.objective)
+                    value_of(record, tuning.objective)  # refuses an objective that is no result
             show_grid(folder, load_results(folder), tuning)
             if not (folder / DIAGNOSES).exists() and not driver.context.stop.is_set():
                 by_number = {cell.number: cell.job for cell in cells}

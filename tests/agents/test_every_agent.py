@@ -45,11 +45,11 @@ def test_a_reward_that_is_not_finite_fails_the_seed(agent, fault):
 )
 def test_a_resumed_run_is_the_unbroken_one(agent, env, tmp_path):
     job = Job(env=env, agent=agent, steps=2000, episodes=3)
-    training = Training(job, job.checked_problem(), [0], None)
+    training = Training(job, job.env.problem(), [0], None)
     for until in (333, 1250, 2000):
         training.advance(until, seconds=1e9)
         write_arrays(tmp_path / "saved", *training.checkpoint())
-        training = Training(job, job.checked_problem(), [0], read_arrays(tmp_path / "saved"))
+        training = Training(job, job.env.problem(), [0], read_arrays(tmp_path / "saved"))
     whole = trained(agent, env, 2000, episodes=3)
     ((resumed, policy),), ((unbroken, expected),) = (each.outcomes("finished") for each in (training, whole))
     assert resumed == unbroken and resumed.metrics

@@ -76,5 +76,5 @@ def test_an_option_turns_them_off(cli):
 
 def test_an_agent_that_ignores_them_is_refused_where_that_could_pay():
     with pytest.raises(rl.InputError, match=r"agent=mine .* env\.masks=false"):
-        rl.Job(env=quirk("TwoLocks"), agent=Heedless(name="mine")).checked_problem()
+        rl.Job(env=quirk("TwoLocks"), agent=Heedless(name="mine")).check(quirk("TwoLocks").problem())
     assert outcome(Heedless(), rl.Knapsack(action_mode="pick"), 50, episodes=9).metrics["value_best"] <= 770

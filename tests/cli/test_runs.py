@@ -61,7 +61,8 @@ def test_help_loads_nothing_heavy_and_lists_the_options(start):
 def test_every_preset_suits_every_environment(agent):
     for env in ("knapsack", "knapsack_small", "pendulum", "cartpole", "gym env.id=Taxi-v3"):
         job = configure(*f"env={env} agent={agent}".split())
-        assert job.agent.name == agent and job.checked_problem().observations
+        job.check(problem := job.env.problem())
+        assert job.agent.name == agent and problem.observations
 
 
 def test_own_rules_and_bounds_get_their_own_label(cli):

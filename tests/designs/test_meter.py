@@ -158,10 +158,10 @@ def test_a_resumed_design_is_the_unbroken_one(agent, env, tmp_path):
         "moved": lambda step: step.next_observation[0] - step.observation[0],
     }
     job = rl.Job(env=env.replace(bonus={"terms": terms}), agent=agent, steps=600, episodes=2, target=0.5)
-    training = Training(job, job.checked_problem(), [0], None)
+    training = Training(job, job.env.problem(), [0], None)
     for until in (97, 331, 600):
         training.advance(until, seconds=1e9)
         write_arrays(tmp_path / "saved", *training.checkpoint())
-        training = Training(job, job.checked_problem(), [0], read_arrays(tmp_path / "saved"))
+        training = Training(job, job.env.problem(), [0], read_arrays(tmp_path / "saved"))
     resumed = training.outcomes("finished")[0][0]
     assert resumed == outcome(agent, job.env, 600, episodes=2, target=0.5) and resumed.curve["term.moved"]

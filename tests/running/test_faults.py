@@ -152,33 +152,37 @@ def test_ctrl_c_keeps_a_partial_result_and_its_command_resumes(cli, start):
     assert not checkpoint.exists()
 
 
-def test_a_grid_killed_at_random_moments_ends_as_an_unbroken_one(cli, start):
-    line = "env=pendulum agent.alpha=0.1,0.2,0.3 agent.gamma=0.9,0.99 seeds=3 steps=1500000 episodes=5 -m"
+def test_a_grid_killed_at_random_moments_as_it_grows_ends_as_an_unbroken_one(cli, start):
+    line = "env=pendulum agent.alpha={} agent.gamma=0.9,0.99 seeds={} steps=1500000 episodes={} -m".format
     moments, kept = random.Random(0), {}
-    for seeds_done in (1, 5, 10):
-        program = start(f"{line} checkpoint_seconds=0")
+    for sizes, seeds_done in ((("0.1", 2, 2), 1), (("0.1,0.2", 2, 5), 5), (("0.1,0.2,0.3", 3, 5), 10)):
+        program = start(f"{line(*sizes)} checkpoint_seconds=0")
         program.wait_for("jobs/*/seed-*.safetensors", seeds_done)
         time.sleep(moments.uniform(0, 0.05))
         program.kill()
-        kept |= {path: path.stat().st_mtime_ns for path in program.folder.glob("jobs/*/record.json")}
     assert not (program.folder / "results.csv").exists()
-    resumed, unbroken = cli(line), cli(line, "unbroken")
+    for record in rewardlab.load_results(program.folder).records:
+        if record.status == "finished":
+            policies = program.folder.glob(f"jobs/{record.number}/seed-*")
+            kept |= {path: path.stat().st_mtime_ns for path in policies}
+    resumed, unbroken = cli(line(*sizes)), cli(line(*sizes), "unbroken")
     for name in ("results.csv", "curves.csv"):
         assert (resumed.folder / name).read_bytes() == (unbroken.folder / name).read_bytes()
     assert kept and kept == {path: path.stat().st_mtime_ns for path in kept}
 
 
-def test_a_killed_search_ends_as_an_unbroken_one(cli, start):
-    line = "env=pendulum agent.alpha=interval(0,1) trials=12 seeds=2 steps=500000 episodes=5 -m"
+def test_a_search_killed_as_it_grows_ends_as_an_unbroken_one(cli, start):
+    line = "env=pendulum agent.alpha=interval(0,1) seeds=2 steps=500000 episodes=5 -m"
     line += " hydra.sweeper.check_seeds=2 hydra.sweeper.n_jobs=1"
-    for trials_done in (2, 6):
-        program = start(line)
-        program.wait_for("jobs/*/record.json", trials_done)
-        time.sleep(0.01 * trials_done)
+    for trials, jobs_done in ((2, 3), (12, 6)):  # first among its checks, then among its trials
+        program = start(f"{line} trials={trials}")
+        program.wait_for("jobs/[0-9]*/record.json", jobs_done)
+        time.sleep(0.01 * jobs_done)
         program.kill()
-    trials = cli(line).rows("trials.csv")
+    grown, unbroken = cli(f"{line} trials=12"), cli(f"{line} trials=12", "unbroken")
+    trials = grown.rows("trials.csv")
     assert len({row["agent.alpha"] for row in trials}) == len(trials) == 12
-    assert trials == cli(line, "unbroken").rows("trials.csv")
+    assert (trials, grown.rows()) == (unbroken.rows("trials.csv"), unbroken.rows())
 
 
 def test_a_folder_is_only_resumed_by_its_own_experiment(cli):

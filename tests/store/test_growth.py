@@ -97,6 +97,14 @@ def test_a_new_seed_is_scored_on_as_many_episodes_as_the_others(tmp_path):
     assert grown.rows() == rl.run(JOB.replace(seeds=3, episodes=5), out=tmp_path / "fresh", **QUIET).rows()
 
 
+def test_new_seeds_may_be_stacked_otherwise(tmp_path, work):
+    job = JOB.replace(agent=rl.PPO(hidden=[4], batch_steps=64, minibatch=32, copies=2))
+    rl.run(job.changed({"agent.stack": 1, "seeds": 1}), out=tmp_path / "grown", **QUIET)
+    grown = rl.run(job.replace(seeds=3), out=tmp_path / "grown", **QUIET)
+    assert [seed for _, seed in work()] == [0, 1, 2]
+    assert grown.rows() == rl.run(job.replace(seeds=3), out=tmp_path / "fresh", **QUIET).rows()
+
+
 def test_cells_of_separate_commands_join_in_one_table(tmp_path, work):
     rl.run(JOB, out=tmp_path, **QUIET)
     rl.sweep(JOB, {"agent.alpha": [0.1, 0.2]}, out=tmp_path, **QUIET)

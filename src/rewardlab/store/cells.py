@@ -5,10 +5,10 @@ A cell is known by its config and the digests of its code and data, and not by i
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from rewardlab.core.secrets import without_secrets
 from rewardlab.core.settings import FILE
@@ -18,6 +18,8 @@ from rewardlab.store.job import Job
 GROWING = ("seed", "seeds", "episodes", "design")
 """The keys of a config on which a seed's training does not depend."""
 Config = Mapping[str, Any]
+Form = Literal["saved", "today", "first"]
+"""Configs are compared as they are saved, which is fast; then with today's defaults; then as in format 1."""
 
 
 @dataclass
@@ -70,36 +72,36 @@ class Matching:
         self.others = list(stored)
         """The stored cells that are not asked for."""
         self._job_of_kind = {_kinds(cell.config): job for job, cell in asked}
-        forms = [
-            (lambda old: old.config, lambda new: new.cell.config),
-            (self._today, lambda new: _comparable(new.cell.config, new.job)),
-            (self._today, lambda new: _comparable(migrations.first_form(new.cell.config, new.job), new.job)),
-        ]
-        for places, (of_old, of_new) in product((axes, ()), forms):  # equal configs go by their labels
-            self._pair(places, of_old, of_new)
+        self._keys: dict[tuple[Form, int], Hashable] = {}
+        forms: list[Form] = ["saved", "today"]
+        forms += ["first"] if any(old.has_first_digests for old in stored) else []
+        for places, form in product((axes, ()), forms):  # equal configs go by their labels
+            if self.others and len(self.pairs) < len(asked):
+                self._pair(places, form)
 
-    def _today(self, old: StoredCell) -> Config:
-        job = self._job_of_kind.get(_kinds(old.config))
-        return _comparable(job.filled(old.config), job) if job else old.config
-
-    def _pair(
-        self,
-        axes: Sequence[str],
-        of_old: Callable[[StoredCell], Config],
-        of_new: Callable[[AskedCell], Config],
-    ) -> None:
-        if not self.others or len(self.pairs) == len(self.asked):
-            return
+    def _pair(self, axes: Sequence[str], form: Form) -> None:
         alike = defaultdict(list)
         for old in self.others:
-            alike[old.place_on(axes), _key(of_old(old), self.ignored)].append(old)
+            alike[old.place_on(axes), self._key(form, old)].append(old)
         for position, new in self._unpaired():
-            candidates = alike[new.cell.place_on(axes), _key(of_new(new), self.ignored)]
+            candidates = alike[new.cell.place_on(axes), self._key(form, new.cell, new.job)]
             if same := next((old for old in candidates if not changed_digests(old, new)), None):
                 self.pairs[position] = same
                 candidates.remove(same)
         paired = {old.number for old in self.pairs.values()}
         self.others = [old for old in self.others if old.number not in paired]
+
+    def _key(self, form: Form, cell: StoredCell, job: Job | None = None) -> Hashable:
+        """Equal for cells that have no `config_difference`. An asked cell comes with its job."""
+        if (form, id(cell)) not in self._keys:
+            config: Config = cell.config
+            if form != "saved" and job:
+                config = _comparable(migrations.first_form(config, job) if form == "first" else config, job)
+            elif form != "saved" and (alike := self._job_of_kind.get(_kinds(config))):
+                config = _comparable(alike.filled(config), alike)
+            own = {key: value for key, value in _given(config).items() if key not in self.ignored}
+            self._keys[form, id(cell)] = _frozen(own | {part: _given(own[part]) for part in ("env", "agent")})
+        return self._keys[form, id(cell)]
 
     def _unpaired(self) -> list[tuple[int, AskedCell]]:
         return [(position, new) for position, new in enumerate(self.asked) if position not in self.pairs]
@@ -182,23 +184,18 @@ def differences(old: Any, new: Any, path: str = "") -> Iterator[Difference]:
 
 
 def _comparable(config: Config, job: Job) -> Config:
-    """A secret may change and a file may move. What is in the file counts, and has a digest."""
+    """A secret may change, and a file may move: what is in it has a digest. Our agents may stack otherwise."""
     paths = {key: bool(config["env"].get(key)) for key in job.env.paths}
-    return without_secrets({**config, "env": config["env"] | paths})
+    stack = {"stack": None} if type(job.agent).__module__.startswith("rewardlab.") else {}
+    return without_secrets({**config, "env": config["env"] | paths, "agent": config["agent"] | stack})
 
 
 def _kinds(config: Config) -> tuple[str, str]:
     return config["env"].get("_target_"), config["agent"].get("_target_")
 
 
-def _key(config: Config, ignored: Collection[str]) -> Hashable:
-    """Equal for configs that have no `differences`."""
-
-    def given(values: Config) -> dict[str, Any]:
-        return {name: value for name, value in values.items() if value is not None}
-
-    own = {key: value for key, value in given(config).items() if key not in ignored}
-    return _frozen(own | {part: given(config[part]) for part in ("env", "agent")})
+def _given(values: Config) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def _frozen(node: Any) -> Hashable:

@@ -103,11 +103,6 @@ class Job(Settings):
         labels |= {"design": self.design} if self.design else {}
         return {"env": labels.pop("env"), "agent": self.agent.name, **labels}
 
-    def checked_problem(self) -> "Problem":
-        problem = self.env.problem()
-        self.check(problem)
-        return problem
-
     def check(self, problem: "Problem") -> None:
         """Raise an `InputError` unless the agent can train on the problem, and the job fits in memory."""
         if problem.masked and not (self.agent.honours_masks or problem.punishes_forbidden):

@@ -36,12 +36,12 @@ RLLIB = RLlibPPO(
 )
 def test_seeds_differ_and_each_repeats_even_when_resumed(agent, source):
     job = Job(env=quirk("Noisy", source=source), agent=agent, steps=90, episodes=4)
-    training = Training(job, job.checked_problem(), [0], None)
+    training = Training(job, job.env.problem(), [0], None)
     training.advance(30, seconds=1e9)
     saved = training.checkpoint()
     training.close()
     np.random.random(), random.random()
-    training = Training(job, job.checked_problem(), [0], saved)
+    training = Training(job, job.env.problem(), [0], saved)
     training.advance(90, seconds=1e9)
     assert training.outcomes("finished")[0][0] == outcome(agent, job.env, 90, episodes=4)
 
