@@ -184,7 +184,7 @@ def differences(old: Any, new: Any, path: str = "") -> Iterator[Difference]:
 
 
 def _comparable(config: Config, job: Job) -> Config:
-    """A secret may change, and a file may move: what is in it has a digest. Our agents may stack otherwise."""
+    """Without secrets, the places of files (whose content has a digest), and our agents' stack sizes."""
     paths = {key: bool(config["env"].get(key)) for key in job.env.paths}
     stack = {"stack": None} if type(job.agent).__module__.startswith("rewardlab.") else {}
     return without_secrets({**config, "env": config["env"] | paths, "agent": config["agent"] | stack})
