@@ -13,7 +13,7 @@ defaults:
   - override hydra/hydra_logging: none
 
 task: train # train, play, audit or report
-out: null # a new folder under outputs/; the same command on the same folder resumes
+out: null # a new folder under outputs/; on one that has results, only what is missing is done
 
 seeds: 10
 seed: 0 # the first seed

@@ -29,7 +29,7 @@ template: |
 
   Common keys
     seeds=N seed=K steps=S   train seeds K to K+N-1 for S steps each
-    out=FOLDER               where results go; the same command on the same folder resumes
+    out=FOLDER               where results go; the same folder resumes, or gains seeds, cells or trials
     score= target=           what counts (return, sum.KEY, last.KEY, module:function); a score to time
     trials=N                 the size of a search
     env.KEY= agent.KEY=      the options of the chosen environment and agent

@@ -15,7 +15,7 @@ from rewardlab.tracking.settings import Wandb
 
 class RunOptions(Settings):
     out: Annotated[Path, AfterValidator(Path.expanduser)] = Field(default_factory=new_folder)
-    """The folder. The same call on the same folder resumes."""
+    """The folder. If it has results, only what is missing is done."""
     launcher: Callable[[int], Any] | None = None
     """`local_processes(n)`, `ray_cluster(...)` or `this_process`; by default a process for each core."""
     wandb: Wandb = Field(default_factory=Wandb)

@@ -76,7 +76,7 @@ def _in_training(comparison: Comparison) -> list[str]:
         seeds = [seed for seed in cell.record.seeds if seed.status == "partial" and not seed.metrics]
         steps += [seed.steps for seed in seeds]
         if scores := [score for seed in seeds if (score := seed.latest_score()) is not None]:
-            latest.append(f"{fmean(scores):,.5g} for {cell.name}")
+            latest.append(f"{fmean(scores):,.5g}" + (f" for {cell.name}" if cell.keys else ""))
     if not steps:
         return []
     curves = (
