@@ -8,7 +8,7 @@ import pytest
 from optuna.distributions import FloatDistribution
 
 import rewardlab as rl
-from rewardlab.running import job_run, training
+from rewardlab.running import driver, job_run, training
 from rewardlab.store.records import SeedResult
 from tests.quirks import quirk
 
@@ -126,6 +126,28 @@ def test_a_plain_run_becomes_the_plain_design(tmp_path, work):
     assert work() == [(0.5, 0), (0.5, 1), (0.1, 0), (0.1, 1)]
     rl.sweep(JOB, designs, out=tmp_path / "fresh", **QUIET)
     assert_same(tmp_path / "grown", tmp_path / "fresh")
+
+
+def test_two_cells_cannot_come_to_share_a_name(tmp_path):
+    slow, fast = {"agent.alpha": 0.1}, {"agent.alpha": 0.9}
+    rl.sweep(JOB, {"design": {"a": slow, "b": fast}}, out=tmp_path, **QUIET)
+    with pytest.raises(rl.InputError, match=r"agent\.alpha is 0\.9, not 0\.1"):
+        rl.sweep(JOB, {"design": {"b": slow}}, out=tmp_path, **QUIET)
+
+
+def test_further_seeds_of_some_cells_can_be_trained_within_a_command(tmp_path, work, monkeypatch):
+    run_jobs = driver.Driver.run_jobs
+
+    def in_rounds(self, cells, title):
+        run_jobs(self, cells, title)
+        (more,) = run_jobs(self, [cells[1].with_seeds(4)], title)
+        assert [seed.seed for seed in more.seeds] == [0, 1, 2, 3]
+        return run_jobs(self, cells, title)
+
+    monkeypatch.setattr(driver.Driver, "run_jobs", in_rounds)
+    results = rl.sweep(JOB, {"agent.alpha": [0.1, 0.2]}, out=tmp_path, **QUIET)
+    assert work() == [(0.1, 0), (0.1, 1), *((0.2, seed) for seed in range(4))]
+    assert results.complete and [len(record.seeds) for record in results.records] == [2, 4]
 
 
 def test_cells_that_differ_in_their_episodes_alone_stay_apart(tmp_path):

@@ -104,6 +104,7 @@ class JobRun:
         """Take on some waiting groups, in step with each other. Returns the record if they were the last."""
         old = self.files.record
         if not groups and old and old.seeds == self._kept():
+            self.files.tidy()
             return old.with_results(old.seeds).as_cell(self.planned.swept)
         with self._lock:
             if self.context.observer and not self.started:

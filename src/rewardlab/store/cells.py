@@ -83,7 +83,9 @@ class Matching:
         alike = defaultdict(list)
         for old in self.others:
             alike[old.place_on(axes), self._key(form, old)].append(old)
-        for position, new in self._unpaired():
+        for position, new in enumerate(self.asked):
+            if position in self.pairs:
+                continue
             candidates = alike[new.cell.place_on(axes), self._key(form, new.cell, new.job)]
             if same := next((old for old in candidates if not changed_digests(old, new)), None):
                 self.pairs[position] = same
@@ -103,18 +105,15 @@ class Matching:
             self._keys[form, id(cell)] = _frozen(own | {part: _given(own[part]) for part in ("env", "agent")})
         return self._keys[form, id(cell)]
 
-    def _unpaired(self) -> list[tuple[int, AskedCell]]:
-        return [(position, new) for position, new in enumerate(self.asked) if position not in self.pairs]
-
     def conflict(self) -> str | None:
         """In words, if the new cells are of another experiment than the stored ones."""
         by_place = {old.place_on(self.axes): old for old in self.others}
         by_env = {_frozen(old.config["env"]): old for old in self.stored}
-        for _, new in self._unpaired():
+        for position, new in enumerate(self.asked):
             old = by_place.get(new.cell.place_on(self.axes))
             if old and (found := cell_difference(old, new, self.ignored)):
                 return found
-            old = by_env.get(_frozen(new.cell.config["env"]))
+            old = None if position in self.pairs else by_env.get(_frozen(new.cell.config["env"]))
             if old and (names := changed_digests(old, new, only_shared=True)):
                 return _have_changed(names)
         return None if self.pairs else self._unswept_difference()

@@ -93,8 +93,13 @@ class JobFiles:
             self.checkpoint_file(group).unlink(missing_ok=True)
 
     def save(self, record: JobRecord) -> None:
-        """The record takes the place of the parts, and of the checkpoints that nothing needs any more."""
         save_record(self.folder, record)
+        self.tidy()
+        if record.status == "finished":
+            (self.path / "error.log").unlink(missing_ok=True)
+
+    def tidy(self) -> None:
+        """A saved record takes the place of the parts, and of the checkpoints that nothing needs any more."""
         for path in self._work_files(".json"):
             path.unlink()
         for path, group in self._work_files(".safetensors").items():
@@ -104,8 +109,6 @@ class JobFiles:
             path.unlink()
         with suppress(OSError):
             (self.path / "work").rmdir()
-        if record.status == "finished":
-            (self.path / "error.log").unlink(missing_ok=True)
 
     def _work_files(self, suffix: str) -> dict[Path, list[int]]:
         """Each with its seeds."""
