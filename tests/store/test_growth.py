@@ -82,6 +82,17 @@ def test_a_run_grows_into_a_grid_with_only_the_missing_work(cli, work):
     ]
 
 
+@pytest.mark.parametrize(
+    ("key", "values"),
+    [("agent.split_num", [4, 9, 2]), ("agent.alpha", [1, 0, 0.5]), ("greedy", [True, False, None])],
+)
+def test_the_study_of_a_grid_follows_its_axis(tmp_path, key, values):
+    for count in (2, 3):
+        rl.sweep(JOB, {key: values[:count]}, out=tmp_path, **QUIET)
+    study = optuna.load_study(study_name=None, storage=f"sqlite:///{tmp_path / 'study.db'}")
+    assert [trial.params[key] for trial in study.trials] == values
+
+
 def test_asking_for_less_does_and_deletes_nothing(cli, work):
     ran = cli(f"{LINE} seeds=3 episodes=4 agent.alpha=0.1,0.2,0.3 -m")
     before, files, _ = ran.rows(), {path: path.read_bytes() for path in ran.folder.glob("jobs/*/*")}, work()

@@ -10,7 +10,7 @@ from typing import Any
 
 import optuna
 import sqlalchemy
-from optuna.distributions import CategoricalDistribution
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from rewardlab.core.errors import InputError
 from rewardlab.store.records import JobRecord, Results
@@ -91,6 +91,13 @@ def value_of(record: JobRecord, objective: str) -> float:
     return sum(scores) / len(scores)
 
 
+def _axis(values: list[Any]) -> BaseDistribution:
+    kinds = set(map(type, values))
+    if not kinds <= {int, float} or not all(abs(value) < 2**53 for value in values):
+        return CategoricalDistribution(list(dict.fromkeys(values)))
+    return (IntDistribution if kinds == {int} else FloatDistribution)(min(values), max(values))
+
+
 def show_grid(folder: Path, results: Results, tuning: Tuning) -> None:
     """Make the study hold the finished cells, so that optuna-dashboard shows a grid too."""
     study = open_study(folder, results, tuning)
@@ -99,26 +106,28 @@ def show_grid(folder: Path, results: Results, tuning: Tuning) -> None:
         for record in results.records
         if record.status == "finished" and record.metric(tuning.objective)
     }
-    choices: dict[str, Any] = {
-        key: CategoricalDistribution(list(dict.fromkeys(record.swept[key] for record in results.records)))
-        for key in (results.axes if cells else ())
-    }
+    axes = {key: _axis([record.swept[key] for record in results.records]) for key in results.axes if cells}
 
     def is_current(trial: optuna.trial.FrozenTrial) -> bool:
+        """Optuna changes neither a trial's value nor an axis's choices. A range of numbers may widen."""
         record = cells.get(trial.user_attrs["job"])
-        value = record and value_of(record, tuning.objective)
-        return trial.value == value and trial.distributions == choices
+        if not record or (trial.params, trial.value) != (record.swept, value_of(record, tuning.objective)):
+            return False
+        return all(
+            own == axes[key] if isinstance(own, CategoricalDistribution) else type(own) is type(axes[key])
+            for key, own in trial.distributions.items()
+        )
 
     with storage_errors(study.where):
         trials = study.get_trials(deepcopy=False)
-        if not all(map(is_current, trials)):  # Optuna changes neither a value nor an axis
+        if not all(map(is_current, trials)):
             optuna.delete_study(study_name=study.study_name, storage=study.storage)
             study, trials = open_study(folder, results, tuning), []
         known = {trial.user_attrs["job"] for trial in trials}
         study.add_trials(
             optuna.create_trial(
                 params=record.swept,
-                distributions=choices,
+                distributions=axes,
                 value=value_of(record, tuning.objective),
                 user_attrs={"job": number},
             )
