@@ -12,10 +12,11 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-task: train # train, play, audit or report
+task: train # train, play, audit, report or compare
 out: null # a new folder under outputs/; on one that has results, only what is missing is done
 
-seeds: 10
+seeds: 10 # or auto: in a grid, add seeds in rounds to the undecided cells
+max_seeds: null # the most that seeds=auto gives a cell; null is 20
 seed: 0 # the first seed
 steps: null # environment steps for each seed; null leaves this and the next two to the env
 episodes: null # evaluation episodes for each seed
@@ -24,6 +25,9 @@ score: null # return, sum.KEY, last.KEY or module:function; null leaves it to th
 target: null # a score; tables then tell how many steps it took to reach it
 device: cpu
 checkpoint_seconds: 15
+
+baseline: null # the cell that the others are compared with, by a swept value or its name; null is the first
+runs: [] # task=compare: the folders
 
 trials: 20 # the size of a search
 env_axes: {} # what -m sweeps when nothing else is swept

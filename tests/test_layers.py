@@ -21,6 +21,7 @@ LAYERS = [
     "reports",
     "knapsack",
     "diagnosing",
+    "auto_seeds",
     "conduct",
     "lab",
     "cli",

@@ -9,7 +9,8 @@ from typing import Any
 _HOMES = {
     "core.errors": ("InputError",),
     "lab": ("run", "sweep", "tune"),
-    "reports.writing": ("report",),
+    "reports.writing": ("report", "compare"),
+    "reports.verdicts": ("comparisons",),
     "cli.config": ("configure",),
     "envs.base": ("Env",),
     "envs.problem": ("Choices", "CompiledProblem", "Dimension", "Ranges"),

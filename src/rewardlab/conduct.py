@@ -1,13 +1,18 @@
 """Runs, grids and searches from start to report. The command line and Python users both come here."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from rewardlab.auto_seeds import check_comparable, rounds_for, train_in_rounds
+from rewardlab.core.errors import InputError
 from rewardlab.core.notes import note
 from rewardlab.diagnosing import Diagnoser
 from rewardlab.envs.problem import Problem
+from rewardlab.reports.baselines import as_saved, check_baseline
+from rewardlab.reports.comparison import Comparison, comparison_of
 from rewardlab.reports.writing import publish
 from rewardlab.running.driver import Driver
 from rewardlab.running.job_run import PlannedJob
@@ -15,11 +20,11 @@ from rewardlab.running.problems import Problems, in_worker, refuse_idle
 from rewardlab.running.training import check_objective
 from rewardlab.running.workers import Worker
 from rewardlab.store.folder import DIAGNOSES, MANIFEST, claim, load_results, read_manifest
-from rewardlab.store.job import Job
+from rewardlab.store.job import FIRST_ROUND, Job
 from rewardlab.store.job_files import JobFiles, job_numbers
 from rewardlab.store.migrations import changes_since_1
-from rewardlab.store.plans import Plan
-from rewardlab.store.records import Results
+from rewardlab.store.plans import Plan, StoredPlan
+from rewardlab.store.records import JobRecord, Results
 from rewardlab.sweeps.grids import Jobs, refuse_seed
 from rewardlab.sweeps.options import RunOptions
 from rewardlab.sweeps.tuning import Tuning
@@ -31,13 +36,26 @@ Checked = Sequence[tuple[Job, Problem | None]]
 def run_grid(jobs: Jobs, tuning: Tuning | None, options: RunOptions) -> Results:
     """Without `tuning`, a single run."""
     folder, problems = options.out, Problems()
-    plan = Plan("grid" if tuning else "run", [job for _, job in jobs], swept=[swept for swept, _ in jobs])
-    _, stored = read_manifest(folder)
-    plan.joined(stored, folder)
+    earlier, stored = read_manifest(folder)
+    asked = [job for _, job in jobs]
+    rounds = rounds_for(asked, options.max_seeds, Results(**earlier).rounds if earlier else None)
+    most = rounds and rounds.most
+    first = [job.replace(seeds=FIRST_ROUND) for job in asked] if most else asked
+    plan = Plan("grid" if tuning else "run", first, swept=[swept for swept, _ in jobs])
+    joined = plan.joined(stored, folder)
+    chosen = tuning.objective if tuning and "objective" in tuning.model_fields_set else None
+    ranking: dict[str, Any] = {"objective": chosen, "direction": tuning.direction} if tuning else {}
+    ranking |= {"baseline": as_saved(options.baseline), "rounds": rounds and asdict(rounds)}
+    if most or options.baseline is not None:
+        planned = _as_planned(plan, joined, folder, ranking)
+        check_baseline(planned)
+        if most:
+            check_comparable(planned)
     last_asked = {cell.number for cell in stored.cells if cell.is_asked} if stored else set()
     begun = set(job_numbers(folder))
     is_due = [
-        cell.number not in begun or JobFiles(folder, cell.number).lacks(job)
+        cell.number not in begun
+        or JobFiles(folder, cell.number).lacks(job.replace(seeds=most) if most else job)
         for cell, job in zip(plan.cells, plan.jobs, strict=True)
     ]
     with options.workers(sum(len(job.seed_groups()) for job in plan.jobs)) as workers:
@@ -45,23 +63,21 @@ def run_grid(jobs: Jobs, tuning: Tuning | None, options: RunOptions) -> Results:
             (job, problems.of(job, workers[0]) if due else None)
             for job, due in zip(plan.jobs, is_due, strict=True)
         ]
-        chosen = tuning.objective if tuning and "objective" in tuning.model_fields_set else None
         _check(workers[0], checked, options, chosen)
 
         def train(header: Results, driver: Driver) -> None:
-            cells = [
-                PlannedJob(cell.number, cell.swept, job)
-                for cell, job in zip(plan.cells, plan.jobs, strict=True)
-            ]
+            numbered = zip(plan.cells, plan.jobs, strict=True)
+            cells = [PlannedJob(cell.number, cell.swept, job) for cell, job in numbered]
             if header.kind == "grid" and (any(is_due) or {cell.number for cell in cells} - last_asked):
                 (folder / DIAGNOSES).unlink(missing_ok=True)
+            train_cells = partial(train_in_rounds, rounds=rounds) if rounds and most else _train_all
             if tuning is None:
-                driver.run_jobs(cells, "Training")
+                train_cells(cells, driver)
                 return
             from rewardlab.sweeps.study import open_study, show_grid, value_of
 
             open_study(folder, header, tuning)  # refuses a bad storage before anything trains
-            records = driver.run_jobs(cells, "Training")
+            records = train_cells(cells, driver)
             for record in records:
                 if record.status == "finished":
                     value_of(record, tuning.objective)  # refuses an objective that is no result
@@ -70,8 +86,23 @@ def run_grid(jobs: Jobs, tuning: Tuning | None, options: RunOptions) -> Results:
                 by_number = {cell.number: cell.job for cell in cells}
                 Diagnoser(replace(header, records=records), by_number, problems, driver).run()
 
-        ranking = {"objective": chosen, "direction": tuning.direction} if tuning else {}
         return _conduct(train, workers, problems, options, plan, checked, **ranking)
+
+
+def _train_all(cells: Sequence[PlannedJob], driver: Driver) -> list[JobRecord]:
+    return driver.run_jobs(cells, "Training")
+
+
+def _as_planned(plan: Plan, joined: StoredPlan, folder: Path, ranking: Mapping[str, Any]) -> Comparison:
+    """The folder's cells as they will be named, before any more of them is trained."""
+    held = load_results(folder).records if (folder / MANIFEST).exists() else []
+    records = {record.number: record for record in held}
+    for cell, job in zip(plan.cells, plan.jobs, strict=True):
+        records[cell.number] = PlannedJob(cell.number, cell.swept, job).record([])
+    shown = [records[cell.number].as_cell(cell.swept) for cell in joined.cells if cell.number in records]
+    return comparison_of(
+        Results("grid", "", "", None, joined.axes, len(shown), "", {}, records=shown, **ranking)
+    )
 
 
 def run_search(
@@ -82,6 +113,8 @@ def run_search(
     from rewardlab.sweeps.space import refuse_incomparable
 
     refuse_seed(space)
+    if options.baseline is not None or options.max_seeds:
+        raise InputError("baseline and max_seeds are for grids. A search compares with its untuned config.")
     if "objective" not in tuning.model_fields_set and _is_of_format_1(options.out):
         tuning = tuning.replace(objective="return_mean")  # the default when it was begun
     with options.workers(max(tuning.n_trials, tuning.check_seeds)) as workers:

@@ -21,9 +21,11 @@ def best_rows(ran):
 )
 def test_cells_scored_on_different_environments_are_not_ranked(cli, line, cure):
     ran = cli(line)
-    assert not best_rows(ran) and cure in ran.out
+    assert (
+        not best_rows(ran) and not ran.rows("comparisons.csv") and cure in ran.out and "No verdict" in ran.out
+    )
     assert "beats another" not in (ran.folder / "report.html").read_text()
-    assert len(best_rows(cli(f"{line} {cure}=1", "alike"))) == 1
+    assert len(cli(f"{line} {cure}=1", "alike").rows("comparisons.csv")) == 1
 
 
 def test_the_true_reward_crowns_the_other_cell_and_a_declared_score_ranks_as_told(cli):

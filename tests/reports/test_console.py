@@ -14,11 +14,12 @@ def test_a_grid_shows_what_is_shared_once_and_a_row_for_each_cell(make, printed)
     output = printed(make.results(cells))
     assert output.count("bonus=2") == 1
     assert "10 seeds × 1,000 steps" in output
-    assert "a 770×8 765×2 8/10 [49%, 94%] 769.0 [767.5, 770.0] 770.0 [767.5, 770.0] best" in output
-    assert "b 765×10 0/10 [0%, 28%] 765.0 [765.0, 765.0] 765.0 [765.0, 765.0] 10%" in output
+    assert "a 770×8 765×2 8/10 [49%, 94%] 769.0 [766.8, 770.5] 770.0 [765.0, 770.0] best" in output
+    assert "b 765×10 0/10 [0%, 28%] 765.0 (≤26% differ) 765.0 –" in output
+    assert "b -4.0 [-5.0, -2.5] worse 10%" in output
 
 
-def test_few_seeds_are_listed_as_in_the_study_and_get_no_bootstrap(make, printed):
+def test_few_seeds_are_listed_as_in_the_study_and_get_no_interval(make, printed):
     output = printed(make.results([make.knapsack([765, 770, 750])]))
     assert "765 (995) 770 (995) 750 (995) 1/3 [6%, 79%] 761.7 In" in output
     assert "Too few seeds" in output
@@ -42,7 +43,8 @@ def test_a_pipe_gets_every_figure_whole_within_the_width(make, printed, monkeypa
 def test_a_swept_key_and_its_label_make_one_column(make, printed):
     cells = [make.control([1], {"env.id": name}, env_id=name) for name in ("Taxi-v3", "Acrobot-v1")]
     output = printed(make.results(cells))
-    assert output.count("Taxi-v3") == output.count("env_id") == 1
+    table = output.partition("Return in evaluation")[2].partition("Against")[0]
+    assert table.count("Taxi-v3") == table.count("env_id") == 1
     assert "env.id" not in output
 
 
@@ -132,8 +134,9 @@ def test_a_search_shows_its_trials_and_both_scores(make, printed):
     results = make.search()
     output = printed(results)
     assert "4 2 1 1 1,500 of 8,000 (19%)" in output
-    assert "trial 1 -300.0 (-400.0 to -200.0) -400.0 [-460.0, -340.0] 100%" in output
-    assert "untuned – -800.0 [-800.0, -800.0]" in output
+    assert "trial 1 -300.0 (-400.0 to -200.0) -400.0 [-498.2, -301.8]" in output
+    assert "trial 1 400.0 [300.0, 500.0] better 100%" in output
+    assert "untuned – -800.0 (≤46% differ)" in output
     assert "Winner: trial 1." in output
     assert "seeds 0–1 of trial 3: the loss is NaN" in output
     assert printed(results, raw=True).splitlines()[-1].strip() == results.search.command
@@ -143,7 +146,7 @@ def test_a_search_that_minimises_prefers_the_lower_score(make, printed):
     results = make.search()
     results.search.direction, results.search.winner = "minimize", 5
     output = printed(results)
-    assert "[-460.0, -340.0] 0%" in output
+    assert "trial 1 400.0 [300.0, 500.0] worse 0%" in output
     assert "Winner: the untuned config" in output
 
 

@@ -1,6 +1,7 @@
 import re
 import shutil
 import subprocess
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -11,13 +12,20 @@ from rewardlab.reports.comparison import comparison_of
 from rewardlab.reports.formats.latex import to_latex
 from rewardlab.reports.formats.markdown import to_markdown
 from rewardlab.reports.plots.curves import quartiles
+from rewardlab.reports.plots.drawing import short_names
 from rewardlab.reports.tables.summary import summarise
 from rewardlab.reports.writing import write_reports
 from rewardlab.store.records import SeedResult
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-ALWAYS = {"curves.png", "table.md", "table.tex"}
+
+def figures(*stems):
+    return {f"{stem}.{kind}" for stem in stems for kind in ("png", "svg")}
+
+
+ALWAYS = {"table.md", "table.tex", *figures("curves")}
+OF_SWEEPS = ALWAYS | {"report.html", *figures("differences", "distribution")}
 AWKWARD = ["<script>x</script>", r"_$\frac{$ 日本", "[a](b) *c* | 5% & #1 ~^`", r"\input{x}"]
 
 
@@ -46,17 +54,37 @@ def test_a_single_run_gets_a_page_only_on_request(make, tmp_path):
 
 def test_a_grids_page_is_self_contained_and_keeps_users_text_as_text(awkward, tmp_path):
     write_reports(awkward, tmp_path)
-    assert names(tmp_path) == ALWAYS | {"report.html", "heatmap.png"}
+    assert names(tmp_path) == OF_SWEEPS | figures("heatmap")
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"] * 3
+    assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"] * 4
     assert "<script" not in page
     for expected in ("&lt;script&gt;x", "one cell beats another", awkward.command, "torch&nbsp;2.13.0"):
         assert expected in page
+    assert page.index("undecided") < page.index("<table")
+    assert not [node for node in ElementTree.parse(tmp_path / "curves.svg").iter() if "script" in node.tag]
+
+
+def test_a_report_adds_pdf_files_that_then_keep_up_and_leaves_the_users_own(make, tmp_path, capsys):
+    (tmp_path / "curves.svg").write_text("mine")
+    write_reports(make.results([make.control([1, 2])]), tmp_path, html=True)
+    first = (tmp_path / "curves.pdf").read_bytes()
+    assert first.startswith(b"%PDF") and b"/Type3" not in first
+    write_reports(make.results([make.control([100, 2])]), tmp_path)
+    assert (tmp_path / "curves.pdf").read_bytes() != first
+    assert (tmp_path / "curves.svg").read_text() == "mine" and "curves.svg was not" in capsys.readouterr().err
+
+
+def test_a_legend_names_the_keys_once_and_only_those_that_it_needs(make):
+    points = [
+        {"agent.lr": lr, "env.kwargs.hint": hint, "steps": 2 * hint} for lr in (0.1, 1) for hint in (0, 5)
+    ]
+    cells = comparison_of(make.results([make.control([1], point) for point in points])).cells
+    assert short_names(cells) == ("agent.lr, env.kwargs.hint", ["0.1, 0", "0.1, 5", "1, 0", "1, 5"])
 
 
 def test_a_search_gets_its_own_plots(make, tmp_path):
     write_reports(make.search(), tmp_path)
-    assert names(tmp_path) == ALWAYS | {"report.html", "history.png", "parameters.png"}
+    assert names(tmp_path) == OF_SWEEPS | figures("history", "parameters")
 
 
 def test_a_large_grid_lists_every_cell_and_says_what_is_not_drawn(make, tmp_path):
@@ -64,7 +92,11 @@ def test_a_large_grid_lists_every_cell_and_says_what_is_not_drawn(make, tmp_path
     write_reports(make.results(cells), tmp_path)
     page = (tmp_path / "report.html").read_text("utf-8")
     assert all(f">{k + 0.5}<" in page for k in range(45))
-    for expected in ("best 12 of 45 are drawn", "best 12 of 45 cells are compared", "first 40 of 45 cells"):
+    for expected in (
+        "12 of 45 with the highest means are drawn",
+        "means are compared",
+        "first 40 of 45 cells",
+    ):
         assert expected in page
 
 

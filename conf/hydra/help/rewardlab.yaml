@@ -18,6 +18,7 @@ template: |
     rewardlab task=audit env=knapsack -m                    what a perfect learner would do
     rewardlab task=play checkpoint=FOLDER                   score and show a saved policy
     rewardlab task=report out=FOLDER                        write report.html again
+    rewardlab task=compare 'runs=[A,B]'                     judge the cells of several folders
 
   Groups, chosen as group=option
     env=          ${options:env}
@@ -29,6 +30,8 @@ template: |
 
   Common keys
     seeds=N seed=K steps=S   train seeds K to K+N-1 for S steps each
+    seeds=auto max_seeds=N   in a grid, add seeds until each cell is better or worse, or has N (20)
+    baseline=VALUE           the cell that the others are compared with; by default the first
     out=FOLDER               where results go; the same folder resumes, or gains seeds, cells or trials
     score= target=           what counts (return, sum.KEY, last.KEY, module:function); a score to time
     trials=N                 the size of a search

@@ -34,7 +34,7 @@ class Multirun:
         loader = context.config_loader
         self.config, self.sweeper = config, config.hydra.sweeper
         self.command = command_of(resolved(config, {}))
-        if self.command.task in ("play", "report"):
+        if self.command.task in ("play", "report", "compare"):
             raise InputError(f"-m has no effect with task={self.command.task}. It is for train and audit.")
         self.typed = [key_of(argument) for argument in arguments]
         refuse_unused(self.command, self.typed)

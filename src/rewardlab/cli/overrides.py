@@ -18,11 +18,14 @@ from rewardlab.store.job import Job
 class Command(Settings):
     """The top-level keys that are not part of a job."""
 
-    task: Literal["train", "play", "audit", "report"]
+    task: Literal["train", "play", "audit", "report", "compare"]
     out: Path | None
     wandb: dict[str, Any]
     checkpoint_seconds: float
     trials: Annotated[int, Field(ge=1, le=100_000)]
+    baseline: bool | Any
+    max_seeds: int | None
+    runs: list[str]
     checkpoint: Path | None
     show: Annotated[int, Field(ge=0, le=100)]
     window: bool
@@ -75,10 +78,17 @@ def for_hydra(override: str) -> str:
         refuse_unknown(name)
     if name in _TEXTS and not value:
         raise InputError(f"{name}= is empty. Give it a value, or leave it out.")
+    if name == "runs" and not re.search("['\"]", value):  # a folder's name is text, whatever it looks like
+        folders = filter(None, map(str.strip, value.removeprefix("[").removesuffix("]").split(",")))
+        value = f"[{','.join(map(quoted, folders))}]"
     if value[:1] not in "'\"" and value != "null":
         if name == "env.file" and not Path(value).exists():
             value = ",".join(map(quoted, value.split(",")))
-        elif name in _TEXTS or not (value.isascii() or re.search(r"[,\[{(]", value)):
+        elif (
+            (name == "baseline" and not value.startswith("{"))
+            or name in _TEXTS
+            or not (value.isascii() or re.search(r"[,\[{(]", value))
+        ):
             value = quoted(value)
     # With ++, an unknown key gets as far as the typed settings, which know what is allowed.
     checked_by_hydra = key != name or (name.startswith(("hydra.", "hydra/")) and ".ray." not in name)

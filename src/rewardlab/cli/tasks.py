@@ -1,4 +1,4 @@
-"""The four tasks, from typed settings to what is printed."""
+"""The tasks, from typed settings to what is printed."""
 
 import math
 import shlex
@@ -27,7 +27,7 @@ from rewardlab.sweeps.options import RunOptions
 from rewardlab.tracking.settings import Wandb
 
 _USED = {
-    "train": (*JOB_KEYS, "trials", "checkpoint_seconds"),
+    "train": (*JOB_KEYS, "trials", "checkpoint_seconds", "baseline", "max_seeds"),
     "audit": ("env", "bonus", "state_range", "experiment", "design", "agent.gamma", "agent.config.gamma"),
     "play": (
         "checkpoint",
@@ -41,7 +41,8 @@ _USED = {
         "show",
         "window",
     ),
-    "report": (),
+    "report": ("baseline",),
+    "compare": ("runs", "baseline"),
 }
 
 
@@ -62,6 +63,8 @@ def run_one(config: DictConfig) -> float | None:
             raise InputError(f"{key} has no effect without -m and something to sweep.")
     if command.task == "report":
         _report(command)
+    elif command.task == "compare":
+        _compare(command)
     elif command.task == "play":
         from rewardlab.cli.play import play
 
@@ -108,6 +111,8 @@ def options_of(command: Command, hydra: Any, workers: int | None = None) -> RunO
         launcher=_launcher(hydra, workers),
         wandb=Wandb(**command.wandb),
         checkpoint_seconds=command.checkpoint_seconds,
+        baseline=command.baseline,
+        max_seeds=command.max_seeds,
         command=invocation.command(adding=[] if command.out else [f"out={out}"]),
         experiment=hydra.runtime.choices.get("experiment"),
         given=tuple(invocation.overrides()),
@@ -155,9 +160,19 @@ def _report(command: Command) -> None:
     if command.out is None:
         raise InputError("task=report needs out=, the folder of a run or sweep.")
     out = command.out.expanduser()
-    results = rewardlab.report(out)
+    results = rewardlab.report(out, baseline=command.baseline)
     if not results.records:
         raise InputError(f"out={out} holds no training results to report.")
+    rewardlab.print_results(results)
+    print(f"The report is {out / 'report.html'}")
+
+
+def _compare(command: Command) -> None:
+    invocation = Invocation.current()
+    out = (command.out or invocation.default_out).expanduser()
+    results = rewardlab.compare(
+        command.runs, out=out, baseline=command.baseline, command=invocation.command()
+    )
     rewardlab.print_results(results)
     print(f"The report is {out / 'report.html'}")
 
@@ -167,6 +182,10 @@ def _stock_job(command: Command, values: dict[str, Any], hydra: Any) -> float:
 
     if command.task != "train":
         raise InputError(f"task={command.task} does not run under a stock sweeper.")
+    if command.baseline is not None or command.max_seeds or values["seeds"] == "auto":
+        raise InputError(
+            "A stock sweeper compares no cells, so it takes no baseline, max_seeds or seeds=auto."
+        )
     folder = hydra.runtime.output_dir
     if hydra.job.num == 0:  # at once, in case the sweep is killed
         hide_secrets(Path(folder).parent)

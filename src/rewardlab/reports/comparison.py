@@ -3,17 +3,20 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from statistics import fmean
+from typing import Any
 
 from rewardlab.core.notes import plain
+from rewardlab.reports.sequential import round_levels
+from rewardlab.reports.statistics import SIGNIFICANCE
 from rewardlab.reports.tables.table import Column, columns_of
 from rewardlab.reports.text import capped, counted, decimals, exact, setting
 from rewardlab.reports.view import View
 from rewardlab.store.comparing import env_class, scored_on, why_incomparable
-from rewardlab.store.records import JobRecord, Results
+from rewardlab.store.records import JobRecord, Origin, Results, Rounds, SeedResult
 
 _MAX_NOTES = 12
 
@@ -28,6 +31,36 @@ class Cell:
     """One for each seed that was evaluated."""
     metric: str
     view: View
+    rounds: Rounds | None = None
+    """If its scores had a say in how many seeds it got."""
+    digests: dict[str, str] = field(default_factory=dict)
+    """Of the code and data that scored it, where cells are of several folders."""
+
+    @cached_property
+    def finished_scores(self) -> tuple[float, ...]:
+        """Only these count for a verdict."""
+        return self._finished(self.record.seeds)
+
+    def first_scores(self, count: int) -> tuple[float, ...] | None:
+        """Of those among its first seeds that finished; None until all of them have ended."""
+        first = self.rounds.first_seed if self.rounds else self.record.seeds[0].seed
+        ended = [
+            seed
+            for seed in self.record.seeds
+            if first <= seed.seed < first + count and seed.status != "partial"
+        ]
+        return self._finished(ended) if len(ended) == count else None
+
+    def _finished(self, seeds: list[SeedResult]) -> tuple[float, ...]:
+        return tuple(
+            seed.metrics[self.metric] for seed in seeds if seed.is_finished and self.metric in seed.metrics
+        )
+
+    @property
+    def level(self) -> float:
+        """Of its own intervals, which must hold at whichever round its seeds stopped."""
+        levels = round_levels(self.rounds, SIGNIFICANCE) if self.rounds else {}
+        return levels.get(len(self.record.seeds), SIGNIFICANCE)
 
     @cached_property
     def mean(self) -> float | None:
@@ -47,7 +80,9 @@ class Cell:
     def problem(self) -> str:
         """Scores can be compared only between cells that agree on this."""
         config = self.record.config
-        return repr((config["env"].get("_target_"), scored_on(config, self.metric)))
+        return repr(
+            (config["env"].get("_target_"), scored_on(config, self.metric), sorted(self.digests.items()))
+        )
 
 
 @dataclass
@@ -60,6 +95,25 @@ class Comparison:
     metric: str
     maximise: bool
     views: list[View]
+    baseline: Any = None
+    """As in `Results`."""
+    missing: int = 0
+    """How many more cells were asked for, and have no results yet."""
+    is_judged: bool = True
+    """False for a search's trials, whose scores chose them."""
+
+    @property
+    def top(self) -> str:
+        """The word for the mean that is preferred."""
+        return "highest" if self.maximise else "lowest"
+
+    @cached_property
+    def scored_alike(self) -> list[list[Cell]]:
+        """The groups within which cells can be compared."""
+        groups = defaultdict(list)
+        for cell in self.cells:
+            groups[cell.problem].append(cell)
+        return list(groups.values())
 
     @property
     def score_name(self) -> str:
@@ -85,12 +139,9 @@ class Comparison:
     @cached_property
     def places(self) -> int:
         """The decimals to which scores are shown."""
-        means: dict[object, list[float]] = defaultdict(list)
-        for cell in self.cells:
-            means[cell.problem].append(cell.mean or 0)
-        return max(map(decimals, means.values()), default=0)
+        return max((decimals(cell.mean or 0 for cell in cells) for cells in self.scored_alike), default=0)
 
-    def best(self, count: int) -> list[Cell]:
+    def leading(self, count: int) -> list[Cell]:
         """The cells with the best mean scores, the best first; the first ones, if they cannot be ranked."""
         return (self.cells if self.unranked else self.ranked(self.cells))[:count]
 
@@ -101,15 +152,19 @@ class Comparison:
     @cached_property
     def unranked(self) -> str:
         """If the cells were scored on different environments, a note that says so."""
-        configs = list({cell.problem: cell.record.config for cell in self.cells}.values())
-        reason = configs and why_incomparable(configs, self.metric)
-        return (
-            f"Cells are ranked only against those that were scored alike, and here {reason}" if reason else ""
-        )
+        if len(self.scored_alike) < 2:
+            return ""
+        first, *others = (cells[0] for cells in self.scored_alike)
+        reason = why_incomparable([cell.record.config for cell in (first, *others)], self.metric)
+        if not reason:
+            ours, theirs = first.digests, others[0].digests
+            changed = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
+            reason = f"{changed[0] if changed else 'the environment'} differs."
+        return f"Cells are ranked only against those that were scored alike, and here {reason}"
 
     def shown(self, count: int) -> list[Cell]:
-        """The best cells, in the order of the table."""
-        chosen = {id(cell) for cell in self.best(count)}
+        """The leading cells, in the order of the table."""
+        chosen = {id(cell) for cell in self.leading(count)}
         return [cell for cell in self.cells if id(cell) in chosen]
 
     def remarks(self, said: Iterable[tuple[Cell, str]]) -> list[str]:
@@ -148,22 +203,31 @@ def comparison_of(results: Results) -> Comparison:
     kinds = {record.config["env"].get("_target_"): record.config for record in results.records}
     views = {target: env_class(config).view() or View() for target, config in kinds.items()}
     distinct = list({type(view): view for view in views.values()}.values())
+    own_origin = Origin(results.rounds_in_force, {})
 
     def cell(record: JobRecord, keys: dict[str, str], name: str, metric: str) -> Cell:
-        return Cell(
-            record, keys, name, record.metric(metric), metric, views[record.config["env"].get("_target_")]
-        )
+        view = views[record.config["env"].get("_target_")]
+        origin = results.origins.get(record.number, own_origin)
+        return Cell(record, keys, name, record.metric(metric), metric, view, origin.rounds, origin.digests)
 
     if search := results.search:
         checks = [record for record in results.records if record.role == "check"]
         cells = []
         for record in checks or results.records:
-            trial = search.checked.get(str(record.number), record.number)
-            name = "untuned" if trial is None else f"trial {trial}"
+            name = search.name_of(record.number)
             cells.append(cell(record, {"config": name}, name, search.objective))
         shared = _shared([record.labels for record in results.records])
         return Comparison(
-            cells, shared, ["config"], search.objective, search.direction == "maximize", distinct
+            cells,
+            shared,
+            ["config"],
+            search.objective,
+            search.direction == "maximize",
+            distinct,
+            baseline=results.baseline
+            or ("untuned" if any(cell.name == "untuned" for cell in cells) else None),
+            missing=max(len(search.checked) - len(checks), 0),
+            is_judged=bool(checks),
         )
 
     records = results.records
@@ -188,11 +252,10 @@ def comparison_of(results: Results) -> Comparison:
             if "design" in keys
             else keys
         )
-        name = ", ".join(f"{key}={value}" for key, value in keys.items()) or record.labels["agent"]
+        name = ", ".join(f"{key}={value}" for key, value in keys.items() if value) or record.labels["agent"]
         cells.append(cell(record, keys, plain(name), metric))
-    return Comparison(
-        cells, shared, [name for name in swept if name not in shared], metric, maximise, distinct
-    )
+    axes, missing = [name for name in swept if name not in shared], max(results.planned - len(cells), 0)
+    return Comparison(cells, shared, axes, metric, maximise, distinct, results.baseline, missing)
 
 
 def heading(comparison: Comparison, records: list[JobRecord]) -> str:

@@ -1,8 +1,9 @@
-"""Estimates over seeds, with 95% intervals. SciPy's statistics are slow to import, so they load on use."""
+"""Estimates over one cell's seeds, with their intervals. SciPy is slow to import, so it loads on use."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ import numpy as np
 from rewardlab.reports.text import rounded
 
 MIN_SEEDS = 5
-"""With fewer, a bootstrap interval is little more than the range of the seeds, and far too narrow."""
-RESAMPLES = 2_000
+"""Fewer say too little about the shape of the scores for an interval."""
 SIGNIFICANCE = 0.05
+ROUNDING = 1e-10
+"""Scores that differ by less than this share of their size are the same."""
+_MOST_PLACES = 12
 _NUMBERS_AT_ONCE = 500_000
 
 
@@ -20,32 +23,75 @@ _NUMBERS_AT_ONCE = 500_000
 class Estimate:
     value: float
     interval: tuple[float, float] | None = None
+    could_differ: float | None = None
+    """Where all seeds agree, in place of an interval: the largest share of seeds that might not."""
 
     def text(self, places: int) -> str:
+        """With more decimals if the interval would seem to have no width."""
+        if self.could_differ is not None:
+            return f"{rounded(self.value, places)} (≤{math.ceil(100 * self.could_differ)}% differ)"
         if self.interval is None:
             return rounded(self.value, places)
-        value, low, high = (rounded(number, places) for number in (self.value, *self.interval))
-        return f"{value} [{low}, {high}]"
+        low, high = self.interval
+        while places < _MOST_PLACES and rounded(low, places) == rounded(high, places):
+            places += 1
+        return f"{rounded(self.value, places)} [{rounded(low, places)}, {rounded(high, places)}]"
+
+
+def all_agree(values: Sequence[float] | np.ndarray) -> bool:
+    return math.isclose(min(values), max(values), rel_tol=ROUNDING)
+
+
+def critical_t(freedom: float, level: float) -> float:
+    """What Student's t exceeds in size with probability `level`."""
+    from scipy import special
+
+    return -float(special.stdtrit(freedom, level / 2))
 
 
 @lru_cache(maxsize=4096)
-def wilson_interval(successes: int, seeds: int) -> tuple[float, float]:
+def wilson_interval(successes: int, seeds: int, level: float = SIGNIFICANCE) -> tuple[float, float]:
     from scipy import stats
 
-    low, high = stats.binomtest(successes, seeds).proportion_ci(method="wilson")
+    low, high = stats.binomtest(successes, seeds).proportion_ci(1 - level, method="wilson")
     return float(low), float(high)
 
 
-def mean(values: Sequence[float]) -> Estimate:
-    """Without an interval if the seeds are too few."""
-    if len(values) < MIN_SEEDS:
-        return Estimate(float(np.mean(values)))
-    return _bootstrapped(tuple(sorted(values)), 0)
+def mean(values: Sequence[float], level: float = SIGNIFICANCE) -> Estimate:
+    """With Student's interval, lengthened on the side of a long tail by its Cornish–Fisher term for skewness.
+
+    The other side stays as it is, since few seeds tell the skewness poorly.
+    """
+    scores, count = np.asarray(values, dtype=float), len(values)
+    centre = float(scores.mean())
+    if count < MIN_SEEDS:
+        return Estimate(centre)
+    if all_agree(values):
+        return Estimate(centre, could_differ=1 - level ** (1 / count))
+    deviation, t = float(scores.std(ddof=1)), critical_t(count - 1, level)
+    skewness = float((((scores - centre) / deviation) ** 3).sum()) * count / ((count - 1) * (count - 2))
+    error = deviation / math.sqrt(count)
+    tail = skewness * (2 * t**2 + 1) / (6 * math.sqrt(count))
+    return Estimate(centre, (centre - (t + max(-tail, 0)) * error, centre + (t + max(tail, 0)) * error))
 
 
-def interquartile_mean(values: Sequence[float]) -> Estimate | None:
-    """The mean without the lowest and highest quarter of the seeds; None if they are too few."""
-    return _bootstrapped(tuple(sorted(values)), 0.25) if len(values) >= MIN_SEEDS else None
+def interquartile_mean(values: Sequence[float], level: float = SIGNIFICANCE) -> Estimate | None:
+    """The mean without the lowest and highest quarter of the seeds; None if they are too few.
+
+    The interval is Yuen's. That is too short where the scores have a gap near their middle, so it is made
+    to hold the median's distribution-free interval too. There is none if that leaves it no width.
+    """
+    from scipy import special
+
+    count, cut, ordered = len(values), len(values) // 4, np.sort(values)
+    if count < MIN_SEEDS:
+        return None
+    kept = ordered[cut : count - cut]
+    centre, squares = float(kept.mean()), count * float(np.clip(ordered, kept[0], kept[-1]).var())
+    margin = critical_t(len(kept) - 1, level) * math.sqrt(squares / (len(kept) * (len(kept) - 1)))
+    outside = int((special.bdtr(np.arange(1, count), count, 0.5) <= level / 2).sum())
+    ends = min(centre - margin, float(ordered[outside])), max(centre + margin, float(ordered[-1 - outside]))
+    return Estimate(centre, None if all_agree(ends) else ends)
 
 
 def exceeds(ours: Sequence[float], theirs: Sequence[float], level: float) -> bool:
@@ -75,23 +121,3 @@ def chance_to_beat(ours: Sequence[float], theirs: Sequence[float]) -> float | No
     ordered = np.sort(theirs)
     below, not_above = np.searchsorted(ordered, ours, "left"), np.searchsorted(ordered, ours, "right")
     return float((below + not_above).sum() / (2 * len(ours) * len(theirs)))
-
-
-# The console and the files ask for the same estimates, one after the other.
-@lru_cache(maxsize=4096)
-def _bootstrapped(values: tuple[float, ...], trimmed: float) -> Estimate:
-    if values[0] == values[-1]:
-        return Estimate(values[0], (values[0], values[0]))
-    from scipy import stats
-
-    statistic: Callable[..., Any] = partial(stats.trim_mean, proportiontocut=trimmed) if trimmed else np.mean
-    low, high = stats.bootstrap(
-        (np.array(values, dtype=float),),
-        statistic,
-        n_resamples=RESAMPLES,
-        batch=max(_NUMBERS_AT_ONCE // len(values), 1),
-        vectorized=True,
-        method="percentile",
-        rng=np.random.default_rng(0),
-    ).confidence_interval
-    return Estimate(float(statistic(np.array(values))), (float(low), float(high)))

@@ -1,63 +1,147 @@
 """The report files of a folder."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from rewardlab.reports.comparison import comparison_of
+from rewardlab.core.errors import InputError
+from rewardlab.core.notes import note
+from rewardlab.reports.baselines import as_saved, check_baseline
+from rewardlab.reports.comparison import Comparison, comparison_of
 from rewardlab.reports.formats.latex import to_latex
 from rewardlab.reports.formats.markdown import to_markdown
 from rewardlab.reports.tables.scores import pairwise_table
 from rewardlab.reports.tables.summary import summarise
-from rewardlab.store.files import write_atomically
-from rewardlab.store.folder import load_results, publishing, write_tables
+from rewardlab.reports.verdicts import COLUMNS, Verdicts
+from rewardlab.store.files import write_atomically, write_csv
+from rewardlab.store.folder import claim_for_comparing, load_results, new_folder, publishing, write_tables
 from rewardlab.store.job_files import job_folder
+from rewardlab.store.merging import merged
 from rewardlab.store.records import Results
 
+if TYPE_CHECKING:
+    from rewardlab.reports.plots.drawing import Picture
 
-def report(out: Path | str) -> Results:
-    """Write a folder's tables, plots and report again, from its records. A run may still be adding to it."""
-    return publish(Path(out).expanduser(), html=True)
+_OF_RELEASE_1 = ("curves", "heatmap", "history", "parameters")
+"""The PNG files that are ours even without our mark."""
 
 
-def publish(folder: Path, html: bool) -> Results:
-    with publishing(folder):
-        results = load_results(folder)
-        if results.records:
-            write_tables(folder, results)
-            write_reports(results, folder, html=html)
+def report(out: Path | str, *, baseline: Any = None) -> Results:
+    """Write a folder's tables, plots and report again, from its records. A run may still be adding to it.
+
+    A `baseline` takes the place of the folder's own, for this report.
+    """
+    return publish(Path(out).expanduser(), html=True, baseline=baseline)
+
+
+def compare(
+    runs: Sequence[Path | str], *, out: Path | str | None = None, baseline: Any = None, command: str = ""
+) -> Results:
+    """Judge the cells of several folders against each other, and write a report. The folders are only read.
+
+    Args:
+        runs: Folders of runs, grids or searches.
+        out: Where the report goes; by default a new folder under outputs/.
+        baseline: A folder among `runs`, a swept value or a cell's name; by default the first cell.
+        command: Shown in the report.
+
+    >>> results = rl.compare(["outputs/monday", "outputs/friday"])
+    >>> rl.comparisons(results)[0]["result"]
+    'undecided'
+    """
+    if isinstance(runs, str | Path):
+        raise InputError(f"runs needs a list of folders, and not {runs} alone.")
+    results = merged([Path(run).expanduser() for run in runs], as_saved(baseline))
+    check_baseline(comparison_of(results))
+    folder = Path(out).expanduser() if out else new_folder()
+    with claim_for_comparing(folder, runs):
+        _write(replace(results, command=command), folder, html=True)
     return results
 
 
+def publish(folder: Path, html: bool, baseline: Any = None) -> Results:
+    with publishing(folder):
+        results = load_results(folder)
+        if results.records:
+            if baseline is not None:
+                results.baseline = as_saved(baseline)
+                check_baseline(comparison_of(results))
+            _write(results, folder, html)
+    return results
+
+
+def _write(results: Results, folder: Path, html: bool) -> None:
+    write_tables(folder, results)
+    path, heading = folder / "comparisons.csv", ",".join(COLUMNS)
+    if results.kind != "run" and _is_free(path, heading):
+        comparison = comparison_of(results)
+        keys = [key for cell in comparison.cells for key in cell.keys]
+        rows = (verdict.row() for verdict in Verdicts(comparison).against_baseline)
+        write_csv(path, rows, first=[*keys, *COLUMNS])
+    write_reports(results, folder, html=html)
+
+
+def _is_free(path: Path, mark: str) -> bool:
+    """A folder of an earlier release may have a file of the user's under a name that we have taken since."""
+    if path.exists() and mark.encode() not in path.read_bytes():
+        note(f"{path} was not written by rewardlab, and is left as it is.")
+        return False
+    return True
+
+
 def write_reports(results: Results, folder: Path, *, html: bool = False) -> None:
-    """Write the tables and plots. Grids and searches always get report.html, and a single run with `html`."""
+    """Write the tables and plots. Grids and searches always get report.html, and a single run with `html`.
+
+    PDF files take as long as all else, so they too wait for `html`, and are then kept up to date.
+    """
     from rewardlab.reports.formats import page
-    from rewardlab.reports.plots import curves, distribution, drawing, heatmap, search, terms
+    from rewardlab.reports.plots import drawing
 
     comparison = comparison_of(results)
     summary = summarise(results, comparison)
     write_atomically(folder / "table.md", to_markdown(summary))
     write_atomically(folder / "table.tex", to_latex(summary))
 
-    pictures = {}
-    if results.kind == "grid":
-        pictures["heatmap.png"] = heatmap.heatmap_picture(comparison)
-    if results.search:
-        pictures["history.png"] = search.history_picture(results.search)
-        pictures["parameters.png"] = search.parameters_picture(results.search)
-    pictures["curves.png"] = curves.curves_picture(comparison)
-    if picture := terms.terms_picture(comparison):
-        pictures["terms.png"] = picture
-    for name, picture in pictures.items():
-        write_atomically(folder / name, picture.content)
+    has_page = html or results.kind != "run"
+    pictures = _pictures(results, comparison, has_page)
+    for (name, picture), kind in product(pictures.items(), ("png", "svg", "pdf")):
+        path = folder / f"{name}.{kind}"
+        if kind == "pdf" and not (html or path.exists()):
+            continue
+        if (kind == "png" and name in _OF_RELEASE_1) or _is_free(path, drawing.CREATOR):
+            if picture:
+                write_atomically(path, drawing.in_format(picture, kind))
+            else:
+                path.unlink(missing_ok=True)  # it would show what no longer holds
 
-    if html or results.kind != "run":
-        shown = list(pictures.values())
+    if has_page:
+        shown = list(filter(None, pictures.values()))
         names = {cell.record.number: cell.name for cell in comparison.cells}
         for diagnosis in results.diagnoses:
             if (gif := job_folder(folder, diagnosis.job) / "exploit.gif").exists():
                 caption = f"An episode of the policy that the reward of {names[diagnosis.job]} pays most."
                 shown.append(drawing.Picture("The exploit", caption, gif.read_bytes(), "gif"))
-        if any(cell.scores for cell in comparison.cells):
-            shown.append(distribution.distribution_picture(comparison))
         write_atomically(
             folder / "report.html", page.to_html(results, summary, shown, pairwise_table(comparison))
         )
+
+
+def _pictures(results: Results, comparison: Comparison, has_page: bool) -> dict[str, "Picture | None"]:
+    """By their files' names, in the order of the page."""
+    from rewardlab.reports.plots import curves, differences, distribution, heatmap, search, terms
+
+    pictures: dict[str, Picture | None] = {}
+    if results.kind != "run":
+        pictures["differences"] = differences.differences_picture(Verdicts(comparison))
+    if results.kind == "grid":
+        pictures["heatmap"] = heatmap.heatmap_picture(comparison)
+    if results.search:
+        pictures["history"] = search.history_picture(results.search)
+        pictures["parameters"] = search.parameters_picture(results.search)
+    pictures["curves"] = curves.curves_picture(comparison)
+    pictures["terms"] = terms.terms_picture(comparison)
+    if has_page and any(cell.scores for cell in comparison.cells):
+        pictures["distribution"] = distribution.distribution_picture(comparison)
+    return pictures

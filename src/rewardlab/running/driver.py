@@ -68,7 +68,9 @@ class Driver:
                 for groups in [[group] for group in run.waiting] or [[]]:
                     yield partial(run.train, groups=groups)
 
-        records = self.run(tasks(), title, sum(planned.job.budget * planned.job.seeds for planned in jobs))
+        records = self.run(
+            tasks(), title, sum(planned.job.budget * len(planned.job.seed_numbers) for planned in jobs)
+        )
         for run in runs:
             if run.started and run.waiting:
                 records.append(run.record())

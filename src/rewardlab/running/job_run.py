@@ -98,7 +98,7 @@ class JobRun:
         self._lock = threading.Lock()
         self._log: list[str] = []
         self._shown: dict[int, int] = {}
-        context.advanced(self.job.budget * (self.job.seeds - sum(map(len, self.waiting))))
+        context.advanced(self.job.budget * (len(self.job.seed_numbers) - sum(map(len, self.waiting))))
 
     def train(self, worker: Worker, groups: list[list[int]], judge: Judge | None = None) -> JobRecord | None:
         """Take on some waiting groups, in step with each other. Returns the record if they were the last."""

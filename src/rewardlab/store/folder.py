@@ -2,7 +2,7 @@
 
 import platform
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -21,19 +21,13 @@ from rewardlab.store.plans import OF_CELLS, Plan, StoredPlan
 from rewardlab.store.records import Diagnosis, JobRecord, Results, Search, SeedResult, Trial
 
 MANIFEST, SEARCH, DIAGNOSES = "run.json", "search.json", "diagnoses.json"
+COMPARED = "compared.json"
+_FIGURES = ("curves", "terms", "heatmap", "history", "parameters", "differences", "distribution")
 _WRITTEN = (
-    *("jobs", "config.yaml", "command.txt", SEARCH, DIAGNOSES, "study.db", "episodes.gif"),
-    *("results.csv", "curves.csv", "trials.csv", "audit.csv"),
-    *(
-        "report.html",
-        "table.md",
-        "table.tex",
-        "curves.png",
-        "terms.png",
-        "heatmap.png",
-        "history.png",
-        "parameters.png",
-    ),
+    *("jobs", "config.yaml", "command.txt", SEARCH, DIAGNOSES, COMPARED, "study.db", "episodes.gif"),
+    *("results.csv", "curves.csv", "trials.csv", "audit.csv", "comparisons.csv"),
+    *("report.html", "table.md", "table.tex"),
+    *(f"{name}.{kind}" for name in _FIGURES for kind in ("png", "svg", "pdf")),
 )
 _PACKAGES: tuple[str, ...] = ("rewardlab", "torch", "numpy", "numba", "gymnasium")
 _PACKAGES += ("hydra-core", "optuna", "ray", "scipy", "wandb")
@@ -54,13 +48,10 @@ def read_manifest(folder: Path) -> tuple[dict[str, Any], StoredPlan | None]:
 @contextmanager
 def claim(folder: Path, plan: Plan, **header: Any) -> Iterator[Results]:
     """Hold the folder, and add the plan to what it has. Yields its header."""
-    if folder.is_file():
-        raise InputError(f"out={folder} is a file, and must be a folder.")
-    folder.mkdir(parents=True, exist_ok=True)
     with _locked(folder):
         earlier, stored = read_manifest(folder)
-        if not stored and (clashes := [name for name in _WRITTEN if (folder / name).exists()]):
-            raise InputError(f"{folder} has a {clashes[0]} that would be overwritten. Choose another out=.")
+        if not stored:
+            _refuse_clashes(folder)
         joined = plan.without_outputs(plan.joined(stored, folder))
         header = _continued(earlier, header) if stored else _new_header() | header
         header["kind"] = joined.kind
@@ -70,6 +61,35 @@ def claim(folder: Path, plan: Plan, **header: Any) -> Iterator[Results]:
         write_yaml(folder / "config.yaml", joined.cells[0].config)
         write_atomically(folder / "command.txt", header["command"] + "\n")
         yield Results(**header)
+
+
+@contextmanager
+def claim_for_comparing(folder: Path, runs: Sequence[Path | str]) -> Iterator[None]:
+    """Hold the folder for the report of a comparison, which may replace that of another."""
+    if (folder / MANIFEST).exists():
+        raise InputError(f"out={folder} holds a run, whose tables would be overwritten. Choose another out=.")
+    with _locked(folder):
+        if (folder / COMPARED).exists():
+            read_json(folder / COMPARED)  # refuses a file of the user's
+        else:
+            _refuse_clashes(folder)
+        write_json(folder / COMPARED, {"runs": list(map(str, runs))})
+        yield
+
+
+def _refuse_clashes(folder: Path) -> None:
+    if clashes := [name for name in _WRITTEN if (folder / name).exists()]:
+        raise InputError(f"{folder} has a {clashes[0]} that would be overwritten. Choose another out=.")
+
+
+def ask_for_seeds(folder: Path, numbers: Collection[int], seeds: int) -> None:
+    """Have the plan of a claimed folder ask for so many seeds of these cells. Until then they are partial."""
+    header, plan = read_manifest(folder)
+    assert plan
+    for cell in plan.cells:
+        if cell.number in numbers:
+            cell.config["seeds"] = seeds
+    write_json(folder / MANIFEST, {"header": header, "plan": plan.to_json()})
 
 
 def _new_header() -> dict[str, Any]:
@@ -87,6 +107,9 @@ def _continued(earlier: Mapping[str, Any], header: Mapping[str, Any]) -> dict[st
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """The operating system frees the lock when its holder dies."""
+    if folder.is_file():
+        raise InputError(f"out={folder} is a file, and must be a folder.")
+    folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder / ".lock")
     try:
         lock.acquire(blocking=False)

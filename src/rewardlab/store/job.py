@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from itertools import groupby, pairwise
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 import psutil
@@ -24,12 +24,15 @@ if TYPE_CHECKING:
     from rewardlab.envs.problem import Problem
 
 MAX_SEEDS = 10_000
+FIRST_ROUND = 6
+"""The seeds that seeds=auto begins with. Five have too few splits for the level of a first test."""
 
 
 class Job(Settings):
     env: Env
     agent: Agent
-    seeds: Annotated[int, Field(ge=1, le=MAX_SEEDS)] = 10
+    seeds: Annotated[int, Field(ge=1, le=MAX_SEEDS)] | Literal["auto"] = 10
+    """With "auto", a sweep adds seeds in rounds to the cells that are undecided."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """The first seed; the others follow it."""
     steps: Annotated[int, Field(ge=1, le=10**12)] | None = None
@@ -81,7 +84,7 @@ class Job(Settings):
 
     @property
     def seed_numbers(self) -> range:
-        return range(self.seed, self.seed + self.seeds)
+        return range(self.seed, self.seed + (FIRST_ROUND if self.seeds == "auto" else self.seeds))
 
     def seed_groups(self, seeds: Iterable[int] | None = None) -> list[list[int]]:
         """The seeds, by default all of them, in consecutive runs that train together.
@@ -116,7 +119,7 @@ class Job(Settings):
                 "agent.stack=1, agent=rllib_ppo agent.config.num_envs_per_env_runner=1, or agent=q_learning."
             )
         self.agent.check(problem)
-        needed = self.agent.bytes_per_seed(problem) * min(self.seeds, self.agent.group_size())
+        needed = self.agent.bytes_per_seed(problem) * min(len(self.seed_numbers), self.agent.group_size())
         if needed > 1e8 and needed > (memory := psutil.virtual_memory().total) / 2:
             raise InputError(
                 f"Training would take about {needed / 1e9:,.0f} GB in each worker, and this machine has "

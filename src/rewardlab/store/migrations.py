@@ -165,6 +165,11 @@ def changed_code(digests: Mapping[str, str], job: "Job") -> list[str]:
     return [name for name, part in names.items() if _first_digest(part) not in digests[name].split(" ")]
 
 
+def is_first_env(digests: Mapping[str, str], env: "Component") -> bool:
+    """Whether the environment's code and data are those of a cell with digests of format 1."""
+    return _first_digest(env) in digests[f"the {_FIRST_DIGESTS['env']}"].split(" ")
+
+
 def _first_digest(part: "Component") -> str:
     source: Any = next(iter(part.sources().values()), "")
     try:

@@ -105,6 +105,10 @@ class JobRecord:
         order: tuple[Status, ...] = ("partial", "failed", "pruned", "finished")
         return next(status for status in order if any(seed.status == status for seed in self.seeds))
 
+    @property
+    def has_failures(self) -> bool:
+        return any(seed.status == "failed" for seed in self.seeds)
+
     def with_results(self, results: Iterable[SeedResult]) -> "JobRecord":
         """A copy with these seeds, whose config names the first of them and their number."""
         seeds = sorted(results, key=lambda result: result.seed)
@@ -187,6 +191,11 @@ class Search:
     command: str | None = None
     """Trains the winner on the unseen seeds again."""
 
+    def name_of(self, job: int) -> str:
+        """Of a trial, or of what a check repeats."""
+        trial = self.checked.get(str(job), job)
+        return "untuned" if trial is None else f"trial {trial}"
+
 
 @dataclass
 class Diagnosis:
@@ -207,10 +216,32 @@ class Diagnosis:
 
 
 @dataclass
+class Rounds:
+    """How seeds=auto adds seeds and spends its error rate. Verdicts follow from this and the records."""
+
+    first_seed: int
+    sizes: list[int]
+    """How many seeds an undecided cell has after each round."""
+    shares: list[float]
+    """Each round's share of the error rate."""
+    most: int | None
+    """The seeds that the last command allowed a cell; None if it asked for a fixed number."""
+
+
+@dataclass
+class Origin:
+    """What a record brings along from its folder, when several folders are compared."""
+
+    rounds: Rounds | None
+    digests: dict[str, str]
+    """Of the code and data that scored it."""
+
+
+@dataclass
 class Results:
     """All that a folder holds."""
 
-    kind: Literal["run", "grid", "search", "audit", "play"]
+    kind: Literal["run", "grid", "search", "audit", "play", "compare"]
     id: str
     """Unique to the folder, and the same when it is resumed."""
     command: str
@@ -225,6 +256,10 @@ class Results:
     objective: str | None = None
     """What a grid's cells are ranked by, if not by the environment's own score."""
     direction: Literal["maximize", "minimize"] = "maximize"
+    baseline: Any = None
+    """A swept value, a cell's name, or keys with their values; None for the first cell."""
+    rounds: Rounds | None = None
+    """If seeds=auto has added seeds to it."""
     first_format: int = FORMAT
     """The format in which the folder was begun."""
     changes: list[str] = field(default_factory=list)
@@ -234,6 +269,20 @@ class Results:
     records: list[JobRecord] = field(default_factory=list)
     search: Search | None = None
     diagnoses: list[Diagnosis] = field(default_factory=list)
+    origins: dict[int, Origin] = field(default_factory=dict)
+    """By the record's number, if the records are of several folders."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.rounds, dict):  # as run.json has them
+            self.rounds = Rounds(**self.rounds)
+
+    @property
+    def rounds_in_force(self) -> Rounds | None:
+        """None once a fixed number of seeds has taken every cell past them: no score chose that number."""
+        if self.rounds is None:
+            return None
+        fewest, last = min((len(record.seeds) for record in self.records), default=0), self.rounds.sizes[-1]
+        return None if fewest > last or (fewest == last and self.rounds.most is None) else self.rounds
 
     @property
     def complete(self) -> bool:

@@ -1,4 +1,4 @@
-"""How jobs are run, as against what they compute. None of this changes a result."""
+"""How jobs are run, as against what they compute. None of this changes a seed's result."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field
 from rewardlab.core.settings import NotNegative, Settings
 from rewardlab.running.workers import Worker, local_processes
 from rewardlab.store.folder import new_folder
+from rewardlab.store.job import FIRST_ROUND, MAX_SEEDS
 from rewardlab.tracking.settings import Wandb
 
 
@@ -20,6 +21,11 @@ class RunOptions(Settings):
     """`local_processes(n)`, `ray_cluster(...)` or `this_process`; by default a process for each core."""
     wandb: Wandb = Field(default_factory=Wandb)
     checkpoint_seconds: NotNegative = 15
+    baseline: bool | Any = None
+    """The cell that a grid's others are compared with: a swept value, a cell's name, or keys with their
+    values, as in {"agent.lr": 0.01, "bonus": 0}. By default the first."""
+    max_seeds: Annotated[int, Field(ge=FIRST_ROUND, le=MAX_SEEDS)] | None = None
+    """The most that seeds="auto" gives a cell; by default 20."""
     observer: Any = None
     """An `Observer` of the jobs."""
     command: str = ""

@@ -54,6 +54,10 @@ class SearchRun:
         self.required = required_params(partial(self._plan_and_try, worker), space)
         self.plan = self._plans[repr(self.required)]
         self.base, *others = (make_job(self.required | end) for end in [{}, *ends(space)])
+        if any(job.seeds == "auto" for job in (self.base, *others)):
+            raise InputError(
+                "seeds=auto is for grids. A search checks its trials on hydra.sweeper.check_seeds seeds."
+            )
         check_space(make_job, space, self.required)
         self.extremes = [(job, self.problems.of(job, worker)) for job in (self.base, *others)]
         """The untuned job, and those at each parameter's ends, with their problems."""
@@ -93,7 +97,7 @@ class SearchRun:
             self._shelve_checks()
         self._save(search)
         try:
-            self.driver.run(self._tasks(), "Tuning", wanted * base.budget * base.seeds)
+            self.driver.run(self._tasks(), "Tuning", wanted * base.budget * len(base.seed_numbers))
             if not self.driver.context.stop.is_set():
                 self._check(search)
         finally:
@@ -110,7 +114,9 @@ class SearchRun:
     def _tasks(self) -> Iterator[Task]:
         earlier = self.study.get_trials(deepcopy=False)
         unfinished = [trial.number for trial in earlier if not trial.state.is_finished()]
-        self.driver.context.advanced((len(earlier) - len(unfinished)) * self.base.budget * self.base.seeds)
+        self.driver.context.advanced(
+            (len(earlier) - len(unfinished)) * self.base.budget * len(self.base.seed_numbers)
+        )
         for number in [*unfinished, *range(len(earlier), self.tuning.n_trials)]:
             with self._lock:
                 trial = self.study.resume(number) if number in unfinished else self.study.ask()

@@ -71,6 +71,6 @@ def _gap_row(cell: Cell) -> dict[str, str]:
         ("multistart", "best ratio first, multistart", "multistart_gap_percent"),
     ):
         if gaps := metric(name):
-            row[header] = statistics.mean(gaps).text(3)
+            row[header] = statistics.mean(gaps, cell.level).text(3)
             row[baseline] = rounded(fmean(metric(f"best_ratio_first_{name}")), 3)
     return row

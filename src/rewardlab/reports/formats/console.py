@@ -20,6 +20,8 @@ def print_results(results: Results) -> None:
     width = min(console.width, WIDTH) if console.is_terminal else WIDTH
     console.print()
     console.print(_text(console, summary.heading, "bold"), soft_wrap=True)
+    for paragraph in summary.opening:
+        _print_prose(console, paragraph, "bold", width)
     for table in summary.tables:
         console.print()
         console.print(_text(console, table.title, "bold cyan"), soft_wrap=True)

@@ -43,7 +43,7 @@ def to_latex(summary: Summary) -> str:
         ]
         if 0 < len(pieces) * len(table.rows) <= _ROWS:
             pieces = ["\n\\par\\medskip\n".join(pieces)]
-        notes = (summary.warnings if index == 0 else []) + table.notes
+        notes = (summary.opening + summary.warnings if index == 0 else []) + table.notes
         caption = f"{table.title}: {summary.heading}"
         for number, piece in enumerate(pieces, 1):
             floats.append(_float(caption, piece, notes if number == len(pieces) else []))

@@ -9,7 +9,7 @@ _MARKUP = re.compile(r"[\\`*<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])")
 
 
 def to_markdown(summary: Summary) -> str:
-    blocks = [f"## {_escaped(summary.heading)}"]
+    blocks = [f"## {_escaped(summary.heading)}", *map(_escaped, summary.opening)]
     blocks += [f"> {_escaped(warning)}" for warning in summary.warnings]
     for table in summary.tables:
         blocks += [f"### {_escaped(table.title)}", _grid(table), *map(_escaped, table.notes)]

@@ -22,6 +22,7 @@ def to_html(results: Results, summary: Summary, pictures: list[Picture], compari
         "run": "A single run",
         "grid": f"A grid of {counted(results.planned, 'cell')} over {' × '.join(results.axes)}",
         "search": f"A search of {counted(results.planned, 'trial')} over {', '.join(results.axes)}",
+        "compare": f"A comparison of {counted(len(results.records), 'cell')} from several folders",
     }
     return environment.from_string(folder.joinpath("report.html.j2").read_text(encoding="utf-8")).render(
         results=results,

@@ -4,7 +4,16 @@ import numpy as np
 from matplotlib.ticker import EngFormatter
 
 from rewardlab.reports.comparison import Comparison
-from rewardlab.reports.plots.drawing import COLOURS, Picture, canvas, label, png, selection
+from rewardlab.reports.plots.drawing import (
+    COLOURS,
+    WIDTH,
+    Picture,
+    canvas,
+    label,
+    picture,
+    selection,
+    short_names,
+)
 from rewardlab.store.records import JobRecord, SeedResult
 
 _POINTS = 150
@@ -13,11 +22,14 @@ _POINTS = 150
 def curves_picture(comparison: Comparison) -> Picture:
     cells = comparison.shown(len(COLOURS))
     drawn = selection(len(cells), comparison)
-    columns = max(1, min(4, 130 // (max((len(label(cell.name)) for cell in cells), default=0) + 10)))
+    keys, entries = short_names(cells)
     titles = _titles(comparison, [seed for cell in cells for seed in cell.record.seeds])
     names, is_wrapped = list(titles), any(cell.record.series("env_steps") for cell in cells)
-    with canvas(3.3 + 0.2 * -(-len(cells) // columns)) as figure:
-        panels = figure.subplots(1, len(names), width_ratios=[3] * (len(names) - 1) + [2])
+    width = WIDTH if len(names) > 1 else 6
+    columns = max(1, min(6, 14 * width // (max(map(len, entries), default=0) + 10)))
+    with canvas(3.3 + 0.2 * -(-len(cells) // columns), width) as figure:
+        widths = [2 if name == "episode_length" else 3 for name in names]
+        (panels,) = figure.subplots(1, len(names), width_ratios=widths, squeeze=False)
         lines = {}
         for axes, name in zip(panels, names, strict=True):
             for index, cell in enumerate(cells):
@@ -34,17 +46,20 @@ def curves_picture(comparison: Comparison) -> Picture:
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
             axes.locator_params(nbins=4)
         if lines:
-            title = f"Median and middle half of the seeds.{drawn}"
+            title = f"{keys}.{drawn}" if drawn else keys
             legend = figure.legend(
                 lines.values(), ["cell"] * len(lines), loc="outside lower center", ncols=columns, title=title
             )
             # Set afterwards, since a legend may skip a label that starts with an underscore.
             for text, index in zip(legend.get_texts(), lines, strict=True):
-                text.set_text(label(cells[index].name))
+                text.set_text(entries[index])
         else:
             figure.suptitle("No training episode has ended")
-        caption = f"Training episodes include exploration, so they may score below an evaluation.{drawn}"
-        return Picture("Learning curves", caption, png(figure))
+        caption = (
+            "The median and the middle half of the seeds. Training episodes include exploration, so they may "
+            f"score below an evaluation.{drawn}"
+        )
+        return picture("Learning curves", caption, figure)
 
 
 def _titles(comparison: Comparison, seeds: list[SeedResult]) -> dict[str, str]:
@@ -61,7 +76,8 @@ def _titles(comparison: Comparison, seeds: list[SeedResult]) -> dict[str, str]:
         seed.curve.get("return_with_bonus") not in (None, seed.series("score")[1]) for seed in seeds
     ):
         titles["return_with_bonus"] = "reward in training, as the agent is paid"
-    return titles | {"episode_length": "episode length"}
+    lengths = {length for seed in seeds for length in seed.curve.get("episode_length", ())}
+    return titles | ({"episode_length": "episode length"} if len(lengths) > 1 else {})
 
 
 def quartiles(record: JobRecord, name: str) -> tuple[np.ndarray, np.ndarray]:

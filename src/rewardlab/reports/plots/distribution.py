@@ -4,7 +4,7 @@ import numpy as np
 
 from rewardlab.reports import statistics
 from rewardlab.reports.comparison import Comparison
-from rewardlab.reports.plots.drawing import COLOURS, Picture, canvas, label, png, selection
+from rewardlab.reports.plots.drawing import COLOURS, Picture, canvas, label, name_rows, picture, selection
 from rewardlab.reports.text import exact
 
 _MAX_CELLS = 24
@@ -15,7 +15,7 @@ def distribution_picture(comparison: Comparison) -> Picture:
     caption = (
         "A dot for each seed. The black mark is the mean, with its 95% interval where the seeds suffice."
     )
-    with canvas(0.9 + 0.36 * len(cells)) as figure:
+    with canvas(1.1 + 0.36 * len(cells)) as figure:
         axes = figure.subplots()
         for y, cell in enumerate(cells):
             if not cell.scores:
@@ -27,7 +27,7 @@ def distribution_picture(comparison: Comparison) -> Picture:
             axes.plot(
                 cell.scores, y + spread, "o", color=colour, alpha=0.6, markersize=size, markeredgewidth=0
             )
-            mean = statistics.mean(cell.scores)
+            mean = statistics.mean(cell.scores, cell.level)
             axes.plot(mean.value, y, "|", color="black", markersize=13, markeredgewidth=1.5)
             if mean.interval:
                 axes.plot(mean.interval, [y, y], color="black", linewidth=1.2)
@@ -35,7 +35,6 @@ def distribution_picture(comparison: Comparison) -> Picture:
         if comparison.metric == cells[0].view.metric and optimum is not None and not others:
             axes.axvline(optimum, color="#666666", linestyle="--", linewidth=0.9, zorder=1)
             caption += f" The dashed line is the optimum, {exact(optimum)}."
-        axes.set_yticks(range(len(cells)), [label(cell.name) for cell in cells])
-        axes.set(xlabel=label(f"{comparison.score_name} in evaluation"), ylim=(len(cells) - 0.5, -0.5))
-        axes.tick_params(axis="y", length=0)
-        return Picture("Distribution of results", caption + selection(len(cells), comparison), png(figure))
+        name_rows(axes, cells)
+        axes.set_xlabel(label(f"{comparison.score_name} in evaluation"))
+        return picture("Distribution of results", caption + selection(len(cells), comparison), figure)

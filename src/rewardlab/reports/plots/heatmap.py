@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.colors import Normalize
 
 from rewardlab.reports.comparison import Cell, Comparison, optimum_name
-from rewardlab.reports.plots.drawing import WIDTH, Picture, canvas, label, png
+from rewardlab.reports.plots.drawing import WIDTH, Picture, canvas, label, picture
 from rewardlab.reports.text import NOTHING, rounded
 
 _MAX_SIDE = 40
@@ -39,16 +39,21 @@ def heatmap_picture(comparison: Comparison) -> Picture:
         for y, x in np.ndindex(means.shape) if annotated else ():
             colour = "white" if shades[y, x] < 0.6 else "black"
             axes.text(x, y, _annotation(cells[y][x], comparison), ha="center", va="center", color=colour)
-        content = png(figure)
+        drawn = sum(cell is not None for row in cells for cell in row)
+        return picture(
+            "The grid", _caption(comparison, annotated, bool(np.isnan(means).any()), drawn), figure
+        )
 
+
+def _caption(comparison: Comparison, annotated: bool, has_gaps: bool, drawn: int) -> str:
     caption = "The mean over each cell's seeds."
     if annotated and any(cell.successes is not None for cell in comparison.cells):
         caption += f" Below it, how many of them reached {optimum_name(comparison.cells)}."
-    if np.isnan(means).any():
+    if has_gaps:
         caption += " Grey cells have no result."
-    if (drawn := sum(cell is not None for row in cells for cell in row)) < len(places):
-        caption += f" Only the first {drawn:,} of {len(places):,} cells are drawn."
-    return Picture("The grid", caption, content)
+    if drawn < len(comparison.cells):
+        caption += f" Only the first {drawn:,} of {len(comparison.cells):,} cells are drawn."
+    return caption
 
 
 def _scale(comparison: Comparison) -> Normalize:

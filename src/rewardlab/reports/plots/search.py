@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
-from rewardlab.reports.plots.drawing import COLOURS, Picture, canvas, label, png
+from rewardlab.reports.plots.drawing import COLOURS, Picture, canvas, label, picture
 from rewardlab.reports.text import setting
 from rewardlab.store.records import Search, Trial
 
@@ -26,7 +26,7 @@ def history_picture(search: Search) -> Picture:
         if axes.lines:
             figure.legend(loc="outside lower center", ncols=4)
         caption = "Each trial's tuning score. Pruned and failed trials have none, and are marked on the axis."
-        return Picture("History of the search", caption, png(figure))
+        return picture("History of the search", caption, figure)
 
 
 def parameters_picture(search: Search) -> Picture:
@@ -44,7 +44,7 @@ def parameters_picture(search: Search) -> Picture:
         caption = "Each parameter against the tuning score. The other parameters vary from dot to dot too."
         if len(shown) < len(names):
             caption += f" Only the first {len(shown)} of {len(names)} parameters are drawn."
-        return Picture("Parameters", caption, png(figure))
+        return picture("Parameters", caption, figure)
 
 
 def _plot_parameter(axes: Axes, search: Search, name: str) -> None:

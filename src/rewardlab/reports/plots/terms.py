@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from rewardlab.reports.comparison import Comparison
-from rewardlab.reports.plots.drawing import COLOURS, Picture, canvas, label, png
+from rewardlab.reports.plots.drawing import COLOURS, Picture, canvas, label, picture
 from rewardlab.reports.tables.designs import shares, term_names
 
 _MOST_CELLS, _COLUMNS = 12, 3
@@ -40,4 +40,4 @@ def terms_picture(comparison: Comparison) -> Picture | None:
         caption += (
             f" Only the first {len(cells)} of {len(paid):,} are drawn." if len(paid) > len(cells) else ""
         )
-        return Picture("Terms over training", caption, png(figure))
+        return picture("Terms over training", caption, figure)

@@ -9,45 +9,42 @@ from rewardlab.reports.comparison import Cell, Comparison, key_columns, optimum_
 from rewardlab.reports.statistics import MIN_SEEDS
 from rewardlab.reports.tables.table import Column, Table, columns_of
 from rewardlab.reports.text import decimals, exact, rounded
+from rewardlab.reports.verdicts import Verdicts
 from rewardlab.reports.view import MAX_LISTED
 
 MAX_COMPARED = 12
-TOO_FEW = f"Too few seeds for bootstrap intervals and comparisons: they need {MIN_SEEDS} or more a cell."
-_CHANCE_LEGEND = "P(> best): the chance that a seed beats one of the best cell's; a tie counts half."
+_TOO_FEW = f"Too few seeds for an interval of the mean: it needs {MIN_SEEDS} or more a cell."
 
 
-def score_table(comparison: Comparison, own_columns: dict[str, list[str]], own_notes: list[str]) -> Table:
+def score_table(verdicts: Verdicts, own_columns: dict[str, list[str]], own_notes: list[str]) -> Table:
     """With the environments' own columns, which have an entry for each cell, and their notes."""
+    comparison = verdicts.comparison
     cells = comparison.cells
     seeds = Column("seeds' results", [_seed_results(cell, comparison) for cell in cells], numeric=False)
-    chances = _chances_against_best(comparison)
+    best = {id(leader.cell) for leader in verdicts.leaders if leader.is_best}
     figures = [
+        Column("seeds", _unless_alike("seeds", [len(cell.record.seeds) for cell in cells], comparison)),
         seeds,
         *(Column(header, entries, numeric=False) for header, entries in own_columns.items()),
         Column(f"reached {optimum_name(cells)}", [_success(cell) for cell in cells]),
         *columns_of(_averages(cell, comparison.places) for cell in cells),
-        Column("P(> best)", chances),
         Column("reward", _rewards(comparison)),
         Column(f"steps to {_target(cells)}", [_steps_to_target(cell) for cell in cells]),
-        Column("steps", _unequal_budgets(comparison)),
+        Column("steps", _unless_alike("steps", [cell.record.config["steps"] for cell in cells], comparison)),
         Column("unfinished seeds", [unfinished(cell) for cell in cells], numeric=False),
+        Column("shown to be", ["best" if id(cell) in best else "" for cell in cells]),
     ]
     order = "" if comparison.maximise else ", where lower is better"
     title = f"{comparison.score_name[:1].upper()}{comparison.score_name[1:]} in evaluation{order}"
-    notes = [
-        _legend(comparison),
-        _CHANCE_LEGEND if any(chances) else "",
-        *_caveats(comparison),
-        *own_notes,
-    ]
+    notes = [_legend(comparison), *_caveats(comparison), *own_notes]
     return Table(title, key_columns(cells), figures, notes)
 
 
 def pairwise_table(comparison: Comparison) -> Table | None:
-    """Each of the best cells against each other one; None if no two can be compared."""
+    """Each of the leading cells against each other one; None if no two can be compared."""
     if comparison.unranked:
         return None
-    cells = [cell for cell in comparison.best(MAX_COMPARED) if cell.scores]
+    cells = [cell for cell in comparison.leading(MAX_COMPARED) if cell.scores]
     figures = [
         Column(f"#{rank}", [chance_text(row, column, comparison) for row in cells])
         for rank, column in enumerate(cells, 1)
@@ -58,7 +55,8 @@ def pairwise_table(comparison: Comparison) -> Table | None:
         "A tie counts half, so 50% means no difference. Cells are ranked by their mean."
     ]
     if len(comparison.cells) > MAX_COMPARED:
-        notes.append(f"Only the best {len(cells)} of {len(comparison.cells):,} cells are compared.")
+        total = len(comparison.cells)
+        notes.append(f"Only the {len(cells)} of {total:,} with the {comparison.top} means are compared.")
     table = Table("Probability that one cell beats another", [ranks, *key_columns(cells)], figures, notes)
     return table if table.figures else None
 
@@ -91,15 +89,16 @@ def _success(cell: Cell) -> str:
     if (successes := cell.successes) is None:
         return ""
     seeds = len(cell.record.metric(cell.view.metric))
-    low, high = statistics.wilson_interval(successes, seeds)
+    low, high = statistics.wilson_interval(successes, seeds, cell.level)
     return f"{successes}/{seeds} [{low:.0%}, {high:.0%}]"
 
 
 def _averages(cell: Cell, places: int) -> dict[str, str]:
     if not cell.scores:
         return {}
-    middle = statistics.interquartile_mean(cell.scores)
-    return {"mean": statistics.mean(cell.scores).text(places), "IQM": middle.text(places) if middle else ""}
+    middle = statistics.interquartile_mean(cell.scores, cell.level)
+    mean = statistics.mean(cell.scores, cell.level)
+    return {"mean": mean.text(places), "IQM": middle.text(places) if middle else ""}
 
 
 def _rewards(comparison: Comparison) -> list[str]:
@@ -124,38 +123,35 @@ def _steps_to_target(cell: Cell) -> str:
     return f"{'not reached' if middle == math.inf else f'{middle:,.0f}'} ({len(steps)}/{seeds})"
 
 
-def _unequal_budgets(comparison: Comparison) -> list[str]:
-    """A budget may follow from a swept key, and then the comparison must not hide it."""
-    budgets = [f"{cell.record.config['steps']:,}" for cell in comparison.cells]
-    return budgets if len(set(budgets)) > 1 and "steps" not in comparison.axes else [""] * len(budgets)
-
-
-def _chances_against_best(comparison: Comparison) -> list[str]:
-    leaders = {cell.problem: cell for cell in reversed(comparison.ranked(comparison.cells))}
-    chances = [chance_text(cell, leaders[cell.problem], comparison) for cell in comparison.cells]
-    contested = {cell.problem for cell, chance in zip(comparison.cells, chances, strict=True) if chance}
-    return [
-        "best" if cell is leaders[cell.problem] and cell.problem in contested else chance
-        for cell, chance in zip(comparison.cells, chances, strict=True)
-    ]
+def _unless_alike(key: str, counts: list[int], comparison: Comparison) -> list[str]:
+    """Cells may get unequal budgets without that being swept, and the comparison must not hide it."""
+    is_shown = len(set(counts)) > 1 and key not in comparison.axes
+    return [f"{count:,}" if is_shown else "" for count in counts]
 
 
 def _legend(comparison: Comparison) -> str:
     sizes = [len(cell.scores) for cell in comparison.cells if cell.scores]
     sentences = list(dict.fromkeys(filter(None, map(comparison.view.legend, sorted(sizes)))))
-    methods = {
-        "Wilson": any(cell.successes is not None for cell in comparison.cells),
-        "bootstrap": any(size >= MIN_SEEDS for size in sizes),
-    }
-    if used := [method for method, is_used in methods.items() if is_used]:
-        sentences.append(f"Brackets are 95% intervals ({', '.join(used)}).")
-    if methods["bootstrap"]:
+    has_averages = any(size >= MIN_SEEDS for size in sizes)
+    if has_averages or any(cell.successes is not None for cell in comparison.cells):
+        sentences.append("Brackets are 95% intervals.")
+    if has_averages:
         sentences.append("IQM: interquartile mean.")
     return " ".join(sentences)
 
 
+def interval_notes(cells: list[Cell]) -> list[str]:
+    """Why some means have no interval."""
+    notes = [_TOO_FEW] if any(0 < len(cell.scores) < MIN_SEEDS for cell in cells) else []
+    if any(len(cell.scores) >= MIN_SEEDS and statistics.all_agree(cell.scores) for cell in cells):
+        notes.append(
+            "≤ differ: all the seeds agree, and up to that share of further seeds could still differ."
+        )
+    return notes
+
+
 def _caveats(comparison: Comparison) -> list[str]:
-    caveats = [TOO_FEW] if any(0 < len(cell.scores) < MIN_SEEDS for cell in comparison.cells) else []
+    caveats = interval_notes(comparison.cells)
     if any(cell.scores and cell.record.status == "failed" for cell in comparison.cells):
         caveats.append("The statistics leave out the failed seeds.")
     if any(_rewards(comparison)):

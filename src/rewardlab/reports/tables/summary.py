@@ -4,12 +4,16 @@ from collections import defaultdict
 from statistics import fmean
 
 from rewardlab.reports.comparison import Comparison, heading
+from rewardlab.reports.tables.agents import agreements
 from rewardlab.reports.tables.designs import diagnosis_table, term_table
 from rewardlab.reports.tables.pendulum import pendulum_columns
+from rewardlab.reports.tables.runs import settings_table
 from rewardlab.reports.tables.scores import score_table
 from rewardlab.reports.tables.table import Summary, Table
 from rewardlab.reports.tables.tuning import search_tables
+from rewardlab.reports.tables.verdicts import opening, verdict_table
 from rewardlab.reports.text import capped, counted, spans
+from rewardlab.reports.verdicts import Verdicts
 from rewardlab.store.records import JobRecord, Results
 
 _MAX_ERRORS = 20
@@ -19,14 +23,14 @@ def summarise(results: Results, comparison: Comparison) -> Summary:
     warnings = _gaps(results) + _in_training(comparison) + _cuts(results) + _failures(results, comparison)
     if not results.records:
         return Summary("No results yet", warnings, [], [])
+    verdicts = Verdicts(comparison)
     if search := results.search:
         trials = [record for record in results.records if record.role == "trial"]
-        commands = (
-            [("To train the winner on the unseen seeds again", search.command)] if search.command else []
-        )
-        return Summary(
-            heading(comparison, trials), warnings, search_tables(results, search, comparison), commands
-        )
+        leader = search.name_of(search.winner or 0).replace("untuned", "the untuned config")
+        again = [(f"To train {leader} on the unseen seeds again", search.command)] if search.command else []
+        found = search_tables(results, search, verdicts)
+        return Summary(heading(comparison, trials), warnings, found, again, [opening(verdicts)])
+    rankings = agreements(comparison)
     columns, notes = pendulum_columns(comparison.cells) if results.experiment == "pendulum" else ({}, [])
     tables, commands = list[Table](), []
     for view in comparison.views:
@@ -37,12 +41,16 @@ def summarise(results: Results, comparison: Comparison) -> Summary:
     tables[:0] = filter(
         None,
         [
-            score_table(comparison, columns, notes),
+            score_table(verdicts, columns, notes),
+            verdict_table(verdicts),
+            *(ranking.table for ranking in rankings),
+            settings_table(comparison) if results.kind == "compare" else None,
             diagnosis_table(results, comparison),
             term_table(comparison),
         ],
     )
-    return Summary(heading(comparison, results.records), warnings, tables, commands)
+    findings = [opening(verdicts), *dict.fromkeys(ranking.sentence for ranking in rankings)]
+    return Summary(heading(comparison, results.records), warnings, tables, commands, findings)
 
 
 def _gaps(results: Results) -> list[str]:

@@ -80,9 +80,12 @@ class Summary:
     tables: list[Table]
     commands: list[tuple[str, str]]
     """Each with the words that introduce it."""
+    opening: list[str] = field(default_factory=list)
+    """What was found, in short paragraphs that come before all else."""
 
     def __post_init__(self) -> None:
         self.heading = plain(self.heading)
+        self.opening = [plain(paragraph) for paragraph in self.opening if paragraph]
         self.warnings = [plain(warning) for warning in self.warnings]
         self.commands = [(words, plain(command)) for words, command in self.commands]
 

@@ -3,26 +3,29 @@
 from collections import Counter
 
 from rewardlab.reports import statistics
-from rewardlab.reports.comparison import Cell, Comparison, key_columns
-from rewardlab.reports.tables.scores import TOO_FEW, chance_text, unfinished
+from rewardlab.reports.comparison import Comparison, key_columns
+from rewardlab.reports.tables.scores import interval_notes, unfinished
 from rewardlab.reports.tables.table import Column, Table, columns_of
+from rewardlab.reports.tables.verdicts import standing, verdict_table
 from rewardlab.reports.text import exact, setting, spans
+from rewardlab.reports.verdicts import Verdicts
 from rewardlab.store.records import JobRecord, Results, Search
 
 _MAX_UNCHECKED = 5
 _UNCHECKED = "These were not checked on unseen seeds, and the best of many tuning scores flatters its trial."
 
 
-def search_tables(results: Results, search: Search, comparison: Comparison) -> list[Table]:
+def search_tables(results: Results, search: Search, verdicts: Verdicts) -> list[Table]:
+    comparison = verdicts.comparison
     trials = {record.number: record for record in results.records if record.role == "trial"}
     tables = [_trial_table(search, list(trials.values()))]
     if any(cell.record.role == "check" for cell in comparison.cells):
         cells = comparison.cells
-        tables.append(_check_table(search, comparison, trials))
+        tables += filter(None, [_check_table(search, verdicts, trials), verdict_table(verdicts)])
     else:
-        cells = [cell for cell in comparison.best(_MAX_UNCHECKED) if cell.scores]
+        cells = [cell for cell in comparison.leading(_MAX_UNCHECKED) if cell.scores]
         scores = Column("tuning score", [_score(cell.scores, comparison) for cell in cells])
-        title = f"Best trials: {comparison.score_name}"
+        title = f"Leading trials: {comparison.score_name}"
         tables.append(Table(title, key_columns(cells), [scores], [_UNCHECKED]))
     tuned = [cell for cell in cells if cell.record.swept]
     parameters = ({key: setting(value, 4) for key, value in cell.record.swept.items()} for cell in tuned)
@@ -47,31 +50,28 @@ def _trial_table(search: Search, records: list[JobRecord]) -> Table:
     return Table("Trials", [], columns_of([row]))
 
 
-def _check_table(search: Search, comparison: Comparison, trials: dict[int, JobRecord]) -> Table:
+def _check_table(search: Search, verdicts: Verdicts, trials: dict[int, JobRecord]) -> Table:
+    comparison = verdicts.comparison
     repeated = [(cell, search.checked.get(str(cell.record.number))) for cell in comparison.cells]
-    untuned = next((cell for cell, trial in repeated if trial is None), None)
     tuning = [trials[trial].metric(comparison.metric) if trial in trials else [] for _, trial in repeated]
     rows = [
         {
             "tuning score": _score(scores, comparison),
             "fresh score": _score(cell.scores, comparison),
-            "P(beats untuned)": chance_text(cell, untuned, comparison) if untuned else "",
             "unfinished seeds": unfinished(cell),
         }
         for cell, scores in zip(comparison.cells, tuning, strict=True)
     ]
     fresh = spans({seed.seed for cell in comparison.cells for seed in cell.record.seeds})
     notes = [
-        _winner(search, comparison, untuned),
-        f"Fresh score: the mean on seeds {fresh}, which the search never saw. "
-        "Brackets are 95% bootstrap intervals.",
+        _winner(verdicts),
+        f"Fresh score: the mean on seeds {fresh}, which the search never saw. Brackets are 95% intervals.",
+        *interval_notes(comparison.cells),
     ]
-    if any(0 < len(cell.scores) < statistics.MIN_SEEDS for cell in comparison.cells):
-        notes.append(TOO_FEW)
     if any(1 < len(scores) < statistics.MIN_SEEDS for scores in tuning):
         notes.append("A trial has too few seeds for an interval, so their range is given in parentheses.")
     better = "higher" if comparison.maximise else "lower"
-    title = f"Best trials on unseen seeds: {comparison.score_name}, {better} is better"
+    title = f"Leading trials on unseen seeds: {comparison.score_name}, {better} is better"
     return Table(title, key_columns(comparison.cells), columns_of(rows, words=["unfinished seeds"]), notes)
 
 
@@ -84,12 +84,13 @@ def _score(scores: list[float], comparison: Comparison) -> str:
     return text
 
 
-def _winner(search: Search, comparison: Comparison, untuned: Cell | None) -> str:
-    winner = next((cell for cell in comparison.cells if cell.record.number == search.winner), None)
+def _winner(verdicts: Verdicts) -> str:
+    comparison = verdicts.comparison
     if comparison.unranked:
         return f"There is no winner. {comparison.unranked}"
-    if winner is None:
-        return "There is no winner yet."
-    if winner is untuned:
-        return "Winner: the untuned config. No trial did better on the unseen seeds."
-    return f"Winner: {winner.name}."
+    if not verdicts.leaders:
+        return ""
+    (leader,) = verdicts.leaders
+    if leader.is_best:
+        return f"Winner: {'the untuned config' if leader.cell.name == 'untuned' else leader.cell.name}."
+    return f"There is no clear winner: {standing(leader, comparison)}"

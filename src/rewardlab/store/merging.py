@@ -1,0 +1,146 @@
+"""The cells of several folders as one set of results, so that they can be compared."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from rewardlab.core.errors import InputError
+from rewardlab.core.settings import FILE
+from rewardlab.store import migrations
+from rewardlab.store.cells import StoredCell
+from rewardlab.store.comparing import env_class
+from rewardlab.store.folder import load_results, read_manifest
+from rewardlab.store.records import JobRecord, Origin, Results
+
+_OF_SCORING = ("the environment's", "the env's", "a registered wrapper", "the code of the score")
+"""How the names of the digests begin on which every score depends."""
+
+
+def merged(folders: Sequence[Path], baseline: Any) -> Results:
+    """Their cells get one more key, `run`. Of a search, these are its checks on unseen seeds."""
+    if len(folders) < 2:
+        raise InputError("runs needs two folders or more, as in 'runs=[outputs/monday,outputs/friday]'.")
+    if len({folder.resolve() for folder in folders}) < len(folders):
+        raise InputError("runs names the same folder twice.")
+    has_own_names = len({folder.resolve().name for folder in folders}) == len(folders)
+    names = [folder.resolve().name if has_own_names else str(folder) for folder in folders]
+    runs = [_trained(folder) for folder in folders]
+    axes = list(dict.fromkeys(axis for run in runs if not run.search for axis in run.axes))
+    cells = [
+        (name, run, record, cell)
+        for name, folder, run in zip(names, folders, runs, strict=True)
+        for record, cell in _with_stored_cells(folder, run)
+    ]
+    has_search = any(run.search for run in runs)
+    is_mixed = len({cell.has_first_digests for *_, cell in cells}) > 1
+    records, origins, paths = list[JobRecord](), {}, dict[str, Any]()
+    for number, (name, run, record, cell) in enumerate(cells):
+        digests = _of_scoring(_updated_digests(cell) if is_mixed else cell.digests, record.config)
+        check = {"config": run.search.name_of(record.number) if run.search else ""} if has_search else {}
+        swept = {"run": name, **check, **cell.values_on(axes)}
+        config = _at_first_paths(record.config, digests, paths)
+        records.append(replace(record, number=number, role="cell", swept=swept, config=config))
+        origins[number] = Origin(run.rounds_in_force, digests)
+    for name, folder in zip(names, folders, strict=True):
+        if isinstance(baseline, str) and Path(baseline).expanduser().resolve() == folder.resolve():
+            baseline = {"run": name}
+    objective, direction = _ranking(runs, names)
+    return Results(
+        kind="compare",
+        id="+".join(run.id for run in runs),
+        command="",
+        experiment=None,
+        axes=list(records[0].swept),
+        planned=len(records) + sum(run.planned - len(run.records) for run in runs if not run.search),
+        created=f"{datetime.now():%Y-%m-%d %H:%M}",
+        versions=_versions(runs),
+        objective=objective,
+        direction=direction,
+        baseline=baseline,
+        changes=list(dict.fromkeys(change for run in runs for change in run.changes)),
+        records=records,
+        origins=origins,
+    )
+
+
+def _trained(folder: Path) -> Results:
+    if not read_manifest(folder)[0]:
+        raise InputError(f"runs names {folder}, which is not the folder of a run or sweep.")
+    results = load_results(folder)
+    results.records = [record for record in results.records if record.role != "trial"]
+    if not results.records:
+        lacking = "checks on unseen seeds yet" if results.kind == "search" else "training results"
+        raise InputError(f"runs names {folder}, which holds no {lacking}.")
+    return results
+
+
+def _with_stored_cells(folder: Path, results: Results) -> list[tuple[JobRecord, StoredCell]]:
+    """A search's plan has only its untuned config, whose code its checks share."""
+    _, plan = read_manifest(folder)
+    assert plan
+    stored = {cell.number: cell for cell in plan.cells}
+    return [
+        (
+            record,
+            replace(stored[0 if results.search else record.number], swept=record.swept, config=record.config),
+        )
+        for record in results.records
+    ]
+
+
+def _updated_digests(cell: StoredCell) -> dict[str, str]:
+    """Format 1 took digests in another way. Where its code and data are still as they were, today's hold."""
+    if not cell.has_first_digests:
+        return cell.digests
+    try:
+        env = env_class(cell.config).from_config(cell.config["env"])
+        return env.digests() if migrations.is_first_env(cell.digests, env) else cell.digests
+    except InputError:
+        return cell.digests
+
+
+def _of_scoring(digests: Mapping[str, str], config: Mapping[str, Any]) -> dict[str, str]:
+    """Not those of the agent or of a design. A given `score` declares that arguments do not count."""
+    kept = {name: own for name, own in digests.items() if own and name.startswith(_OF_SCORING)}
+    env = config["env"]
+    sources = () if config.get("score") else ("kwargs", "eval_kwargs")
+    arguments = {argument: source for source in sources for argument in env.get(source, {})}
+    for argument, source in arguments.items():
+        for kind in (FILE, ""):
+            if own := digests.get(f"{kind}env.{source}.{argument}"):
+                kept[f"{kind}env.kwargs.{argument}"] = own
+    return kept
+
+
+def _at_first_paths(
+    config: dict[str, Any], digests: Mapping[str, str], paths: dict[str, Any]
+) -> dict[str, Any]:
+    """A file may have moved. With the same content, it goes by the first path at which it was met."""
+    env = dict(config["env"])
+    for key in env_class(config).paths:
+        if env.get(key) and digests:
+            env[key] = paths.setdefault(repr((key, sorted(digests.items()))), env[key])
+    return config | {"env": env}
+
+
+def _ranking(runs: Sequence[Results], names: Sequence[str]) -> tuple[str | None, Any]:
+    """The objective and the direction that the folders name. A single run names none, and goes along."""
+    chosen = {}
+    for name, run in zip(names, runs, strict=True):
+        own = run.search or run
+        chosen[own.objective if own.objective != "score" else None, own.direction] = name
+    chosen.pop((None, "maximize"), None)
+    if len(chosen) > 1:
+        aims = (f"{name} is to {way} {objective or 'score'}" for (objective, way), name in chosen.items())
+        raise InputError(f"These runs cannot be ranked together: {', and '.join(aims)}.")
+    return next(iter(chosen), (None, "maximize"))
+
+
+def _versions(runs: Sequence[Results]) -> dict[str, str]:
+    packages = dict.fromkeys(package for run in runs for package in run.versions)
+    return {
+        package: " / ".join(dict.fromkeys(run.versions.get(package, "none") for run in runs))
+        for package in packages
+    }
