@@ -5,6 +5,7 @@ import signal
 import pytest
 
 import rewardlab as rl
+from tests.quirks import Bandit
 
 QUIET = {"launcher": rl.this_process, "wandb": {"mode": "disabled"}}
 BANDIT = "env=gym env.id=tests.quirks:Bandit agent=q_learning steps=40 episodes=1 env.eval_kwargs.hint=0"
@@ -78,8 +79,6 @@ def test_a_folder_goes_from_fixed_seeds_to_rounds_to_more_rounds_and_cells(tmp_p
 
 
 def test_a_cell_whose_seeds_all_fail_gets_no_more(tmp_path, monkeypatch):
-    from tests.quirks import Bandit
-
     def step(self, action):
         steps[0] += self.hint == 5
         return 0, float("nan") if steps[0] > 20 and self.hint == 5 else 1.0, True, False, {}
@@ -88,6 +87,14 @@ def test_a_cell_whose_seeds_all_fail_gets_no_more(tmp_path, monkeypatch):
     monkeypatch.setattr(Bandit, "step", step)
     results = rl.sweep(JOB, {"env.kwargs.hint": [0, 5]}, out=tmp_path, **QUIET)
     assert counts(results) == [6, 6] and results.records[1].status == "failed"
+
+
+def test_an_experiments_baseline_and_most_give_way_to_a_command_for_one_cell(cli, tmp_path):
+    (tmp_path / "mine/experiment").mkdir(parents=True)
+    (tmp_path / "mine/experiment/own.yaml").write_text(
+        "# @package _global_\nseeds: auto\nmax_seeds: 9\nbaseline: 5"
+    )
+    assert len(cli(f"{BANDIT} --config-dir mine experiment=own seeds=1").rows()) == 1
 
 
 @pytest.mark.parametrize(

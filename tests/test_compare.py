@@ -1,8 +1,10 @@
 """task=compare and rl.compare."""
 
+import re
 import shutil
 from pathlib import Path
 
+import gymnasium
 import pytest
 from optuna.distributions import FloatDistribution
 
@@ -99,6 +101,18 @@ def test_a_released_folder_is_ranked_with_todays(run, rows, name):
     job = rl.Job.from_config(rl.load_results(old).records[0].config)
     found = rows(old, run("new", job.replace(agent=rl.RandomSearch(), steps=20)))
     assert "new" in [row["run"] for row in found] and found[-1]["baseline"].startswith("run=old")
+
+
+@pytest.mark.parametrize(("length", "verdicts"), [(999, 1), (1000, 0)])
+def test_a_released_folder_whose_episodes_met_the_old_default_limit_is_not(
+    run, rows, monkeypatch, length, verdicts
+):
+    old = shutil.copytree(STORED / "gym", "old")
+    for path in Path(old).glob("jobs/*/record.json"):
+        path.write_text(re.sub(r'"episode_length": [\d.]+', f'"episode_length": {length}', path.read_text()))
+    monkeypatch.setattr(gymnasium.spec("FrozenLake-v1"), "max_episode_steps", None)
+    job = rl.Job.from_config(rl.load_results(old).records[0].config)
+    assert len(rows(old, run("new", job.replace(agent=rl.RandomSearch(), steps=20)))) == verdicts
 
 
 @pytest.mark.parametrize(

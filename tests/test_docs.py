@@ -14,13 +14,15 @@ BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | r
 
 
 def shrunk(arguments):
-    if "task=audit" in arguments or "task=report" in arguments:
+    if {"task=audit", "task=report", "task=compare"} & {*arguments}:
         return arguments
     tiny = (
         {"episodes": 1}
         if "task=play" in arguments
         else {"episodes": 1, "seeds": 4 if "out=" in str(arguments) else 1}
     )
+    if "seeds=auto" in arguments:
+        tiny = {"episodes": 1, "max_seeds": 9}
     if re.search("interval|_tuning", str(arguments)):
         tiny |= (
             {"trials": 2}

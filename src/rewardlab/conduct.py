@@ -100,9 +100,8 @@ def _as_planned(plan: Plan, joined: StoredPlan, folder: Path, ranking: Mapping[s
     for cell, job in zip(plan.cells, plan.jobs, strict=True):
         records[cell.number] = PlannedJob(cell.number, cell.swept, job).record([])
     shown = [records[cell.number].as_cell(cell.swept) for cell in joined.cells if cell.number in records]
-    return comparison_of(
-        Results("grid", "", "", None, joined.axes, len(shown), "", {}, records=shown, **ranking)
-    )
+    unsaved = Results("grid", "", "", None, joined.axes, len(shown), "", {}, records=shown, **ranking)
+    return comparison_of(unsaved)
 
 
 def run_search(

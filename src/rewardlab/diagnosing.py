@@ -12,6 +12,7 @@ from rewardlab.core.notes import note
 from rewardlab.core.secrets import hide_in_message
 from rewardlab.reports.comparison import Cell, comparison_of
 from rewardlab.reports.statistics import SIGNIFICANCE, exceeds
+from rewardlab.reports.verdicts import judge
 from rewardlab.running import cross_scoring
 from rewardlab.running.driver import Driver
 from rewardlab.running.problems import Problems
@@ -63,9 +64,12 @@ class Diagnoser:
         alike = (other for other in self.ranked if other.problem == cell.problem)
         better = takewhile(lambda other: other is not cell, alike)
         others = (other for other in better if self._job(other).env.identity() != design)
-        return [
-            other for other in islice(others, MOST_RIVALS) if exceeds(other.scores, cell.scores, self.level)
-        ]
+        return [other for other in islice(others, MOST_RIVALS) if self._beats(other, cell)]
+
+    def _beats(self, other: Cell, cell: Cell) -> bool:
+        if cell.rounds:  # their scores chose when their seeds stopped
+            return judge(other, cell, self.level, maximise=True).result == "better"
+        return exceeds(other.scores, cell.scores, self.level)
 
     def _try(self, cell: Cell, rivals: list[Cell], worker: Worker) -> None:
         """Keep the first diagnosis that finds something, or else the first."""

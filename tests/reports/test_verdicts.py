@@ -121,8 +121,8 @@ def test_a_value_of_one_axis_is_the_baseline_under_each_value_of_the_others(cros
     [
         ((100, 150, 120), "The designs rank alike under each agent."),
         ((100, 80, 50), "design=plain beats design=near under agent=dqn, and loses to it under agent=ppo."),
-        ((100, 150, 151), "undecided: their means are in different orders, but 1 of 3 pairs is not settled"),
-        ((100, 102, 101), "undecided: their means are in the same order, but 3 of 3 pairs are not settled"),
+        ((100, 150, 151), "undecided: their means are in different orders"),
+        ((100, 102, 101), "undecided: their means are in the same order"),
     ],
 )
 def test_a_sweep_says_whether_the_designs_rank_alike_under_each_agent(crossed, printed, dqn, sentence):

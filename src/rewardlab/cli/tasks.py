@@ -85,6 +85,11 @@ def run_jobs(command: Command, jobs: Jobs, tuning: Any, options: RunOptions, tol
     else:
         from rewardlab.conduct import run_grid
 
+        # An experiment's file may set these for its whole grid, of which the command runs a part.
+        if len(jobs) == 1 and "baseline" not in options.given:
+            options = options.replace(baseline=None)
+        if jobs[0][1].seeds != "auto" and "max_seeds" not in options.given:
+            options = options.replace(max_seeds=None)
         conclude(run_grid(jobs, tuning, options), options, tolerated)
 
 

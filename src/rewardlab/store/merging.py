@@ -37,7 +37,7 @@ def merged(folders: Sequence[Path], baseline: Any) -> Results:
     is_mixed = len({cell.has_first_digests for *_, cell in cells}) > 1
     records, origins, paths = list[JobRecord](), {}, dict[str, Any]()
     for number, (name, run, record, cell) in enumerate(cells):
-        digests = _of_scoring(_updated_digests(cell) if is_mixed else cell.digests, record.config)
+        digests = _of_scoring(_updated_digests(cell, record) if is_mixed else cell.digests, record.config)
         check = {"config": run.search.name_of(record.number) if run.search else ""} if has_search else {}
         swept = {"run": name, **check, **cell.values_on(axes)}
         config = _at_first_paths(record.config, digests, paths)
@@ -81,22 +81,23 @@ def _with_stored_cells(folder: Path, results: Results) -> list[tuple[JobRecord, 
     _, plan = read_manifest(folder)
     assert plan
     stored = {cell.number: cell for cell in plan.cells}
-    return [
-        (
-            record,
-            replace(stored[0 if results.search else record.number], swept=record.swept, config=record.config),
-        )
-        for record in results.records
-    ]
+    pairs = []
+    for record in results.records:
+        cell = stored[0 if results.search else record.number]
+        pairs.append((record, replace(cell, swept=record.swept, config=record.config)))
+    return pairs
 
 
-def _updated_digests(cell: StoredCell) -> dict[str, str]:
+def _updated_digests(cell: StoredCell, record: JobRecord) -> dict[str, str]:
     """Format 1 took digests in another way. Where its code and data are still as they were, today's hold."""
     if not cell.has_first_digests:
         return cell.digests
     try:
         env = env_class(cell.config).from_config(cell.config["env"])
-        return env.digests() if migrations.is_first_env(cell.digests, env) else cell.digests
+        if not migrations.is_first_env(cell.digests, env):
+            return cell.digests
+        is_cut = migrations.met_first_limit(env, record.metric("episode_length"))
+        return env.digests() | ({"the environment's default time limit": "1000"} if is_cut else {})
     except InputError:
         return cell.digests
 
@@ -126,7 +127,7 @@ def _at_first_paths(
 
 
 def _ranking(runs: Sequence[Results], names: Sequence[str]) -> tuple[str | None, Any]:
-    """The objective and the direction that the folders name. A single run names none, and goes along."""
+    """The objective and the direction that the folders name. One that names neither goes along."""
     chosen = {}
     for name, run in zip(names, runs, strict=True):
         own = run.search or run

@@ -16,6 +16,7 @@ import numpy as np
 
 from rewardlab.core.plain import as_plain
 from rewardlab.core.secrets import hidden, hide_in_override
+from rewardlab.envs.settings import Gym
 
 if TYPE_CHECKING:
     from rewardlab.core.settings import Component
@@ -168,6 +169,15 @@ def changed_code(digests: Mapping[str, str], job: "Job") -> list[str]:
 def is_first_env(digests: Mapping[str, str], env: "Component") -> bool:
     """Whether the environment's code and data are those of a cell with digests of format 1."""
     return _first_digest(env) in digests[f"the {_FIRST_DIGESTS['env']}"].split(" ")
+
+
+def met_first_limit(env: "Component", episode_lengths: list[float]) -> bool:
+    """Whether format 1 stopped a seed's episodes at 1,000 steps, as it did where nothing set a limit."""
+    from rewardlab.envs.gym.making import find_spec
+
+    if not isinstance(env, Gym) or env.episode_steps or 1_000 not in episode_lengths:
+        return False
+    return find_spec(env.id).max_episode_steps is None
 
 
 def _first_digest(part: "Component") -> str:

@@ -74,7 +74,7 @@ def _ranks(cells: list[Cell], comparison: Comparison) -> tuple[int, ...]:
 def _sentence(
     grid: Grid, designs: list[str], is_same_order: bool, comparison: Comparison, level: float
 ) -> str:
-    pairs, unsettled = list(combinations(designs, 2)), 0
+    pairs, is_settled = list(combinations(designs, 2)), True
     level /= len(pairs) * len(grid)
     for first, second in pairs:
         under = {
@@ -86,12 +86,11 @@ def _sentence(
                 f"The designs rank differently under the agents: {first} beats {second} under "
                 f"{under['better']}, and loses to it under {under['worse']}."
             )
-        unsettled += "undecided" in under
-    if not unsettled:
+        is_settled &= "undecided" not in under
+    if is_settled:
         return "The designs rank alike under each agent."
     order = "the same order" if is_same_order else "different orders"
-    verb = "is" if unsettled == 1 else "are"
     return (
         f"Whether the designs rank alike under each agent is undecided: their means are in {order}, but "
-        f"{unsettled} of {len(pairs)} pairs {verb} not settled under every agent."
+        "not every pair is told apart under every agent."
     )

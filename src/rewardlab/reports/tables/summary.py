@@ -69,6 +69,8 @@ def _gaps(results: Results) -> list[str]:
             f"Partial: {counted(len(steps), 'seed')} stopped early, after {_reached(steps)} steps. "
             "The figures show them as they stood."
         )
+    if mixed := [f"{package} {own}" for package, own in results.versions.items() if " / " in own]:
+        warnings.append(f"The folders were made with different versions: {', '.join(mixed)}.")
     if results.changes:
         warnings.append(
             "An earlier release began this folder, and what it finished is unchanged. In the rest, "
