@@ -3,7 +3,7 @@ BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 MAIN := $(BIN)/python -m src.main
 INSTALLED := .venv/.installed
 
-.PHONY: run test lint wheel reproduce bench
+.PHONY: run test lint wheel reproduce bench bench-off-policy
 
 run: $(INSTALLED)
 	$(MAIN) env=knapsack bonus=2 -m
@@ -30,6 +30,9 @@ reproduce: $(INSTALLED)
 
 bench: $(INSTALLED) .venv-peers/.installed
 	$(BIN)/python -m benchmarks.compare $(WORK)
+
+bench-off-policy: $(INSTALLED) .venv-peers/.installed
+	$(BIN)/python -m benchmarks.off_policy $(WORK)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

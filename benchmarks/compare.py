@@ -12,7 +12,7 @@ from statistics import mean, median
 import numpy as np
 import threadpoolctl
 
-from benchmarks.measuring import measure
+from benchmarks.measuring import Measured, measure
 from benchmarks.work import WORKS
 from rewardlab import load_results
 from rewardlab.running.workers import ONE_THREAD
@@ -57,23 +57,22 @@ PEERS = {
 }
 
 
+def launch(contender: Contender, work: str, seeds: int, variables: dict[str, str]) -> Measured:
+    numbers, processes = list(map(str, range(seeds))), contender.processes
+    commands = [[*contender.command, work, *numbers[k::processes]] for k in range(processes)]
+    threads = ONE_THREAD | {"XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false"} if processes > 1 else {}
+    return measure(commands, threads | variables)
+
+
 def run(contender: Contender, work: str) -> dict[str, float]:
     whole = work == "solve"
-    seeds = list(map(str, range(WORKS[work].seeds if contender.vectorised or whole else contender.processes)))
     if whole and contender is OURS:
         with tempfile.TemporaryDirectory() as out:
             measured = measure([[sys.executable, "-m", "src.main", "env=cartpole", f"out={out}"]])
             parts = [{"returns": load_results(out).records[0].metric("return_mean")}]
     else:
-        commands = [
-            [*contender.command, work, *seeds[k :: contender.processes]] for k in range(contender.processes)
-        ]
-        threads = (
-            ONE_THREAD | {"XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false"}
-            if contender.processes > 1
-            else {}
-        )
-        measured = measure(commands, threads | {"RAY_USAGE_STATS_ENABLED": "0"})
+        seeds = WORKS[work].seeds if contender.vectorised or whole else contender.processes
+        measured = launch(contender, work, seeds, {"RAY_USAGE_STATS_ENABLED": "0"})
         parts = [json.loads(output.splitlines()[-1]) for output in measured.outputs]
     row = {"peak MB": measured.megabytes, "return": mean(x for part in parts for x in part["returns"])}
     if whole:

@@ -1,6 +1,7 @@
 """The work that every contender does, and how each reports on it. The peers import this too."""
 
 import json
+import os
 import sys
 import time
 from dataclasses import dataclass, replace
@@ -58,9 +59,40 @@ WORKS = {
 }
 
 
-def assignment() -> tuple[Work, list[int]]:
-    """From the command line: the work's name, then this process's seeds."""
-    return WORKS[sys.argv[1]], list(map(int, sys.argv[2:]))
+@dataclass(frozen=True)
+class ReplayWork:
+    agent: str
+    env: str
+    score: float
+    steps: int
+    """Of the first try."""
+    gradient_steps: int
+    """After each batch."""
+    seeds: int = 10
+    episodes: int = 100
+    hidden: tuple[int, ...] = (64, 64)
+    copies: int = 4
+    batch: int = 128
+    minibatch: int = 128
+    learning_starts: int = 1000
+    n_steps: int = 3
+    lr: float = 3e-3
+    tau: float = 0.05
+    epsilon_end: float = 0.1
+    exploring_share: float = 0.2
+    temperature: float = 0.1
+
+
+REPLAY_WORKS = {
+    "dqn": ReplayWork("dqn", "CartPole-v1", 475, 40_000, gradient_steps=16),
+    "sac": ReplayWork("sac", "Pendulum-v1", -155, 12_000, gradient_steps=32),
+}
+
+
+def assignment() -> tuple[Work | ReplayWork, list[int]]:
+    """From the command line: the work's name, then this process's seeds. STEPS may replace its steps."""
+    work = (WORKS | REPLAY_WORKS)[sys.argv[1]]
+    return replace(work, steps=int(os.environ.get("STEPS", work.steps))), list(map(int, sys.argv[2:]))
 
 
 class Stopwatch:

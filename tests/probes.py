@@ -16,8 +16,10 @@ class Constant(gymnasium.Env):
 
     observation_space, action_space = spaces.Discrete(1), spaces.Discrete(2)
 
-    def __init__(self, reward=1.0, terminates=False):
+    def __init__(self, reward=1.0, terminates=False, real=False):
         self.reward, self.terminates = reward, terminates
+        if real:
+            self.action_space = spaces.Box(-1, 1, (1,))
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -25,6 +27,35 @@ class Constant(gymnasium.Env):
 
     def step(self, action):
         return 0, self.reward, self.terminates, not self.terminates, {}
+
+
+class Late(Constant):
+    """Three states in a ring. The step that closes it earns 1, and may terminate."""
+
+    observation_space = spaces.Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        self.place = 0
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        self.place = (self.place + 1) % 3
+        return self.place, float(self.place == 0), self.terminates and self.place == 0, False, {}
+
+
+class Gate(Constant):
+    """Four steps that earn nothing. Action 0 is allowed only at the start."""
+
+    def reset(self, *, seed=None, options=None):
+        self.steps = 0
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        self.steps += 1
+        return 0, 0.0, self.steps == 4, False, {}
+
+    def action_masks(self):
+        return np.array([self.steps == 0, True])
 
 
 # Each space, with the observations of the two cues.
@@ -47,6 +78,10 @@ ANSWERS = {
     "multi": (spaces.MultiDiscrete([2, 3], start=[1, -1]), [[1, 1], [2, -1]]),
     "box": (spaces.Box(300, 500, (1,)), [[350], [450]]),
 }
+MORE_ANSWERS = {
+    "boxes": (spaces.Box(-1, 1, (2,)), [[0, 1], [1, 0]]),
+    "unbounded": (spaces.Box(-np.inf, np.inf, (1,)), [[0], [1]]),
+}
 
 
 class Cue(gymnasium.Env):
@@ -54,7 +89,7 @@ class Cue(gymnasium.Env):
 
     def __init__(self, cue="discrete", answer="discrete"):
         self.observation_space, self.cues = CUES[cue]
-        self.action_space, self.answers = ANSWERS[answer]
+        self.action_space, self.answers = (ANSWERS | MORE_ANSWERS)[answer]
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -71,8 +106,8 @@ class Cue(gymnasium.Env):
 class Faulty(Constant):
     """Goes wrong as asked. With `once`, a path, only if that file is not there yet."""
 
-    def __init__(self, fault="none", once=None):
-        super().__init__()
+    def __init__(self, fault="none", once=None, real=False):
+        super().__init__(real=real)
         self.fault, self.once = fault, once
 
     def step(self, action):
@@ -86,7 +121,7 @@ class Faulty(Constant):
         return super().step(action)
 
 
-for kind in (Constant, Cue, Faulty):
+for kind in (Constant, Late, Gate, Cue, Faulty):
     gymnasium.register(f"Probe{kind.__name__}-v0", kind)
 
 

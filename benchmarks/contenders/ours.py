@@ -2,7 +2,7 @@
 
 import time
 
-from benchmarks.work import Stopwatch, assignment
+from benchmarks.work import ReplayWork, Stopwatch, assignment
 from rewardlab import configure
 from rewardlab.running.training import Training
 
@@ -14,9 +14,15 @@ ENVS = {
 }
 
 work, seeds = assignment()
-line = ENVS.get(work.env) or f"{KNAPSACK} agent={'ppo' if work.tuned else 'ppo_2020'}"
+if isinstance(work, ReplayWork):
+    line = f"{ENVS[work.env]} agent={work.agent}"
+else:
+    line = ENVS.get(work.env) or f"{KNAPSACK} agent={'ppo' if work.tuned else 'ppo_2020'}"
 job = configure(*line.split(), f"steps={work.steps}", f"episodes={work.episodes}")
-if job.agent.name != "q_learning":
+if isinstance(work, ReplayWork):
+    shared = {name: value for name, value in vars(work).items() if name in type(job.agent).model_fields}
+    assert job.agent == job.agent.replace(**shared, batch_steps=work.batch)
+elif job.agent.name != "q_learning":
     shared = {"hidden": work.hidden, "copies": work.copies, "batch_steps": work.batch, "epochs": work.epochs}
     shared |= {"gae_lambda": work.gae_lambda, "entropy": work.entropy}
     assert job.agent == job.agent.replace(**shared, minibatch=work.minibatch, lr=work.lr, clip=work.clip)

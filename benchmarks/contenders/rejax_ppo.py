@@ -1,14 +1,12 @@
-"""Rejax, with the seeds vectorised in one compiled program."""
-
-import time
+"""Rejax's PPO."""
 
 import jax
 import jax.numpy as jnp
 import rejax
 from flax import struct
 from gymnax.environments import environment, spaces
-from rejax.evaluate import evaluate
 
+from benchmarks.contenders.rejax_common import train_and_report
 from benchmarks.work import (
     BONUSES,
     BURST,
@@ -17,7 +15,6 @@ from benchmarks.work import (
     MOST,
     VALUES,
     WEIGHTS,
-    Stopwatch,
     assignment,
 )
 
@@ -49,7 +46,7 @@ class Knapsack(environment.Environment):
         return spaces.Box(0, MOST, (len(VALUES),))
 
 
-(work, seeds), watch = assignment(), Stopwatch()
+work, seeds = assignment()
 # Rejax needs minibatches that divide the batch: the study's become 32 of 125, in place of 31 of 128.
 minibatches = next(n for n in range(work.batch // work.minibatch, work.batch) if work.batch % n == 0)
 algorithm = rejax.PPO.create(
@@ -69,20 +66,4 @@ algorithm = rejax.PPO.create(
     normalize_rewards=work.tuned,
     agent_kwargs={"activation": "tanh", "hidden_layer_sizes": work.hidden},
 )
-algorithm = algorithm.replace(eval_callback=lambda *_: ())
-keys = jnp.stack([jax.random.PRNGKey(seed) for seed in seeds])
-began = time.time()
-train = jax.jit(jax.vmap(algorithm.train)).lower(keys).compile()
-compiling = time.time() - began
-with watch:
-    states, _ = jax.block_until_ready(train(keys))
-
-
-def score(state, key):
-    limit = algorithm.env_params.max_steps_in_episode
-    return evaluate(
-        algorithm.make_act(state), key, algorithm.env, algorithm.env_params, work.episodes, limit
-    )[1].mean()
-
-
-watch.report(work.steps * len(seeds), jax.jit(jax.vmap(score))(states, keys).tolist(), compiling)
+train_and_report(algorithm, work, seeds)

@@ -23,4 +23,5 @@ vf_clip_param: ${oc.select:bonus.vf_clip_param,10}
 max_grad_norm: null
 normalising_share: 0
 scale_rewards: false
-stack: 4 # more of these networks no longer fit in the processor's cache
+state_dependent_std: true
+stack: 4

@@ -22,6 +22,8 @@ _HOMES = {
     "envs.batch": ("Batch",),
     "agents.base": ("Agent", "Learner"),
     "agents.ppo.agent": ("PPO",),
+    "agents.dqn.agent": ("DQN",),
+    "agents.sac.agent": ("SAC",),
     "agents.random_search": ("RandomSearch",),
     "agents.rllib.agent": ("RLlibPPO",),
     "agents.tabular.agent": ("QLearning",),
@@ -37,7 +39,7 @@ _HOMES = {
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = list(_MODULES)
-COMPONENTS = ("Knapsack", "RandomKnapsack", "Pendulum", "CartPole", "Gym", "PPO", "QLearning")
+COMPONENTS = ("Knapsack", "RandomKnapsack", "Pendulum", "CartPole", "Gym", "PPO", "DQN", "SAC", "QLearning")
 """Those whose defaults the YAML files start from."""
 
 

@@ -1,17 +1,20 @@
 """What must hold for any agent."""
 
 from dataclasses import asdict
+from itertools import product
 
 import numpy as np
 import pytest
 
-from rewardlab import PPO, Gym, Job, Knapsack, Pendulum, QLearning, RandomSearch, configure
+from rewardlab import DQN, PPO, SAC, Gym, Job, Knapsack, Pendulum, QLearning, RandomSearch, configure
 from rewardlab.running.training import Training
 from rewardlab.store.files import read_arrays, write_arrays
 from tests.probes import ANSWERS, CUES, outcome, probe, trained
 
 SMALL_PPO = PPO(hidden=(16,), batch_steps=100, copies=10, minibatch=50, lr=0.02)
+OFF_POLICY = {"hidden": (16,), "batch_steps": 100, "gradient_steps": 10, "minibatch": 32, "lr": 0.02}
 LEARNERS = {
+    "dqn": DQN(**OFF_POLICY),
     "q_learning": QLearning(epsilon=0.5),
     "q_tiles": QLearning(epsilon=0.5, tilings=4),
     "ppo": SMALL_PPO,
@@ -31,17 +34,31 @@ def test_it_learns_on_every_kind_of_space(agent, cue, answer):
     assert result.metrics["return_mean"] > 0.9
 
 
-@every_learner
+@pytest.mark.parametrize("cue", CUES)
+def test_sac_learns_on_every_kind_of_observation(cue):
+    agent = SAC(hidden=(32, 32), batch_steps=100, gradient_steps=25, minibatch=32, lr=0.01)
+    result = outcome(agent, probe("Cue", cue=cue, answer="box"), 1500, episodes=20)
+    assert result.metrics["return_mean"] > 0.9
+
+
+@pytest.mark.parametrize("agent", [*LEARNERS.values(), SAC(**OFF_POLICY)], ids=[*LEARNERS, "sac"])
 @pytest.mark.parametrize("fault", ["undefined", "infinite"])
 def test_a_reward_that_is_not_finite_fails_the_seed(agent, fault):
-    result = outcome(agent, probe("Faulty", fault=fault), 200)
+    result = outcome(agent, probe("Faulty", fault=fault, real=agent.name == "sac"), 200)
     assert (result.status, result.metrics) == ("failed", {})
     assert "NaN or infinite" in result.error
 
 
-@pytest.mark.parametrize("agent", [*LEARNERS.values(), RandomSearch()], ids=[*LEARNERS, "random"])
+ENVS = [Pendulum(), Knapsack(), Knapsack(action_mode="pick"), Gym(id="FrozenLake-v1")]
+
+
 @pytest.mark.parametrize(
-    "env", [Pendulum(), Knapsack(), Knapsack(action_mode="pick"), Gym(id="FrozenLake-v1")]
+    ("agent", "env"),
+    [
+        *product([*LEARNERS.values(), RandomSearch()], ENVS),
+        *product([SAC(**OFF_POLICY, buffer_size=500)], [Pendulum(), Gym(id="Pendulum-v1")]),
+    ],
+    ids=lambda each: each.name,
 )
 def test_a_resumed_run_is_the_unbroken_one(agent, env, tmp_path):
     job = Job(env=env, agent=agent, steps=2000, episodes=3)
@@ -58,6 +75,7 @@ def test_a_resumed_run_is_the_unbroken_one(agent, env, tmp_path):
 
 
 PPO_SIZES = "agent.batch_steps=99 agent.copies=9 agent.minibatch=33 agent.epochs=2"
+REPLAY_SIZES = "agent.batch_steps=100 agent.gradient_steps=3 agent.minibatch=33"
 
 
 @pytest.mark.parametrize(
@@ -73,6 +91,11 @@ PPO_SIZES = "agent.batch_steps=99 agent.copies=9 agent.minibatch=33 agent.epochs
         f"env=knapsack_random env.size=7 {PPO_SIZES}",
         f"env=gym env.id=Taxi-v3 {PPO_SIZES}",
         "env=knapsack env.action_mode=all agent.batch_steps=50 agent.copies=1 agent.minibatch=25",
+        *(f"env=pendulum agent={name} {REPLAY_SIZES}" for name in ("dqn", "sac")),
+        f"env=gym env.id=Pendulum-v1 agent=sac {REPLAY_SIZES} agent.copies=1 agent.buffer_size=100",
+        f"env=gym env.id=Taxi-v3 agent=dqn {REPLAY_SIZES}",
+        f"env=knapsack agent=dqn env.action_mode=all {REPLAY_SIZES}",
+        f"env=knapsack_random env.size=7 agent=dqn {REPLAY_SIZES}",
     ],
 )
 def test_a_seed_does_not_depend_on_its_stack_by_a_single_bit(line):

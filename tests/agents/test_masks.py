@@ -18,6 +18,7 @@ OPTIONS = {
 AGENTS = {
     "ppo": PPO,
     "ppo_explore": PPO.replace(novelty=1, imitation=1, kl_coeff=0.2, exploring_share=0.3),
+    "dqn": rl.DQN(hidden=(8,), batch_steps=40, gradient_steps=10, minibatch=32, lr=0.03),
     "rllib_ppo": rl.RLlibPPO(config=OPTIONS),
     "q_learning": rl.QLearning(epsilon=0.5),
 }

@@ -130,6 +130,7 @@ def test_ppo_2020_has_the_studys_settings():
         **{"gamma": 0.99, "gae_lambda": 1, "clip": 0.3, "entropy": 0, "kl_coeff": 0.2, "kl_target": 0.01},
         **{"vf_coeff": 1, "vf_clip_param": 1500, "max_grad_norm": None, "action_levels": None},
         **{"normalising_share": 0, "scale_rewards": False, "novelty": 0, "imitation": 0},
+        "state_dependent_std": True,
     }
     assert {key: getattr(agent, key) for key in expected} == expected
     cells = [
@@ -252,6 +253,14 @@ def test_the_normaliser_settles():
     learner = SMALL.learner(CartPole().problem(), [0], 2000)
     learner.train(2000)
     assert learner.model.encoder.moments["encoder.count"].item() == 600
+
+
+@pytest.mark.parametrize("state_dependent", [False, True])
+def test_a_gaussians_spread_is_learned_apart_from_the_state_by_default(state_dependent):
+    agent = SMALL.replace(state_dependent_std=True) if state_dependent else SMALL
+    model = trained(agent, Pendulum(), 1000).learner.model
+    mean, log_std = model.dist_params(np.random.default_rng(0).normal(size=(1, 3, 20)))[0]
+    assert mean.std() > 0 and log_std.all() and (len(set(log_std)) > 1) == state_dependent
 
 
 def test_it_balances_the_pole():

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rewardlab import Batch, CartPole, Gym, InputError, Knapsack, Pendulum, QLearning, configure
-from rewardlab.agents.tabular.actions import action_table
+from rewardlab.agents.actions import action_table
 from rewardlab.agents.tabular.discretiser import cell, level, make_discretiser
 from rewardlab.envs.problem import Dimension, Ranges
 from tests.probes import outcome, probe, trained

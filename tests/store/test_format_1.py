@@ -166,3 +166,14 @@ def test_a_search_gains_trials_and_keeps_its_checks(cli, copy):
     assert holds(ran.rows()[:4], old[:4]) and holds(ran.rows()[6:7], [old[4] | {"job": "6"}])
     untuned = "jobs/{}/record.json".format
     assert (ran.folder / untuned(6)).read_bytes() == (STORED / "search" / untuned(4)).read_bytes()
+
+
+def test_a_folder_keeps_the_defaults_that_it_was_begun_with(cli, copy):
+    folder, line = copy("interrupted_torques"), command("interrupted_torques")
+    for typed in ("agent.action_levels=null", "agent.lr=0.003"):
+        assert f"its {typed.partition('=')[0]} is" in cli(f"{line} {typed}", code=2).err
+    assert len(cli(line.replace("seeds=2", "seeds=3"), "interrupted_torques").rows()) == 3
+    agent = rl.load_policy(folder, seed=2).job().agent
+    assert (agent.action_levels, agent.lr, agent.state_dependent_std) == (7, 0.007, True)
+    agent = rl.load_policy(cli(line.replace("out=interrupted_torques", "")).folder).job().agent
+    assert (agent.action_levels, agent.lr, agent.state_dependent_std) == (None, 0.003, False)

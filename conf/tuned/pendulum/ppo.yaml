@@ -1,10 +1,6 @@
 # @package _global_
 steps: 200000
 agent:
-  epochs: 8
-  lr: 0.007
-  gamma: 0.97
-  gae_lambda: 0.85
-  entropy: 0.03
-  max_grad_norm: 0.5
-  action_levels: 7 # at this learning rate a Gaussian now and then collapses
+  copies: 10 # an iteration is ten whole episodes; with more, most iterations would see no swing-up
+  minibatch: 250
+  gae_lambda: 0.95

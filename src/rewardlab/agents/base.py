@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from rewardlab.core.errors import InputError
 from rewardlab.core.settings import Component
 
 if TYPE_CHECKING:
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from rewardlab.envs.problem import Problem
 
 Arrays = dict[str, np.ndarray]
+SEALED = "sealed."
+"""Arrays of a learner's state that are named `sealed.BLOCK.NAME` never change, so they are written once."""
 
 Policy = Callable[..., np.ndarray]
 """From [episodes, observations] and a NumPy generator to [episodes, action width]; None acts greedily.
@@ -26,12 +29,22 @@ def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
     return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
+def block_of(name: str) -> str | None:
+    """The sealed block to which an array of a learner's state belongs, if any."""
+    return name.split(".")[1] if name.startswith(SEALED) else None
+
+
 def fill(views: Arrays, arrays: Mapping[str, np.ndarray]) -> None:
     """Write into each view the array of its name."""
     for name, view in views.items():
         if np.atleast_1d(arrays[name]).shape != np.atleast_1d(view).shape:
             raise ValueError(f"its {name} has the shape {arrays[name].shape}, not {view.shape}")
         view[...] = arrays[name].reshape(view.shape)
+
+
+def refuse_uneven(batch_steps: int, copies: int) -> None:
+    if batch_steps % copies:
+        raise InputError(f"agent.batch_steps={batch_steps} must be a multiple of agent.copies={copies}.")
 
 
 class Learner(ABC):
@@ -98,8 +111,8 @@ class BatchLearner(Learner):
                 self.failures.setdefault(position, reason)
                 self.batch.active[position] = False
 
-    def check_steps(self, rewards: np.ndarray, observations: np.ndarray) -> None:
-        for what, numbers in (("a reward", rewards), ("an observation", observations)):
+    def check_steps(self, rewards: np.ndarray, *observations: np.ndarray) -> None:
+        for what, numbers in (("a reward", rewards), *(("an observation", each) for each in observations)):
             self.fail_unless(np.isfinite(numbers), f"the environment gave {what} that is NaN or infinite")
 
     def check_loss(self, is_finite: np.ndarray) -> None:
@@ -142,6 +155,6 @@ class Agent(Component):
         """The config keys that have no effect on this problem, each with the reason."""
         return {}
 
-    def bytes_per_seed(self, problem: "Problem") -> int:
-        """About how much memory a seed takes, to refuse sizes that cannot fit."""
+    def bytes_per_seed(self, problem: "Problem", steps: int) -> int:
+        """About how much memory a seed takes in a run of so many steps, so that its group fits."""
         return 0

@@ -31,7 +31,7 @@ def compiled_loosely(function: Function) -> Function:
 
 def compiled_with_blas(function: Function) -> Function:
     """`compiled_loosely`, and with the reference counts that `np.dot` needs."""
-    return compiled(function, fastmath={"reassoc", "contract"}, _nrt=True)
+    return compiled(function, fastmath={"reassoc", "contract"}, _nrt=True, forceinline=False)
 
 
 def inlined(function: Function) -> Function:

@@ -56,6 +56,8 @@ class Transitions(NamedTuple):
     """Where an episode ended, its last observation. The batch shows the next episode's first."""
     masks: np.ndarray
     """Which options may be chosen next."""
+    final_masks: np.ndarray
+    """Where an episode was truncated, which could have been chosen had it gone on."""
 
 
 @inlined
@@ -121,6 +123,8 @@ def _step_all(
             if ended != RUNNING:
                 for k in range(copies.observations.shape[1]):
                     out.final_observations[s, c, k] = copies.observations[i, k]
+                for k in range(copies.masks.shape[1]):
+                    out.final_masks[s, c, k] = copies.masks[i, k]
                 restart(dynamics, copies, i)
 
 
@@ -160,7 +164,9 @@ class Batch:
         self.active = np.ones(shape, bool)
         """[seeds, copies]: set to False the copies that should stand still."""
         ended, final_observations = np.zeros(shape, np.int8), np.zeros((*shape, width))
-        self._out = Transitions(np.zeros(shape), np.zeros(shape), ended, final_observations, masks)
+        self._out = Transitions(
+            np.zeros(shape), np.zeros(shape), ended, final_observations, masks, masks.copy()
+        )
         try:
             self.restart()
         except BaseException:

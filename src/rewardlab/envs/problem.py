@@ -146,6 +146,8 @@ class Problem(ABC):
     """The narrowest type that holds the observations."""
     exclusive: bool = False
     """Whether only one copy can be open in a process."""
+    gym_spaces: tuple[Any, Any] | None = None
+    """The observation and action spaces in Gymnasium, unless they are the flat ones."""
     notes: tuple[str, ...] = ()
     """Sentences for the user, shown before training."""
 

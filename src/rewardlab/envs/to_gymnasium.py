@@ -15,10 +15,7 @@ class ProblemEnv(gymnasium.Env):
 
     def __init__(self, problem: Problem) -> None:
         self.batch = Batch(problem, seeds=[0], copies=1)
-        low = np.array([dimension.low for dimension in problem.observations], np.float32)
-        high = np.array([dimension.high for dimension in problem.observations], np.float32)
-        self.observation_space = gymnasium.spaces.Box(low, high)
-        self.action_space = spaces.action_space(problem.actions)
+        self.observation_space, self.action_space = spaces.flat_spaces(problem)
         self._fresh = False
         if (masks := self.batch.masks) is not None:
             self.action_masks = masks[0, 0].copy

@@ -6,9 +6,10 @@ Each layer is a [units, samples] matrix, and `hidden` holds those between the in
 
 import numpy as np
 
-from rewardlab.core.compiling import clamp, compiled_with_blas, inlined
+from rewardlab.core.compiling import clamp, compiled, compiled_with_blas, inlined
 
 ZERO, ONE = np.float32(0), np.float32(1)
+FEW_ROWS = 6
 NEGLIGIBLE = np.float32(1e-30)
 """Smaller numbers are set to 0, since arithmetic on subnormal ones is slow."""
 
@@ -46,6 +47,16 @@ def _tanh(x: float) -> float:
 
 
 @compiled_with_blas
+def _product(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
+    """For a few rows, as in an output layer, BLAS would spend most of its time rearranging `b`."""
+    if len(a) > FEW_ROWS:
+        np.dot(a, b, out)
+    else:
+        for row in range(len(a)):
+            np.dot(np.ascontiguousarray(a[row]), b, out[row])
+
+
+@compiled_with_blas
 def forward(
     sizes: np.ndarray, relu: bool, weights: np.ndarray, x: np.ndarray, hidden: np.ndarray, out: np.ndarray
 ) -> None:
@@ -56,7 +67,7 @@ def forward(
         for depth in range(last + 1):
             inputs, units = sizes[depth], sizes[depth + 1]
             layer = out[s] if depth == last else hidden[used:][: units * samples].reshape((units, samples))
-            np.dot(weights[s, at : at + units * inputs].reshape((units, inputs)), below, layer)
+            _product(weights[s, at : at + units * inputs].reshape((units, inputs)), below, layer)
             at += units * inputs
             for unit in range(units):
                 row, bias = layer[unit], weights[s, at + unit]
@@ -99,7 +110,7 @@ def backward(
         matrix = weights[at : at + units * inputs].reshape((units, inputs))
         below = hidden[used:][: inputs * samples].reshape(shape) if depth else x
         if weight_grad.size:
-            np.dot(grad, below.T, weight_grad[at : at + units * inputs].reshape((units, inputs)))
+            _product(grad, below.T, weight_grad[at : at + units * inputs].reshape((units, inputs)))
             for unit in range(units):
                 row, total = grad[unit], ZERO
                 for k in range(samples):
@@ -107,7 +118,7 @@ def backward(
                 weight_grad[at + units * inputs + unit] = total
         if depth or input_grad.size:
             passed = hidden[spare:][: inputs * samples].reshape(shape) if depth else input_grad
-            np.dot(matrix.T, grad, passed)
+            _product(matrix.T, grad, passed)
             for unit in range(inputs if depth else 0):
                 row, incoming = below[unit], passed[unit]
                 if relu:
@@ -118,3 +129,9 @@ def backward(
                     for k in range(samples):
                         row[k] = incoming[k] * (ONE - row[k] * row[k])
         grad = below
+
+
+@compiled
+def move_towards(weights: np.ndarray, goal: np.ndarray, share: float) -> None:
+    for k in range(len(weights)):
+        weights[k] += np.float32(share) * (goal[k] - weights[k])

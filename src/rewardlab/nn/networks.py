@@ -89,3 +89,15 @@ class Network:
             raise ValueError("the activations of only one seed are kept")
         grad = np.ascontiguousarray(grad, np.float32).reshape(self.sizes[-1], x.shape[2])
         kernel.backward(self._sizes, self.relu, weights[0], x[0], self._hidden, grad, weight_grad, input_grad)
+
+
+class TargetNetwork(Network):
+    """A copy that trails a network."""
+
+    def __init__(self, network: Network) -> None:
+        vars(self).update(vars(network), weights=network.weights.copy(), _hidden=np.empty(0, np.float32))
+        self.leader = network
+
+    def follow(self, tau: float, seeds: slice) -> None:
+        """Move one of `parts` this share of the way."""
+        kernel.move_towards(self.weights[seeds.start], self.leader.weights[seeds.start], tau)

@@ -78,7 +78,7 @@ class RewardScaler:
 
     def scale(self) -> np.ndarray:
         squares = self.arrays["squares"]
-        return np.where(squares > 0, np.sqrt(squares / self.arrays["count"]), 1)
+        return np.where(squares > 0, np.sqrt(squares / max(self.arrays["count"][0], 1)), 1)
 
     def __call__(self, rewards: np.ndarray, dones: np.ndarray) -> np.ndarray:
         """All three are [seeds, steps, copies]."""

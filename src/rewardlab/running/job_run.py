@@ -22,7 +22,8 @@ from rewardlab.running.problems import Problems
 from rewardlab.running.training import RUNGS
 from rewardlab.running.workers import CallFailed, Worker, WorkerDied
 from rewardlab.store.cells import GROWING, config_difference
-from rewardlab.store.files import read_arrays, write_arrays, write_atomically
+from rewardlab.store.checkpoints import read_checkpoint, write_checkpoint
+from rewardlab.store.files import write_atomically
 from rewardlab.store.job import Job
 from rewardlab.store.job_files import JobFiles
 from rewardlab.store.policies import SavedPolicy, load_policy
@@ -91,13 +92,15 @@ class JobRun:
         self.job, self.results, old = self.planned.job, self.files.results, self.files.record
         self.seconds = old.seconds if old else 0.0
         self.reference = (old.reference, old.audit) if old else None
-        self._to_train = self.files.to_train(self.job)
+        self._to_train = self.files.to_train(self.job, context.problems.known(self.job))
         self.waiting = self._to_train + self.files.to_score(self.job)
         """The groups that have yet to come back from a worker."""
         self.started = False
         self._lock = threading.Lock()
         self._log: list[str] = []
         self._shown: dict[int, int] = {}
+        self._blocks: dict[int, set[str]] = {}
+        """The sealed blocks of each group's checkpoint, by its first seed."""
         context.advanced(self.job.budget * (len(self.job.seed_numbers) - sum(map(len, self.waiting))))
 
     def train(self, worker: Worker, groups: list[list[int]], judge: Judge | None = None) -> JobRecord | None:
@@ -214,7 +217,8 @@ class JobRun:
         if not groups:
             return []
         problem = self._problem(worker)
-        if problem.exclusive and (judge or len(groups) > 1):
+        do_not_fit = len(groups) > 1 and not job.fits(problem, sum(map(len, groups)))
+        if do_not_fit or (problem.exclusive and (judge or len(groups) > 1)):
             return [result for group in groups for result in self._attempt(worker, [group], None, traces)]
         try:
             for key, group in keys.items():
@@ -272,19 +276,21 @@ class JobRun:
 
     def _checkpoint(self, worker: Worker, keys: dict[str, list[int]]) -> None:
         for key, group in keys.items():
-            arrays, header = worker.call(training.ask, key, "checkpoint")
+            arrays, header = worker.call(training.ask, key, "checkpoint", self._blocks[group[0]])
             header |= {"job": self._blank.config, "seeds": group}
-            write_arrays(self.files.checkpoint_file(group), arrays, header)
+            write_checkpoint(self.files.checkpoint_file(group), arrays, header)
+            self._blocks[group[0]] = set(header["blocks"])
 
     def _saved(self, group: list[int]) -> training.Checkpoint | None:
-        path = self.files.checkpoint_file(group)
+        path, self._blocks[group[0]] = self.files.checkpoint_file(group), set()
         if not path.exists():
             return None
         advice = "Delete it to train these seeds from the start."
         try:
-            arrays, header = read_arrays(path)
+            arrays, header = read_checkpoint(path)
         except InputError as error:
             raise InputError(f"{error} {advice}") from None
         if header.get("seeds") != group or config_difference(header["job"], self.job, GROWING):
             raise InputError(f"{path} belongs to another job. {advice}")
+        self._blocks[group[0]] = set(header.get("blocks", ()))
         return arrays, header

@@ -40,6 +40,11 @@ class Problems:
                 self._tried.add(design)
         return problem
 
+    def known(self, job: Job) -> "Problem | None":
+        """If `of` has found it."""
+        problem = self._known.get(job.env.without_terms().identity())
+        return None if isinstance(problem, InputError) else problem
+
 
 def _fetch(env: Env, worker: Worker) -> "Problem | InputError | None":
     try:

@@ -3,12 +3,13 @@
 import math
 import time
 import traceback
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from rewardlab.agents.base import Arrays
+from rewardlab.agents.base import Arrays, block_of
 from rewardlab.agents.random_search import RandomSearch
 from rewardlab.core.errors import InputError
 from rewardlab.envs.batch import EPISODES, LENGTH, REWARD, SCORE
@@ -107,7 +108,9 @@ class Training:
                     self._score(short, position, self.learner.policy_arrays(position), result)
         return [result.metrics.get(metric) for result in self.estimated[key]]
 
-    def checkpoint(self) -> Checkpoint:
+    def checkpoint(self, saved_blocks: Collection[str] = ()) -> Checkpoint:
+        """Without the sealed blocks that are saved already."""
+        state = self.learner.state()
         marks, totals = zip(*self.history, strict=True)
         header = {
             "steps": self.learner.steps,
@@ -115,8 +118,10 @@ class Training:
             "marks": marks,
             "progress": self.progress,
             "diagnostics": self.diagnostics,
+            "blocks": sorted({block for name in state if (block := block_of(name))}),
         }
-        return self.learner.state() | {"history": np.array(totals)}, header
+        unsaved = {name: array for name, array in state.items() if block_of(name) not in saved_blocks}
+        return unsaved | {"history": np.array(totals)}, header
 
     def so_far(self) -> list[SeedResult]:
         """Each seed's curves, without an evaluation."""

@@ -86,15 +86,21 @@ class Job(Settings):
     def seed_numbers(self) -> range:
         return range(self.seed, self.seed + (FIRST_ROUND if self.seeds == "auto" else self.seeds))
 
-    def seed_groups(self, seeds: Iterable[int] | None = None) -> list[list[int]]:
+    def seed_groups(
+        self, seeds: Iterable[int] | None = None, problem: "Problem | None" = None
+    ) -> list[list[int]]:
         """The seeds, by default all of them, in consecutive runs that train together.
 
-        Their number is even where that keeps two cores busy to the end.
+        Their number is even where that keeps two cores busy to the end. Given the problem, they are
+        small enough for a group on each core to fit in memory.
         """
         groups, ordered = [], sorted(self.seed_numbers if seeds is None else seeds)
+        size = self.agent.group_size()
+        if problem and size > 1 and (needed := self.agent.bytes_per_seed(problem, self.budget)):
+            size = max(min(size, int(_usable_memory() / (psutil.cpu_count() or 1) // needed)), 1)
         for _, pairs in groupby(enumerate(ordered), lambda pair: pair[1] - pair[0]):
             run = [seed for _, seed in pairs]
-            count = math.ceil(len(run) / self.agent.group_size())
+            count = math.ceil(len(run) / size)
             count = min(count + count % 2, len(run)) if len(run) >= 4 else count
             edges = (len(run) * k // count for k in range(count + 1))
             groups += [run[start:end] for start, end in pairwise(edges)]
@@ -116,15 +122,23 @@ class Job(Settings):
         if problem.exclusive and self.agent.copies_open() * len(max(self.seed_groups(), key=len)) > 1:
             raise InputError(
                 "Only one copy of this environment can be open in a process. Use agent=ppo agent.copies=1 "
-                "agent.stack=1, agent=rllib_ppo agent.config.num_envs_per_env_runner=1, or agent=q_learning."
+                "agent.stack=1 (likewise dqn and sac), agent=rllib_ppo "
+                "agent.config.num_envs_per_env_runner=1, or agent=q_learning."
             )
         self.agent.check(problem)
-        needed = self.agent.bytes_per_seed(problem) * min(len(self.seed_numbers), self.agent.group_size())
-        if needed > 1e8 and needed > (memory := psutil.virtual_memory().total) / 2:
+        if not self.fits(problem, seeds=1):
+            needed, total = self.agent.bytes_per_seed(problem, self.budget), psutil.virtual_memory().total
+            sizes = ("hidden", "batch_steps", "buffer_size")
+            keys = " or ".join(f"agent.{name}" for name in sizes if hasattr(self.agent, name))
             raise InputError(
-                f"Training would take about {needed / 1e9:,.0f} GB in each worker, and this machine has "
-                f"{memory / 1e9:.0f} GB. Lower agent.hidden, agent.batch_steps or agent.stack."
+                f"Training one seed would take about {needed / 1e9:,.0f} GB, and this machine has "
+                f"{total / 1e9:.0f} GB. Lower {keys or 'the sizes of the agent'}."
             )
+
+    def fits(self, problem: "Problem", seeds: int) -> bool:
+        """Whether so many of its seeds can be in memory at once."""
+        needed = seeds * self.agent.bytes_per_seed(problem, self.budget)
+        return needed < 1e8 or needed <= _usable_memory()
 
     def policy(self, problem: "Problem", arrays: Mapping[str, np.ndarray]) -> Policy:
         """The agent's, as one that can be given masks whether or not it uses them."""
@@ -171,6 +185,11 @@ class Job(Settings):
         for key, value in changes.items():
             job = _with(job, (f"env.{key}" if key.split(".")[0] == "bonus" else key).split("."), value)
         return job
+
+
+def _usable_memory() -> float:
+    """The rest is for checkpoints on their way to the disk, and for other programs."""
+    return psutil.virtual_memory().total / 2
 
 
 def _with(node: Any, path: list[str], value: Any) -> Any:

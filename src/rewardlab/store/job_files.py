@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
+from rewardlab.envs.problem import Problem
+from rewardlab.store.checkpoints import delete_checkpoint
 from rewardlab.store.files import read_json, write_json, write_yaml
 from rewardlab.store.job import Job
 from rewardlab.store.records import JobRecord, SeedResult
@@ -60,11 +62,11 @@ class JobFiles:
         had = min((_episodes(seed, job) for seed in self.results.values() if seed.is_finished), default=0)
         return job.replace(episodes=had) if had > job.evaluation_episodes else job
 
-    def to_train(self, job: Job) -> list[list[int]]:
+    def to_train(self, job: Job, problem: Problem | None = None) -> list[list[int]]:
         """The job's missing seeds in groups. Seeds that share a checkpoint stay together."""
         missing = {seed for seed in job.seed_numbers if not self.is_settled(seed)}
         begun = [group for group in self._work_files(".safetensors").values() if missing & {*group}]
-        return sorted(begun + job.seed_groups(missing.difference(*begun)))
+        return sorted(begun + job.seed_groups(missing.difference(*begun), problem))
 
     def to_score(self, job: Job) -> list[list[int]]:
         """The finished seeds that lack evaluation episodes, in groups."""
@@ -90,7 +92,7 @@ class JobFiles:
         group = [result.seed for result in part.seeds]
         write_json(self.checkpoint_file(group).with_suffix(".json"), asdict(part))
         if all(result.is_settled for result in part.seeds):
-            self.checkpoint_file(group).unlink(missing_ok=True)
+            delete_checkpoint(self.checkpoint_file(group))
 
     def save(self, record: JobRecord) -> None:
         save_record(self.folder, record)
@@ -104,7 +106,7 @@ class JobFiles:
             path.unlink()
         for path, group in self._work_files(".safetensors").items():
             if all(map(self.is_settled, group)):
-                path.unlink()
+                delete_checkpoint(path)
         for path in self.path.glob("work/.*.part"):  # a kill cut these writes short
             path.unlink()
         with suppress(OSError):

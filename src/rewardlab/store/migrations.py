@@ -8,7 +8,7 @@ import inspect
 import itertools
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from rewardlab.store.job import Job
 
 FORMAT = 2
+_PPO = "rewardlab.PPO"
 _FIRST_DIGESTS = {"env": "environment's data or code", "agent": "agent's code"}
 """The keys under which a plan of format 1 has digests of whole files."""
 _NOT_OF_SOURCES = {"name", "kwargs", "eval_kwargs", "episode_steps", "action_mode", "reward", "shaping"}
@@ -113,6 +114,8 @@ def _spread(distinct: list[str], configs: list[dict[str, Any]], part: str) -> li
 def _renamed(node: dict[str, Any]) -> dict[str, Any]:
     if isinstance(node.get("_target_"), str):
         node["_target_"] = _MOVED.sub("rewardlab.", node["_target_"])
+        if node["_target_"] == _PPO:
+            node["state_dependent_std"] = True
     if {"seed", "status", "values", "packing"} <= node.keys():
         details = {key: node.pop(key) for key in ("values", "packing")}
         node["details"] = details if details["values"] else {}
@@ -223,3 +226,38 @@ def changes_since_1(job: "Job", problem: "Problem", is_search: bool) -> Iterator
             yield "the time limit counts the steps inside the registered wrappers"
     if is_search:
         yield "no further trial is pruned, since the earlier ones reported training returns and not scores"
+
+
+_PENDULUM_PRESET = {
+    "copies": (50, 10),
+    "minibatch": (500, 250),
+    "epochs": (8, 4),
+    "lr": (0.007, 0.003),
+    "gamma": (0.97, 0.99),
+    "gae_lambda": (0.85, 0.95),
+    "entropy": (0.03, 0.01),
+    "max_grad_norm": (0.5, None),
+    "action_levels": (7, None),
+}
+"""The values of `env=pendulum agent=ppo` in format 1, and today."""
+
+
+def with_first_defaults(job: "Job", stored: Sequence[Mapping[str, Any]], chosen: Collection[str]) -> "Job":
+    """The job with the defaults that have changed, as a folder of format 1 with these configs was begun.
+
+    So the same command still means the same experiment there. The `chosen` keys stay as they are.
+    """
+    earlier = [config["agent"] for config in stored if config["agent"]["_target_"] == _PPO]
+    if not (earlier and type(job.agent).__module__.startswith("rewardlab.agents.ppo.")):
+        return job
+    changed: dict[str, tuple[Any, Any]] = {"state_dependent_std": (True, False)}
+    if (job.env.name, job.agent.name) == ("pendulum", "ppo"):
+        changed |= _PENDULUM_PRESET
+    first = {
+        name: then
+        for name, (then, now) in changed.items()
+        if f"agent.{name}" not in chosen
+        and getattr(job.agent, name) == now
+        and any(agent.get(name) == then for agent in earlier)
+    }
+    return job.replace(agent=job.agent.replace(**first))

@@ -2,14 +2,16 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rewardlab.agents.base import Arrays, Policy
+from rewardlab.agents.base import Arrays
 from rewardlab.core.errors import InputError
 from rewardlab.core.secrets import revealed, variables_in
+from rewardlab.store.acting import LoadedPolicy
 from rewardlab.store.files import read_arrays, write_arrays
 from rewardlab.store.job import Job
 from rewardlab.store.job_files import job_folder, job_numbers
@@ -44,7 +46,7 @@ class SavedPolicy:
         config = revealed(self.config)
         return Job.from_config(config | {"variables": variables_in(self.config, config)})
 
-    def policy(self, job: Job | None = None, problem: "Problem | None" = None) -> Policy:
+    def policy(self, job: Job | None = None, problem: "Problem | None" = None) -> LoadedPolicy:
         """By default for the environment that it was trained on."""
         # Acting takes neither the bonus nor the score, which may be functions that no file holds.
         bare = self.config | {"env": self.config["env"] | {"bonus": 0}, "score": None}
@@ -54,22 +56,15 @@ class SavedPolicy:
             own = job.policy(problem, self.arrays)
         except (KeyError, ValueError) as error:
             raise InputError(f"checkpoint={self.path} does not fit this environment: {error}") from None
+        return LoadedPolicy(own, problem, needs_masks=bool(self.config["env"].get("masks")))
 
-        def policy(
-            observations: np.ndarray, random: np.random.Generator | None, masks: Any = None
-        ) -> np.ndarray:
-            if masks is None and problem.masked:
-                if self.config["env"].get("masks"):
-                    raise InputError(
-                        "This policy was trained with action masks, and knows nothing of forbidden actions. "
-                        "Pass the masks too: policy(observations, random, masks)."
-                    )
-                masks = problem.masks_in(observations)
-            return own(
-                observations, random, None if masks is None or not problem.masked else np.asarray(masks, bool)
-            )
+    def predict(self, observation: Any, **options: Any) -> Any:
+        """The same as `policy().predict`."""
+        return self._loaded.predict(observation, **options)
 
-        return policy
+    @cached_property
+    def _loaded(self) -> LoadedPolicy:
+        return self.policy()
 
 
 def load_policy(checkpoint: Path | str, seed: int | None = None) -> SavedPolicy:

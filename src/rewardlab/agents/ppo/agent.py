@@ -21,6 +21,8 @@ class PPO(PPOSettings):
     def idle_options(self, problem: Problem) -> dict[str, str]:
         reasons = {
             "action_levels": isinstance(problem.actions, Choices) and "the actions are discrete already",
+            "state_dependent_std": (isinstance(problem.actions, Choices) or self.action_levels)
+            and "the actions are not drawn from a Gaussian",
             "kl_target": not self.kl_coeff and "agent.kl_coeff is 0",
             "exploring_share": not (self.novelty or self.imitation)
             and "agent.novelty and agent.imitation are 0",
@@ -28,7 +30,7 @@ class PPO(PPOSettings):
         }
         return {f"agent.{key}": str(reason) for key, reason in reasons.items() if reason}
 
-    def bytes_per_seed(self, problem: Problem) -> int:
+    def bytes_per_seed(self, problem: Problem, steps: int) -> int:
         inputs = sum(dimension.inputs for dimension in problem.observations)
         rows = problem.architecture.passes
         sizes = (inputs // rows, *self.hidden)

@@ -10,7 +10,7 @@ from rewardlab.agents.ppo.settings import PPOSettings
 from rewardlab.core.streams import Purpose, generator
 from rewardlab.envs.problem import Problem
 from rewardlab.nn.adam import Adam
-from rewardlab.nn.distributions import make_distribution
+from rewardlab.nn.distributions import Gaussian, make_distribution
 from rewardlab.nn.networks import ALL, Network
 
 
@@ -34,7 +34,9 @@ class ActorCritic(NetworkModel):
             self.encoder.size, self.distribution.outputs
         )
         network, adam = _backend(agent.device)
-        self.policy_network = network((policy_inputs, *agent.hidden, policy_outputs), generators)
+        has_one_std = isinstance(self.distribution, Gaussian) and not agent.state_dependent_std
+        sizes, constant = (policy_inputs, *agent.hidden, policy_outputs), has_one_std * problem.actions.width
+        self.policy_network = network(sizes, generators, constant=constant)
         self.value_network = network((value_inputs, *agent.hidden, 1), generators)
         parameters = {"policy": self.policy_network.weights, "value": self.value_network.weights}
         self.adam = adam(parameters, agent.max_grad_norm)

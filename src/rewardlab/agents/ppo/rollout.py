@@ -55,8 +55,7 @@ def collect(model: ActorCritic, batch: Batch, steps: int, generators: Generators
         observations[:, t + 1] = model.with_masks(batch.observations, batch.masks)
         rewards[:, t], ended[:, t] = step.rewards, step.ended
         if step.ended.any():
-            no_options = None if batch.masks is None else np.zeros_like(batch.masks)
-            final_observations[t] = model.with_masks(step.final_observations, no_options)
+            final_observations[t] = model.with_masks(step.final_observations, np.zeros_like(step.masks))
     by_sample = np.concatenate(actions, -1), np.concatenate(dist_params, -1)
     return Rollout(observations, rewards, ended, final_observations, *by_sample)
 

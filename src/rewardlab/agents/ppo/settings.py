@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from rewardlab.agents.base import Agent
+from rewardlab.agents.base import Agent, refuse_uneven
 from rewardlab.core.errors import InputError
 from rewardlab.core.settings import Count, NotNegative, Positive, Share
 
@@ -41,6 +41,8 @@ class PPOSettings(Agent):
     scale_rewards: bool = True
     action_levels: Annotated[int, Field(ge=2, le=1000)] | None = None
     """Choose real actions among this many evenly spaced levels, and not from a Gaussian."""
+    state_dependent_std: bool = False
+    """Whether the network gives a Gaussian's spread, as in Ray 1.0. It may then vanish in some states."""
     novelty: NotNegative = 0
     """The weight of a fading bonus for states seldom met."""
     imitation: NotNegative = 0
@@ -53,11 +55,11 @@ class PPOSettings(Agent):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        batch = f"agent.batch_steps={self.batch_steps}"
-        if self.batch_steps % self.copies:
-            raise InputError(f"{batch} must be a multiple of agent.copies={self.copies}.")
+        refuse_uneven(self.batch_steps, self.copies)
         if self.minibatch > self.batch_steps:
-            raise InputError(f"agent.minibatch={self.minibatch} must be at most {batch}.")
+            raise InputError(
+                f"agent.minibatch={self.minibatch} must be at most agent.batch_steps={self.batch_steps}."
+            )
         return self
 
     def group_size(self) -> int:

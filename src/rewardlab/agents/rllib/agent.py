@@ -29,7 +29,7 @@ class RLlibPPO(RLlibPPOSettings):
         }
         return {f"agent.config.{key}": str(reason) for key, reason in reasons.items() if reason}
 
-    def bytes_per_seed(self, problem: Problem) -> int:
+    def bytes_per_seed(self, problem: Problem, steps: int) -> int:
         inputs = sum(dimension.inputs for dimension in problem.observations)
         sizes = (inputs, *self.config.model.fcnet_hiddens, *self.config.model.head_fcnet_hiddens)
         weights = 2 * sum(a * b for a, b in pairwise(sizes))

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from rewardlab.agents.actions import action_table, idle_with_table
 from rewardlab.agents.base import Learner, Policy
 from rewardlab.agents.tabular.settings import QLearningSettings
-from rewardlab.envs.problem import Choices, Problem
+from rewardlab.envs.problem import Problem
 
 
 class QLearning(QLearningSettings):
     def check(self, problem: Problem) -> None:
-        from rewardlab.agents.tabular.actions import action_table
         from rewardlab.agents.tabular.discretiser import make_discretiser, refuse_unfit_bounds
 
         grid = make_discretiser(problem.observations, self.split_num, self.bounds, self.tilings)
@@ -19,9 +19,7 @@ class QLearning(QLearningSettings):
         action_table(problem.actions, self.actions)
 
     def idle_options(self, problem: Problem) -> dict[str, str]:
-        idle = {"greedy": "a table is always scored greedily"}
-        if isinstance(problem.actions, Choices):
-            idle["agent.actions"] = "the actions are discrete already"
+        idle = idle_with_table(problem.actions)
         if not self.bounds and all(dimension.kind != "real" for dimension in problem.observations):
             idle["agent.split_num"] = idle["agent.tilings"] = "the observations are discrete already"
         return idle

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from rewardlab.agents.actions import action_table, mask_columns
 from rewardlab.agents.base import Arrays, BatchLearner
-from rewardlab.agents.tabular.actions import action_table
 from rewardlab.agents.tabular.discretiser import Discretiser, make_discretiser, refuse_outside
 from rewardlab.agents.tabular.settings import QLearningSettings
 from rewardlab.agents.tabular.table import QTable, contents, has_room, make_table
@@ -35,12 +35,11 @@ def _q_agent(
     table = _table(agent, {"keys": np.zeros(0, np.int64), "values": np.zeros((0, len(actions))), **arrays})
     lengths = len(problem.observations), len(grid.shift), len(actions)
     unrolled = steps and problem.compiled and max(lengths) <= 16  # each unrolled shape compiles anew
-    options = actions + problem.actions.starts if problem.masked else actions[:, :0]  # type: ignore[union-attr]
     alpha = agent.alpha, agent.alpha if agent.alpha_end is None else agent.alpha_end
     epsilon = agent.epsilon, agent.epsilon if agent.epsilon_end is None else agent.epsilon_end
     rates = (*alpha, *epsilon, agent.gamma, 1 / steps) if steps else (0.0,) * 6
     sizes = ((0,) * length if unrolled else np.zeros(length) for length in lengths)
-    params = Hyperparameters._make([*rates, stream, np.ascontiguousarray(options, np.int64), *sizes])
+    params = Hyperparameters._make([*rates, stream, mask_columns(problem, actions), *sizes])
     return QAgent(table, grid, params, actions, *np.zeros((2, len(grid.shift)), np.int64))
 
 

@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
+from rewardlab.agents.actions import ActionChoice
 from rewardlab.agents.base import Agent
 from rewardlab.core.errors import InputError
 from rewardlab.core.settings import Share
@@ -29,8 +30,7 @@ class QLearningSettings(Agent):
     """[low, high] in place of the observation space's, by dimension name or as a list."""
     tilings: Annotated[int, Field(ge=1, le=256)] = 1
     """Shifted grids whose values are averaged."""
-    actions: Annotated[int, Field(ge=2)] | tuple[float, ...] | tuple[tuple[float, ...], ...] = 5
-    """For real actions: this many evenly spaced levels in each dimension, or a list of the actions."""
+    actions: ActionChoice = 5
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -89,6 +89,7 @@ def gym_problem(training: Recipe, evaluation: Recipe | None, masks: bool) -> Gym
         exclusive=found.exclusive,
         eval_copies=1 if found.exclusive else 16,
         is_wrapped=bool(training.wrappers),
+        gym_spaces=found.spaces,
         notes=found.notes,
         training=(training, found.habits),
         evaluation=(evaluation or training, scored.habits),

@@ -1,13 +1,15 @@
 """Gymnasium's spaces as the flat observations and actions that agents use."""
 
 from collections.abc import Callable, Iterator
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from rewardlab.core.errors import InputError
-from rewardlab.envs.problem import Choices, Dimension, Ranges, is_bound
+from rewardlab.envs.problem import Choices, Dimension, Problem, Ranges, is_bound
 
 Flatten = Callable[[Any, bool], Any]
 """From an observation to its numbers. The flag asks for a check that each category is in its space."""
@@ -159,6 +161,35 @@ def action_space(actions: Choices | Ranges) -> spaces.Space:
     if isinstance(actions, Ranges):
         return spaces.Box(np.array(actions.low, np.float32), np.array(actions.high, np.float32))
     return spaces.Discrete(actions.sizes[0]) if actions.width == 1 else spaces.MultiDiscrete([*actions.sizes])
+
+
+def flat_spaces(problem: Problem) -> tuple[spaces.Space, spaces.Space]:
+    """Of observations, as float32 vectors, and of actions."""
+    low, high = np.array([(each.low, each.high) for each in problem.observations], np.float32).T
+    return spaces.Box(low, high), action_space(problem.actions)
+
+
+def unbatched(space: spaces.Space, observation: Any) -> list[Any] | None:
+    """Each of many observations, given as a list or batched as by a vector environment. None for one."""
+    path, leaf = _numeric(space)[0]
+    if path and isinstance(observation, list) and all(isinstance(one, dict | tuple) for one in observation):
+        return observation
+    try:
+        shape = np.shape(reduce(getitem, path, observation))
+        if shape == (0,) and not path:
+            return []
+        if not shape or shape[1:] != leaf.shape:
+            return None
+        return [_row(observation, k) for k in range(shape[0])] if path else list(observation)
+    except (LookupError, TypeError, ValueError):  # nor is it one observation, as flattening it will show
+        return None
+
+
+def _row(batch: Any, k: int) -> Any:
+    if isinstance(batch, dict):
+        return {key: _row(part, k) for key, part in batch.items()}
+    is_of_parts = isinstance(batch, tuple) and not isinstance(batch[0], str)
+    return tuple(_row(part, k) for part in batch) if is_of_parts else batch[k]
 
 
 def _sizes(space: Any) -> tuple[int, ...]:

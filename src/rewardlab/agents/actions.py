@@ -1,15 +1,19 @@
-"""The action table: the finite list of actions that a tabular agent chooses from."""
+"""The action table: the finite list of actions that Q-learning and DQN choose from."""
 
 import itertools
 import math
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from rewardlab.core.errors import InputError
-from rewardlab.envs.problem import Choices, Ranges, is_bound
+from rewardlab.envs.problem import Choices, Problem, Ranges, is_bound
 
 MAX_ACTIONS = 20_000
+ActionChoice = Annotated[int, Field(ge=2)] | tuple[float, ...] | tuple[tuple[float, ...], ...]
+"""For real actions: this many evenly spaced levels in each dimension, or a list of the actions."""
 
 
 def action_table(
@@ -31,6 +35,21 @@ def action_table(
             f"from {list(space.low)} to {list(space.high)}."
         )
     return np.array(rows, float)
+
+
+def mask_columns(problem: Problem, table: np.ndarray) -> np.ndarray:
+    """[actions, action width]: each action's flags in a mask. No columns, unless the problem is masked."""
+    is_masked = problem.masked and isinstance(problem.actions, Choices)
+    columns = table + problem.actions.starts if is_masked else table[:, :0]  # type: ignore[union-attr]
+    return np.ascontiguousarray(columns, np.int64)
+
+
+def idle_with_table(space: Choices | Ranges) -> dict[str, str]:
+    """The options that have no effect on an agent that acts greedily from a table of actions."""
+    idle = {"greedy": "action values are always scored greedily"}
+    return idle | (
+        {"agent.actions": "the actions are discrete already"} if isinstance(space, Choices) else {}
+    )
 
 
 def _combinations(sizes: Sequence[int]) -> np.ndarray:

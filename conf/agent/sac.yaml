@@ -1,0 +1,3 @@
+# Soft actor-critic. `--cfg job` shows every value.
+defaults:
+  - /schema/SAC@_here_

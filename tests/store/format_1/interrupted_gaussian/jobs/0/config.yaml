@@ -1,0 +1,41 @@
+env:
+  _target_: rewardlab.envs.settings.Gym
+  name: gym
+  id: Pendulum-v1
+  kwargs: {}
+  eval_kwargs: {}
+  episode_steps: null
+agent:
+  _target_: rewardlab.agents.ppo.settings.PPO
+  name: ppo
+  hidden:
+  - 8
+  batch_steps: 200
+  copies: 20
+  minibatch: 100
+  epochs: 4
+  lr: 0.003
+  lr_end: 0.0
+  gamma: 0.99
+  gae_lambda: 0.95
+  clip: 0.2
+  entropy: 0.01
+  entropy_end: 0.0
+  kl_coeff: 0.0
+  kl_target: 0.01
+  vf_coeff: 1.0
+  vf_clip_param: null
+  max_grad_norm: null
+  normalising_share: 0.25
+  scale_rewards: true
+  action_levels: null
+  novelty: 0.0
+  imitation: 0.0
+  exploring_share: 0.7
+  stack: null
+  device: cpu
+seeds: 2
+seed: 0
+steps: 1000
+episodes: 3
+greedy: null

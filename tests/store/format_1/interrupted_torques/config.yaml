@@ -1,0 +1,39 @@
+env:
+  _target_: rewardlab.envs.settings.Pendulum
+  name: pendulum
+  version: v1
+  episode_steps: 200
+agent:
+  _target_: rewardlab.agents.ppo.settings.PPO
+  name: ppo
+  hidden:
+  - 8
+  batch_steps: 200
+  copies: 50
+  minibatch: 100
+  epochs: 8
+  lr: 0.007
+  lr_end: 0.0
+  gamma: 0.97
+  gae_lambda: 0.85
+  clip: 0.2
+  entropy: 0.03
+  entropy_end: 0.0
+  kl_coeff: 0.0
+  kl_target: 0.01
+  vf_coeff: 1.0
+  vf_clip_param: null
+  max_grad_norm: 0.5
+  normalising_share: 0.25
+  scale_rewards: true
+  action_levels: 7
+  novelty: 0.0
+  imitation: 0.0
+  exploring_share: 0.7
+  stack: null
+  device: cpu
+seeds: 2
+seed: 0
+steps: 1000
+episodes: 3
+greedy: null
