@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import mean, median
 
 import numpy as np
+import scipy.linalg  # noqa: F401 - the networks use its BLAS
 import threadpoolctl
 
 from benchmarks.measuring import Measured, measure

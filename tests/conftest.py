@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+import scipy.linalg  # noqa: F401 - so that its BLAS is limited too
 import threadpoolctl
 from hypothesis import settings
 

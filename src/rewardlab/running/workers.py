@@ -223,5 +223,7 @@ def local_processes(count: int = -1) -> Launcher:
 @contextmanager
 def this_process(most: int) -> Iterator[list[Worker]]:
     """The launcher for debugging: breakpoints in an environment or agent work."""
+    import scipy.linalg  # noqa: F401 - compiled networks call its BLAS, and only loaded ones are limited
+
     with threadpoolctl.threadpool_limits(1), closing(_ThisProcess()) as worker:
         yield [worker]
