@@ -15,6 +15,7 @@ LAYERS = [
     "nn",
     "agents",
     "store",
+    "mdp",
     "running",
     "tracking",
     "sweeps",

@@ -48,6 +48,21 @@ class Design:
         return ("return", "env_steps", *(f"term.{name}" for name in ("env", *self.bonus.terms)))
 
     @property
+    def is_metered(self) -> bool:
+        """Whether the reward or the score is anything but the environment's own reward."""
+        return self.bonus.has_terms or bool(self.score)
+
+    @property
+    def potentials(self) -> list[str]:
+        """The names of the terms that are potentials."""
+        return [name for name, term in self.bonus.terms.items() if term.potential is not None]
+
+    @property
+    def paid(self) -> list[str]:
+        """The names of the other terms, which can change what a learner does."""
+        return [name for name, term in self.bonus.terms.items() if term.potential is None]
+
+    @property
     def score_key(self) -> tuple[str, str] | None:
         """As in ("sum", "coins"), if the score is a number in `info`."""
         kind, _, key = self.score.partition(".") if isinstance(self.score, str) else ("", "", "")
@@ -57,6 +72,11 @@ class Design:
         return (
             None if self.score is None or self.score_key else of_one_argument(self.score, "The score", "step")
         )
+
+    def functions(self) -> list[Callable[[Any], Any]]:
+        """All of the user's that it calls."""
+        terms = (term.code(name) for name, term in self.bonus.terms.items())
+        return list(filter(None, [*terms, self.score_function()]))
 
     def info_keys(self) -> dict[str, str]:
         """Those that it reads, each with the words for who reads it."""
@@ -91,11 +111,18 @@ def _number(what: str, function: Callable[[Any], Any], argument: Any) -> float:
     return float(value)
 
 
-def _from_info(key: str) -> Callable[[Step], Any]:
-    def read(step: Step) -> Any:
-        return step.info[key] if key in step.info else numbers_in(step.info).get(key, 0.0)
+def number_at(info: Mapping[str, Any], key: str) -> Any:
+    """As `numbers_in(info).get(key)`, without a look at the other values."""
+    if key in info:
+        return info[key]
+    for end in range(len(key)):
+        if key[end] == "." and type(inner := info.get(key[:end])) is dict:
+            return number_at(inner, key[end + 1 :])
+    return None
 
-    return read
+
+def _from_info(key: str) -> Callable[[Step], Any]:
+    return lambda step: 0.0 if (value := number_at(step.info, key)) is None else value
 
 
 class Meter:

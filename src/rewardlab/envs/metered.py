@@ -123,7 +123,7 @@ class MeteredProblem(Problem):
 
 def metered(bare: Problem, design: Design, evaluation: bool = False) -> Problem:
     """The bare problem itself where there is nothing to meter. In evaluation, `info` is recorded."""
-    if not (design.bonus.has_terms or design.score or bare.is_wrapped or (evaluation and bare.has_info)):
+    if not (design.is_metered or bare.is_wrapped or (evaluation and bare.has_info)):
         return bare
     same: dict[str, Any] = {field.name: getattr(bare, field.name) for field in fields(Problem)}
     own: dict[str, Any] = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -81,6 +81,14 @@ class Gym(Env):
     """Innermost first: `module:Class`, a mapping from that to its arguments, or a function of an env."""
     masks: bool = True
     """Keep to the environment's action masks, if it has any."""
+    train_on_table: bool = True
+    """Where its states are few enough to enumerate, agents train on their table, in compiled code."""
+    max_states: Annotated[int, Field(ge=0, le=10**7)] = 200_000
+    """The most that an audit enumerates. With 0, training enumerates nothing either."""
+    keep_state: tuple[str, ...] = ()
+    """Attributes that count as state, though they seem to have no effect."""
+    ignore_state: tuple[str, ...] = ()
+    """Attributes that do not count as state, though they seem to have an effect."""
 
     def problem(self) -> "Problem":
         return self.trial()()
@@ -120,6 +128,8 @@ class Gym(Env):
     @classmethod
     def scored_on(cls, config: Mapping[str, Any], metric: str) -> dict[str, Any]:
         options: dict[str, Any] = {"masks": True, "reset_options": {}} | super().scored_on(config, metric)
+        for key in ("train_on_table", "max_states", "keep_state", "ignore_state"):
+            options.pop(key, None)
         kwargs = options.pop("kwargs") | options.pop("eval_kwargs")
         return options | {f"kwargs.{name}": value for name, value in kwargs.items()}
 

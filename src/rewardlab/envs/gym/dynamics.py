@@ -41,9 +41,12 @@ class Copy:
         self.seed, self.played, self.steps = 0, array("d"), 0
         self.mask = np.zeros(0, bool)
 
-    def reset(self, seed: int, observation: np.ndarray) -> None:
-        self.seed, self.played, self.steps = seed, array("d"), 0
-        self.streams.seed(seed, self.env)
+    def reset(self, seed: int | None, observation: np.ndarray) -> None:
+        """Without a seed, the generators go on as they are."""
+        self.played, self.steps = array("d"), 0
+        if seed is not None:
+            self.seed = seed
+            self.streams.seed(seed, self.env)
         seen, info = self.env.reset(seed=seed, **({"options": dict(self.options)} if self.options else {}))
         self._observe(seen, info, RUNNING, observation)
 

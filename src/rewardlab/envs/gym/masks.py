@@ -47,7 +47,7 @@ def read_mask(
             f"The environment's {convention} is {mask}. It must be a 1 (allowed) or a 0 for each of the "
             f"{sum(actions.sizes)} options of the action space. {_OFF}"
         )
-    return flags
+    return flags.astype(bool)
 
 
 def refuse_dead_end(convention: Convention, actions: Choices, flags: np.ndarray) -> None:

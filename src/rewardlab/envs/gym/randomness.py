@@ -23,7 +23,7 @@ from numpy.random import bit_generator
 
 Path = tuple[Any, ...]
 """Attribute names and keys that lead from an environment, or from `sys.modules`, to a generator."""
-_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _DEPTH, _BREADTH = 4, 200
 
 
@@ -111,7 +111,7 @@ class Streams:
         """Take the turn, and start each stream anew."""
         self._seed(self.shared, seed)
         found = (_follow(env, path) for path in self.draws.paths if env is not None)
-        own = [_source(generator) for generator in found if isinstance(generator, _GENERATORS)]
+        own = [_source(generator) for generator in found if isinstance(generator, GENERATORS)]
         self._seed(own, seed + len(self.shared) * 0x9E3779B1)
 
     def _seed(self, sources: list[Source], seed: int) -> None:
@@ -139,7 +139,7 @@ def own_generators(env: gymnasium.Env) -> dict[Path, Any]:
     seen = set()
 
     def search(value: Any, path: Path, depth: int) -> None:
-        if isinstance(value, _GENERATORS):
+        if isinstance(value, GENERATORS):
             found.setdefault(id(value), (path, value))
         elif depth and id(value) not in seen and not isinstance(value, ModuleType | type):
             seen.add(id(value))
@@ -150,7 +150,7 @@ def own_generators(env: gymnasium.Env) -> dict[Path, Any]:
                 # Gymnasium's generators are made on first use, by the property of this name.
                 search(part, (*path, "np_random" if key == "_np_random" else key), depth - 1)
 
-    for path, layer in reversed(list(_layers(env))):
+    for path, layer in reversed(list(layers(env))):
         search(layer, ("env", *path), _DEPTH)
         for name in ("action_space", "observation_space"):
             search(getattr(layer, name), ("env", *path, name), _DEPTH)
@@ -182,14 +182,14 @@ def module_states() -> dict[str, Any]:
     return {"random": random.getstate(), "numpy": pickle.dumps(np.random.get_state()), **torch}
 
 
-def _layers(env: gymnasium.Env, path: Path = ()) -> Iterator[tuple[Path, gymnasium.Env]]:
+def layers(env: gymnasium.Env, path: Path = ()) -> Iterator[tuple[Path, gymnasium.Env]]:
     yield path, env
     if isinstance(env, gymnasium.Wrapper):
-        yield from _layers(env.env, (*path, "env"))
+        yield from layers(env.env, (*path, "env"))
 
 
 def _classes(env: gymnasium.Env) -> list[type]:
-    kinds = (kind for _, layer in _layers(env) for kind in type(layer).__mro__)
+    kinds = (kind for _, layer in layers(env) for kind in type(layer).__mro__)
     return [
         kind for kind in kinds if kind.__module__.split(".")[0] not in ("gymnasium", "builtins", "typing")
     ]

@@ -1,0 +1,1 @@
+"""Finite environments as tables, and what a perfect learner does in them."""

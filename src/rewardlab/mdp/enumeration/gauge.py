@@ -1,0 +1,124 @@
+"""One copy of an environment, read in the terms of a table."""
+
+import itertools
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rewardlab.designs.meter import ENV_REWARD, ENV_STEPS, Design, Meter, Step, number_at
+from rewardlab.envs.gym.dynamics import Copy, Habits
+from rewardlab.envs.gym.making import Recipe
+from rewardlab.envs.gym.spaces import dimensions
+from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED, Choices
+from rewardlab.mdp.table import NoTable
+
+MOST_ACTIONS = 10_000
+Look = tuple[bytes, bytes, tuple[float, ...]]
+"""An observation, its mask and its potentials."""
+Reading = tuple[Look, tuple[float, ...], int]
+"""Of a step: what follows, the table's columns, and how it ended."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What is enumerated."""
+
+    recipe: Recipe
+    habits: Habits
+    design: Design
+    is_scored: bool = False
+    """Whether only the environment itself can end an episode, and no wrapper."""
+
+    @property
+    def limit(self) -> int:
+        return self.recipe.limit or self.habits.cutoff or 0
+
+    @property
+    def shows_time_limit(self) -> bool:
+        """Whether any of the user's code sees the steps at which the time limit strikes."""
+        functions = any(term.function for term in self.design.bonus.terms.values())
+        wrappers = self.recipe.wrappers or self.recipe.spec.additional_wrappers
+        return bool(functions or wrappers or self.design.score_function())
+
+    def without_time_limit(self) -> "Subject":
+        return replace(
+            self, recipe=replace(self.recipe, episode_steps=-1), habits=replace(self.habits, cutoff=None)
+        )
+
+
+class Gauge:
+    def __init__(self, subject: Subject, **kwargs: Any) -> None:
+        self.copy = copy = Copy(subject.recipe, subject.habits, subject.is_scored, **kwargs)
+        if not isinstance(copy.actions, Choices) or math.prod(copy.actions.sizes) > MOST_ACTIONS:
+            copy.close()
+            raise NoTable(f"its action space, {copy.action_space}, has over {MOST_ACTIONS:,} actions")
+        self.actions = np.array(list(itertools.product(*map(range, copy.actions.sizes))), float)
+        self._options, self._rows = self.actions.astype(int) + copy.actions.starts, list(self.actions)
+        self._observation = np.zeros(len(list(dimensions(copy.env.observation_space))))
+        self._allowed = {b"": list(range(len(self.actions)))}
+        design, terms = subject.design, subject.design.bonus.terms
+        self.has_wrappers = bool(subject.recipe.wrappers)
+        self.is_metered = bool(terms or design.score or self.has_wrappers)
+        unweighted = {name: terms[name].replace(weight=1) for name in (*design.paid, *design.potentials)}
+        kind, self.key = design.score_key or ("", "")
+        bonus = design.bonus.replace(env_weight=1, terms=unweighted)
+        self.meter = Meter(
+            Design(bonus, 1, self._gain if kind == "last" else design.score), copy.env.unwrapped, False
+        )
+        copy.tap.meter = self.meter if self.is_metered else None
+        self._width = ENV_REWARD + 1 + len(design.paid)
+        self.last: Any = None
+        """The score so far, if it is the last value of a number in `info`."""
+        self.owed: tuple[float, ...] | None = None
+        """The columns of steps that a wrapper took in `reset`."""
+        self.wrappers_end_episodes = False
+
+    def _gain(self, step: Step) -> Any:
+        if (value := number_at(step.info, self.key)) is None:
+            return 0.0
+        earlier, self.last = self.last, value
+        return self.gain(value, 0.0 if earlier is None else earlier)
+
+    def gain(self, value: Any, earlier: Any) -> Any:
+        """A last value is the sum of its changes, so each step is scored with its own."""
+        return value - earlier
+
+    def allowed(self, look: Look) -> list[int]:
+        if (mask := look[1]) not in self._allowed:
+            self._allowed[mask] = np.flatnonzero(np.frombuffer(mask, bool)[self._options].all(1)).tolist()
+        return self._allowed[mask]
+
+    def reset(self, seed: int | None) -> Look:
+        self.last = self.owed = None
+        self.copy.reset(seed, self._observation)
+        if self.meter.sums[ENV_STEPS]:
+            self.owed = self._columns(0.0, RUNNING)
+        self.meter.measure_potentials()
+        return self._look(RUNNING)
+
+    def step(self, action: int) -> Reading:
+        reward, _, ended = self.copy.step(self._rows[action], self._observation)
+        if not self.is_metered:
+            return self._look(ended), (reward, reward, 1.0, reward), ended
+        columns, tap = self._columns(reward, ended), self.copy.tap
+        if self.owed is not None:
+            columns, self.owed = tuple(a + b for a, b in zip(columns, self.owed, strict=True)), None
+        if self.has_wrappers:
+            own = TERMINATED if tap.terminated else TRUNCATED if tap.truncated else RUNNING
+            self.wrappers_end_episodes |= own != ended
+        return self._look(ended), columns, ended
+
+    def _columns(self, reward: float, ended: int) -> tuple[float, ...]:
+        meter = self.meter
+        _, score = meter.settle(reward, ended == TERMINATED, False)
+        sums, meter.sums = meter.sums, [0.0] * len(meter.sums)
+        return score, *sums[: self._width]
+
+    def _look(self, ended: int) -> Look:
+        mask = b"" if ended == TERMINATED else self.copy.mask.tobytes()
+        return self._observation.tobytes(), mask, tuple(self.meter.levels)
+
+    def close(self) -> None:
+        self.copy.close()

@@ -1,0 +1,111 @@
+"""Putting the stand-in generators wherever an environment's code could find a real one."""
+
+import os
+import random
+import sys
+import sysconfig
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from types import BuiltinMethodType, MethodType, ModuleType
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from rewardlab.envs.gym.randomness import GENERATORS
+from rewardlab.mdp.enumeration.attributes import ATOMS
+from rewardlab.mdp.enumeration.generators import Draws, NumpyGenerator, PythonGenerator
+from rewardlab.mdp.enumeration.unknown import Doubts, Source
+
+_INSTALLED = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
+_OURS = {*sys.stdlib_module_names, "rewardlab", "gymnasium", "numpy"}
+_CONTAINERS = (list, tuple, dict, set, np.ndarray)
+_METHODS = (MethodType, BuiltinMethodType, type(np.random.default_rng(0).random))
+
+
+def _homes(code: Iterable[Any]) -> list[Any]:
+    """The user's among these classes and their bases, and the modules of those and of these functions."""
+    everything = dict.fromkeys(each for own in code for each in getattr(own, "__mro__", [own]))
+    theirs = [each for each in everything if getattr(each, "__module__", "os").partition(".")[0] not in _OURS]
+    modules = dict.fromkeys(sys.modules.get(each.__module__) for each in theirs)
+    return [*(each for each in theirs if isinstance(each, type)), *filter(None, modules)]
+
+
+def variables_of(code: Iterable[Any]) -> dict[str, Any]:
+    """The data that the classes and functions can share between copies."""
+    return {
+        f"{home.__name__}.{name}": value
+        for home in _homes(code)
+        for name, value in vars(home).items()
+        if home.__name__ != "__main__" or name.isupper()
+        if not name.startswith("__") and (type(value) in ATOMS or type(value) in _CONTAINERS)
+    }
+
+
+def _uninstalled_modules() -> Iterator[ModuleType]:
+    for name, module in list(sys.modules.items()):
+        file = vars(module).get("__file__") if type(module) is ModuleType else None
+        if file and not file.startswith(_INSTALLED) and name.partition(".")[0] not in _OURS:
+            yield module
+
+
+class StandIns:
+    def __init__(self, doubts: Doubts) -> None:
+        draws = Draws(doubts)
+        self.numpy, self.python = NumpyGenerator(draws), PythonGenerator(draws)
+        self.entropy = Source("os.urandom", doubts)
+        """A random name for an episode does no harm, so these bytes are doubted like an attribute."""
+        self._thread, self._urandom = threading.current_thread(), os.urandom
+        makers: dict[Any, Any] = {
+            np.random.default_rng: self.numpy,
+            np.random.RandomState: self.numpy,
+            random.Random: self.python,
+            random.SystemRandom: self.python,
+            gymnasium.utils.seeding.np_random: (self.numpy, 0),
+        }
+        self._functions: dict[int, Any] = {
+            id(real): partial(_unless_seeded, real, stand_in) for real, stand_in in makers.items()
+        }
+        self._functions |= {id(os.urandom): self._bytes, id(np.random.seed): self.numpy.seed}
+
+    def of(self, value: Any) -> Any:
+        """The stand-in for a generator, one of its methods or a function that makes one; else None."""
+        if issubclass(type(value), GENERATORS):
+            return self.python if isinstance(value, random.Random) else self.numpy
+        if type(value) in _METHODS and isinstance(owner := getattr(value, "__self__", None), GENERATORS):
+            return getattr(self.of(owner), value.__name__)
+        return self._functions.get(id(value))
+
+    def replace_in(self, container: dict[Any, Any] | list[Any]) -> None:
+        """For good."""
+        for key, value in list(container.items() if isinstance(container, dict) else enumerate(container)):
+            if (stand_in := self.of(value)) is not None:
+                container[key] = stand_in
+
+    @contextmanager
+    def installed(self, code: Iterable[Any]) -> Iterator[None]:
+        """For a while, in these classes and in the modules that they may use."""
+        owners = dict.fromkeys([*_homes(code), *_uninstalled_modules()])
+        found = [
+            (owner, name, value, stand_in)
+            for owner in (*owners, random, np.random, gymnasium.utils.seeding, os)
+            for name, value in vars(owner).items()
+            if (stand_in := self.of(value)) is not None
+        ]
+        with ExitStack() as stack:
+            for owner, name, value, stand_in in found:
+                stack.callback(setattr, owner, name, value)
+                setattr(owner, name, stand_in)
+            yield
+
+    def _bytes(self, count: int) -> bytes:
+        if threading.current_thread() is not self._thread:
+            return self._urandom(count)
+        return (b"\xff" if self.entropy.is_high() else b"\0") * count
+
+
+def _unless_seeded(make: Callable[..., Any], stand_in: Any, seed: Any = None) -> Any:
+    """Enumeration resets without a seed, so one that is given here is a constant of the code."""
+    return stand_in if seed is None or seed is stand_in else make(seed)

@@ -1,0 +1,292 @@
+"""A breadth-first search of the states, within limits."""
+
+import io
+import itertools
+import math
+import reprlib
+import time
+from array import array
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout, suppress
+from dataclasses import dataclass
+from random import Random
+from typing import Any, NoReturn
+
+import numpy as np
+import psutil
+
+from rewardlab.core.digests import digest
+from rewardlab.envs.problem import RUNNING
+from rewardlab.mdp.enumeration.attributes import attributes_of, is_record
+from rewardlab.mdp.enumeration.chance import Chance
+from rewardlab.mdp.enumeration.gauge import Look, Subject
+from rewardlab.mdp.enumeration.merging import merged
+from rewardlab.mdp.enumeration.patching import variables_of
+from rewardlab.mdp.enumeration.stepper import Lessons, Restart, State, Stepper
+from rewardlab.mdp.table import NoTable, Table
+
+_MOST_RUNS_A_STEP = 100_000
+_SAMPLED_AT, _WALK = 3_000, 40
+"""Once it has found so many states, the search estimates their number from walks of so many steps."""
+_MOST_RESETS, _REPEATED = 200, 300
+Progress = Callable[[int, int], None]
+"""Told how many states are done, and how many are found."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    states: int
+    outcomes: int
+    memory: int
+    """In bytes."""
+    steps: float = math.inf
+    """Of the environment, in all attempts together."""
+    step_seconds: float = math.inf
+
+
+def enumerated(
+    subject: Subject, limits: Limits, keep: Sequence[str], ignore: Sequence[str], progress: Progress
+) -> tuple[Table, bool]:
+    """The table, not yet checked against real episodes, and whether wrappers end episodes of their own."""
+    lessons, chance = Lessons(subject.limit), Chance(int(min(_MOST_RUNS_A_STEP, limits.steps)))
+    while True:
+        with suppress(Restart), quietly():
+            stepper = Stepper(subject, lessons, chance, keep, ignore)
+            with stepper.opened():
+                search = _Search(stepper, limits)
+                search.run(progress)
+            return merged(search.table()), stepper.gauge.wrappers_end_episodes
+
+
+def quietly() -> Any:
+    """Thousands of steps that no learner takes should print nothing."""
+    return redirect_stdout(_Nowhere())
+
+
+class _Nowhere(io.TextIOBase):
+    def write(self, text: str) -> int:
+        return len(text)
+
+
+class _Search:
+    def __init__(self, stepper: Stepper, limits: Limits) -> None:
+        self.stepper, self.limits = stepper, limits
+        self.numbers: dict[tuple[State | None, Look], int] = {}
+        self.states: list[tuple[State | None, Look]] = []
+        """Where an episode has ended, only the look counts."""
+        self.endings: dict[State, None] = {}
+        self.first, self.next_state, self.ended = array("q", [0]), array("i"), array("b")
+        self.probability, self.columns = array("d"), array("d")
+        self.actions = len(stepper.gauge.actions)
+        self.is_cut = False
+        self.memory, self.began = _memory(), (time.process_time(), stepper.chance.runs)
+        self.variables = self._variables()
+
+    def run(self, progress: Progress) -> None:
+        self.start = {self._number(*start): p for start, p in self.stepper.starts().items()}
+        done = 0
+        for _ in range(self.stepper.lessons.limit):
+            if done == len(self.states):
+                break
+            done = self._expand(done, len(self.states), progress)
+        self._go_past_the_time_limit(done, progress)
+        self._check_resets()
+        self._check_repeats()
+
+    def _go_past_the_time_limit(self, done: int, progress: Progress) -> None:
+        """A learner bootstraps there. But if the states do not soon run out, the table ends at the limit."""
+        found, rows, outcomes = len(self.states), len(self.first), len(self.ended)
+        with suppress(NoTable):
+            while done < len(self.states) < 2 * found + 1_000:
+                done = self._expand(done, len(self.states), progress)
+        if done < len(self.states):
+            self.is_cut, width = True, len(self.columns) // len(self.ended)
+            del self.states[found:], self.first[rows:], self.columns[outcomes * width :]
+            del self.probability[outcomes:], self.next_state[outcomes:], self.ended[outcomes:]
+            self.first.extend([outcomes] * (found * self.actions + 1 - rows))
+
+    def _number(self, state: State | None, look: Look) -> int:
+        number = self.numbers.setdefault((state, look), len(self.states))
+        if number == len(self.states):
+            self.states.append((state, look))
+            if number == _SAMPLED_AT and self.limits.steps == math.inf:
+                self._refuse_if_vast()
+        return number
+
+    def _expand(self, begin: int, end: int, progress: Progress) -> int:
+        stepper = self.stepper
+        for number in range(begin, end):
+            state, look = self.states[number]
+            allowed = () if state is None else stepper.gauge.allowed(look)
+            for action in range(self.actions):
+                if action in allowed:
+                    self._add(stepper.outcomes(state, action))  # type: ignore[arg-type]
+                self.first.append(len(self.ended))
+            if number == 4:  # a simulator that hides its state is best refused at once
+                self._check_repeats()
+            if number % 16 == 0:
+                self._keep_to_limits(number + 1)
+                progress(number, len(self.states))
+        return end
+
+    def _add(self, outcomes: dict[Any, float]) -> None:
+        for (state, look, columns, ended), probability in outcomes.items():
+            if ended != RUNNING and len(self.endings) < _MOST_RESETS:
+                self.endings[state] = None
+            self.next_state.append(self._number(state if ended == RUNNING else None, look))
+            self.probability.append(probability)
+            self.ended.append(ended)
+            self.columns.extend(columns)
+
+    def _keep_to_limits(self, done: int) -> None:
+        limits, found, runs = self.limits, len(self.states), self.stepper.chance.runs
+        steps = runs - self.began[1]
+        if found > limits.states:
+            self._refuse(f"over {limits.states:,} states")
+        if len(self.ended) > limits.outcomes:
+            self._refuse(f"over {limits.outcomes:,} outcomes of its steps")
+        if runs + (found - done) * self.actions / 2 > limits.steps:
+            self._refuse(f"too many states to enumerate in {limits.steps:,} steps")
+        if steps > 100 and time.process_time() - self.began[0] > steps * limits.step_seconds:
+            raise NoTable("its steps are too slow")
+        if done % 256 == 1 and _memory() - self.memory > limits.memory:
+            self._refuse(f"states that take over {limits.memory / 1e9:g} GB")
+
+    def _refuse_if_vast(self) -> None:
+        """Among at most N states, the ends of √(28 N) random walks all differ once in a million times."""
+        stepper, generator = self.stepper, Random(0)
+        wanted, ends = math.ceil(math.sqrt(28 * self.limits.states)), dict[Any, None]()
+        for _ in range(2 * wanted):
+            state, look = stepper.any_start(stepper.blank, generator)
+            for _ in range(min(_WALK, stepper.lessons.limit - 1)):
+                action = generator.choice(stepper.gauge.allowed(look))
+                *reached, _, ended = stepper.any_outcome(state, action, generator)
+                if ended != RUNNING:
+                    break
+                state, look = reached
+            if (state, look) in ends and ended == RUNNING:
+                return
+            ends[state, look] = None
+            if len(ends) == wanted:
+                self._refuse(f"far more than {self.limits.states:,} states, since random play never repeats one")
+
+    def _refuse(self, what: str) -> NoReturn:
+        states = [state for state, _ in self.states[-20_000:] if state is not None]
+        names = [own.source.name for own in self.stepper.fields]
+        counts = sorted(zip((len(set(values)) for values in zip(*states, strict=True)), names, strict=True))
+        worst = [f"`{name}` ({count:,} values so far)" for count, name in counts[:-4:-1] if count > 1]
+        cause = f"The attributes that vary most: {', '.join(worst)}" if worst else "Its observations vary"
+        raise NoTable(
+            f"it has {what}. {cause}. If one has no effect on later steps, name it in env.ignore_state; "
+            "or raise env.max_states"
+        )
+
+    def _check_resets(self) -> None:
+        """Every episode must begin alike, however the one before it ended."""
+        stepper = self.stepper
+        expected = stepper.any_start(stepper.blank)
+        running = [state for state, _ in _spread(self.states, _MOST_RESETS) if state is not None]
+        for state in (*self.endings, *running):
+            if (start := stepper.any_start(state)) != expected:
+                pairs = zip(stepper.fields, start[0], expected[0], strict=True)
+                names = [f"`{own.source.name}`" for own, one, other in pairs if one != other]
+                if names and start[1] == expected[1] and self._are_alike(start[0], expected[0]):
+                    continue
+                raise NoTable(
+                    f"it carries {' and '.join(names) or 'something'} from one episode into the next, so "
+                    "that episodes differ. Set it in reset or, if it has no effect, name it in env.ignore_state"
+                )
+
+    def _are_alike(self, state: State, other: State) -> bool:
+        """Whether they differ only in flags and the like that the first step overwrites."""
+        look = self.stepper.any_start(self.stepper.blank)[1]
+        outcomes = self.stepper.outcomes
+        return all(outcomes(state, a) == outcomes(other, a) for a in self.stepper.gauge.allowed(look))
+
+    def _check_repeats(self) -> None:
+        """A step must give what it gave before. All are tried again if a shared variable has changed."""
+        now = self._variables()
+        changed = [f"`{name}`" for name, value in now.items() if self.variables.get(name, value) != value]
+        rows = [row for row in range(len(self.first) - 1) if self.first[row] < self.first[row + 1]]
+        for row in rows if changed else _spread(rows, min(_REPEATED, len(rows) // 10 + 10)):
+            state, action = self.states[row // self.actions][0], row % self.actions
+            outcomes = self.stepper.outcomes(state, action)  # type: ignore[arg-type]
+            again = [
+                (self.numbers.get((state if ended == RUNNING else None, look)), *columns)
+                for state, look, columns, ended in outcomes
+            ]
+            width = len(again[0]) - 1
+            before = [
+                (self.next_state[outcome], *self.columns[outcome * width : (outcome + 1) * width])
+                for outcome in range(self.first[row], self.first[row + 1])
+            ]
+            if again != before:
+                suspects = f", such as {' or '.join(changed[:3])}" if changed else ""
+                raise NoTable(
+                    "the same step from the same state gives another result later. It has randomness that "
+                    f"cannot be followed, or state outside its own attributes{suspects}"
+                )
+
+    def _variables(self) -> dict[str, str]:
+        return {name: digest(value) for name, value in variables_of(self.stepper.code).items()}
+
+    def table(self) -> Table:
+        stepper, count = self.stepper, len(self.states)
+        observations, masks, potentials = zip(*(look for _, look in self.states), strict=True)
+        everything = b"\1" * len(masks[0])
+        start = np.zeros(count)
+        np.add.at(start, list(self.start), list(self.start.values()))
+        columns = np.array(self.columns).reshape(len(self.ended), -1)
+        seen = np.frombuffer(b"".join(observations)).reshape(count, -1).copy()
+        if not (np.isfinite(columns).all() and np.isfinite(seen).all()):
+            raise NoTable("it can give a reward or an observation that is NaN or infinite")
+        for name in (*stepper.keep, *stepper.ignore):
+            if name not in stepper.freezer.fields:
+                options = ", ".join(filter(stepper.is_users, stepper.freezer.fields))
+                raise NoTable(f"it has no attribute `{name}` that changes. Those that do are: {options}")
+        hidden, codes = self._hidden()
+        return Table(
+            actions=stepper.gauge.actions,
+            observations=seen,
+            masks=np.frombuffer(b"".join(mask or everything for mask in masks), bool).reshape(count, -1).copy(),
+            potentials=np.array(potentials).reshape(count, -1),
+            start=start,
+            first=np.array(self.first),
+            probability=np.array(self.probability),
+            next_state=np.array(self.next_state),
+            ended=np.array(self.ended),
+            columns=columns,
+            limit=stepper.lessons.limit,
+            left_out=list(filter(stepper.is_users, stepper.left_out())),
+            hidden=hidden,
+            hidden_codes=codes,
+            is_cut=self.is_cut,
+        )
+
+    def _hidden(self) -> tuple[dict[str, list[str]], np.ndarray]:
+        """The attributes' values, if some states look alike."""
+        stepper, looks = self.stepper, [look[:2] for state, look in self.states if state is not None]
+        fields = stepper.fields if len(set(looks)) < len(looks) else []
+        places: list[dict[Any, int]] = [{} for _ in fields]
+        texts: list[list[str]] = [[] for _ in fields]
+        codes = np.zeros((len(self.states), len(fields)), np.int32)
+        for number, (state, _) in enumerate(self.states if fields else ()):
+            for slot, value in enumerate(state or ()):
+                if value not in places[slot]:
+                    places[slot][value] = len(texts[slot])
+                    texts[slot].append(_shown(stepper.freezer.thaw(state, for_show=True)[slot]))  # type: ignore[arg-type]
+                codes[number, slot] = places[slot][value]
+        return {own.source.name: own_texts for own, own_texts in zip(fields, texts, strict=True)}, codes
+
+
+def _shown(value: Any) -> str:
+    value = attributes_of(value) if is_record(type(value)) else value
+    return reprlib.repr(value.tolist() if isinstance(value, np.ndarray | np.generic) else value)
+
+
+def _spread(items: Sequence[Any], count: int) -> list[Any]:
+    return list(itertools.islice(items, 0, None, len(items) // count + 1))
+
+
+def _memory() -> int:
+    return psutil.Process().memory_info().rss

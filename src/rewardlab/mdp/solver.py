@@ -1,0 +1,217 @@
+"""Dynamic programming on a table: the best actions at a discount, and totals within the time limit."""
+
+import itertools
+import math
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from rewardlab.core.compiling import compiled
+from rewardlab.envs.problem import RUNNING, TERMINATED
+from rewardlab.mdp.table import Table
+
+NEARLY_ONE = 1 - 1e-8
+"""Stands for γ = 1, where an endless episode would have no value."""
+_SETTLED = 8e-15
+"""The relative change of a value that is rounding error."""
+_TIED = 1e-13
+"""The same between two actions, for each step of the horizon."""
+
+
+@compiled
+def _back_up(
+    first: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    rewards: np.ndarray,
+    source: np.ndarray,
+    values: np.ndarray,
+    backwards: bool,
+) -> int:
+    """Give each state its best action's value. Returns how many changed by more than rounding error.
+
+    Forbidden actions have the reward −∞. If `source` is `values`, this is a Gauss–Seidel sweep.
+    """
+    (states, actions), changed = rewards.shape, 0
+    for place in range(states):
+        state = states - 1 - place if backwards else place
+        best, size = -math.inf, 0.0
+        for action in range(actions):
+            reward = rewards[state, action]
+            if reward > -math.inf:
+                row, future = state * actions + action, 0.0
+                for k in range(first[row], first[row + 1]):
+                    future += weights[np.uint64(k)] * source[np.uint64(targets[np.uint64(k)])]
+                if reward + future > best:
+                    best, size = reward + future, abs(reward) + abs(future)
+        best = best if best > -math.inf else 0.0
+        changed += abs(best - source[state]) > _SETTLED * size
+        values[state] = best
+    return changed
+
+
+def _matrix(table: Table, weights: np.ndarray, targets: np.ndarray) -> sparse.csr_array:
+    """[rows, states]"""
+    kept = weights > 0
+    first = np.concatenate([[0], kept.cumsum()])[table.first].astype(np.int32)
+    shape = len(table.first) - 1, table.states
+    return sparse.csr_array((weights[kept], targets[kept].astype(np.int32), first), shape)
+
+
+def only(policy: np.ndarray, table: Table) -> np.ndarray:
+    """[states, actions] flags from an action for each state."""
+    return table.allowed & (np.arange(len(table.actions)) == policy[:, None])
+
+
+class Horizon:
+    """Undiscounted expectations of whole episodes."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.onward = _matrix(table, table.probability * (table.ended == RUNNING), table.next_state)
+
+    def most(self, gains: np.ndarray, allowed: np.ndarray) -> float:
+        """The highest total of [states, actions] gains, with a choice among the allowed at each step."""
+        return float(self.table.start @ self._values(gains, allowed, self.table.limit))
+
+    def least(self, gains: np.ndarray, allowed: np.ndarray) -> float:
+        return 0.0 - self.most(-gains, allowed)
+
+    def first_choices(self, gains: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        """For each state, the allowed action with the highest total if the episode began there."""
+        later = self._values(gains, allowed, self.table.limit - 1)
+        return np.where(allowed, gains + (self.onward @ later).reshape(gains.shape), -np.inf).argmax(1)
+
+    def reached(self, allowed: np.ndarray) -> np.ndarray:
+        """[states] flags: where an episode of allowed actions can have to act."""
+        reached = frontier = self.table.start > 0
+        for _ in range(self.table.limit - 1):
+            frontier = ((allowed & frontier[:, None]).ravel() @ self.onward > 0) & ~reached
+            if not frontier.any():
+                break
+            reached = reached | frontier
+        return reached
+
+    def _values(self, gains: np.ndarray, allowed: np.ndarray, steps: int) -> np.ndarray:
+        matrix, gains = self.onward, np.where(allowed, gains, -np.inf)
+        later, values = np.zeros((2, self.table.states))
+        for _ in range(steps):
+            later, values = values, later
+            if not _back_up(matrix.indptr, matrix.indices, matrix.data, gains, later, values, False):
+                break
+        return values
+
+
+class Discounted:
+    """The problem that a learner solves: it sees no clock, and bootstraps at a truncation.
+
+    An action is taken to be repeated until it leaves its state. That keeps the best actions as they are,
+    and spares the sweeps a slow convergence.
+    """
+
+    def __init__(self, table: Table, gamma: float) -> None:
+        self.table, self.is_undiscounted = table, gamma > NEARLY_ONE
+        self.gamma = gamma = min(gamma, NEARLY_ONE)
+        self.horizon = min(1 / (1 - gamma), 1_000)
+        self.acts = table.allowed.any(1)
+        targets = self._valued_as()[table.next_state]
+        weights = gamma * table.probability * ((table.ended != TERMINATED) & self.acts[targets])
+        stays = targets == table.row_of // len(table.actions)
+        repeats = 1 / (1 - np.bincount(table.row_of, weights * stays, table.allowed.size))
+        self.repeats = repeats.reshape(table.allowed.shape)
+        self.onward = _matrix(table, weights * ~stays * repeats[table.row_of], targets)
+
+    def _valued_as(self) -> np.ndarray:
+        """A state in which no episode acts is worth as much as the first that looks the same, if any."""
+        states = np.arange(self.table.states)
+        if self.acts[self.table.next_state[self.table.ended != TERMINATED]].all():
+            return states
+        looks = self.table.looks
+        twins = np.full(looks.max() + 1, -1)
+        twins[looks[self.acts][::-1]] = states[self.acts][::-1]
+        return np.where(self.acts | (twins[looks] < 0), states, twins[looks])
+
+    def best_actions(self, rewards: np.ndarray, sizes: np.ndarray, strictly: bool = False) -> np.ndarray:
+        """[states, actions] flags, ties included. `sizes` are the rewards with every part taken as positive.
+
+        At γ = 1 the quicker of two equal ways is the better one, if `strictly` or if ties allow endless play.
+        """
+        rewards = np.where(self.table.allowed, rewards * self.repeats, -np.inf)
+        values, change = self._optimal_values(rewards)
+        worth = self._worth(rewards, values)
+        greedy, tolerance = worth.argmax(1), _TIED * (1 if self.is_undiscounted else self.horizon)
+        # Each value may be off by a share of all that was summed into it, and by what it still changes.
+        own = tolerance * sizes * self.repeats + 4 * change[:, None]
+        errors = tolerance * abs(values) + 4 * self.horizon * change
+        for _ in range(3):
+            self._sweep(np.where(only(greedy, self.table), own, -np.inf), errors)
+        margins = self._worth(own, errors) + errors[:, None]
+        shortfalls = np.where(self.acts, worth.max(1), 0)[:, None] - worth
+        if self.is_undiscounted and not strictly and self._always_ends(loose := shortfalls <= 1e7 * margins):
+            return loose
+        return shortfalls <= margins
+
+    def advantages(self, policy: np.ndarray, rewards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Under each of [rows, k] rewards, what each action gains over the policy's, and its rounding error."""
+        rewards = rewards * self.repeats.reshape(-1, 1)
+        both = np.hstack([rewards, abs(rewards)])
+        values = self._policy_values(policy, both)
+        worth, own = both + self.onward @ values, np.repeat(values, len(self.table.actions), 0)
+        count = rewards.shape[1]
+        return (worth - own)[:, :count], _TIED * self.horizon * (worth + own)[:, count:]
+
+    def _worth(self, rewards: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return rewards + (self.onward @ values).reshape(rewards.shape)
+
+    def _sweep(self, rewards: np.ndarray, values: np.ndarray) -> int:
+        parts = self.onward.indptr, self.onward.indices, self.onward.data, rewards, values, values
+        return _back_up(*parts, True) + _back_up(*parts, False)
+
+    def _policy_values(self, policy: np.ndarray, rewards: np.ndarray) -> np.ndarray:
+        from scipy.sparse.linalg import splu
+
+        rows = np.arange(self.table.states) * len(self.table.actions) + policy
+        system = (self._identity - self.onward[rows]).tocsc()
+        return splu(system, diag_pivot_thresh=0).solve(np.where(self.acts[:, None], rewards[rows], 0))
+
+    @cached_property
+    def _identity(self) -> sparse.csr_array:
+        return sparse.eye_array(self.table.states, format="csr")
+
+    def _optimal_values(self, rewards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With their last change.
+
+        Where states mix fast, sweeps soon leave one slow mode, which is extrapolated away. Where they mix
+        slowly, the matrix is nearly banded, and exact policy iteration is cheap.
+        """
+        floor = min((rewards / self.repeats).max(1)[self.acts].min(), 0) / (1 - self.gamma)
+        values = self.acts * floor
+        earlier, solved = np.zeros_like(values), np.full_like(values, -np.inf)
+        patience = 30 + math.isqrt(self.table.states)
+        for sweep in itertools.count(1):
+            before = values.copy()
+            if not self._sweep(rewards, values):
+                break
+            change = values - before
+            if sweep >= patience and sweep % 4 == 0:
+                exact = self._policy_values(self._worth(rewards, values).argmax(1), rewards.reshape(-1, 1))[:, 0]
+                if (exact - solved).max() <= _TIED * self.horizon * abs(exact).max():
+                    break
+                values, solved = exact.copy(), exact
+            elif (length := earlier @ earlier) and 0 < (rate := change @ earlier / length) < 1:
+                if np.linalg.norm(change - rate * earlier) < 0.1 * (1 - rate) * np.linalg.norm(change):
+                    values += change * (rate / (1 - rate))
+            earlier = change
+        return values, abs(values - before)
+
+    def _always_ends(self, allowed: np.ndarray) -> bool:
+        """Whether every policy of allowed actions comes to an end."""
+        endless = self.acts
+        while endless.any():
+            kept = 1 - (1 - self.onward @ endless).reshape(allowed.shape) / self.repeats
+            still = endless & (allowed & (kept > self.gamma - 1e-12)).any(1)
+            if (still == endless).all():
+                return False
+            endless = still
+        return True

@@ -1,0 +1,127 @@
+"""Getting an environment's model: from the disk or by enumeration, and always checked before it is used."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import fields, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import platformdirs
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+import rewardlab
+from rewardlab.core.digests import digest
+from rewardlab.core.errors import InputError
+from rewardlab.designs.meter import Design
+from rewardlab.envs.gym.problem import GymProblem
+from rewardlab.envs.gym.randomness import layers
+from rewardlab.envs.problem import Choices
+from rewardlab.envs.settings import Gym
+from rewardlab.mdp.enumeration.checking import Follower, check
+from rewardlab.mdp.enumeration.gauge import Gauge, Subject
+from rewardlab.mdp.enumeration.patching import variables_of
+from rewardlab.mdp.enumeration.search import Limits, enumerated, quietly
+from rewardlab.mdp.model import Model
+from rewardlab.mdp.table import NoTable, Table
+from rewardlab.store.files import read_arrays, write_arrays
+
+OUTCOMES_A_STATE, BYTES_A_STATE = 25, 10_000
+"""These limits grow with env.max_states."""
+CHEAP_STEPS, CHEAP_NUMBERS, CHEAP_STEP_SECONDS = 25_000, 2_000_000, 0.002
+"""Of enumeration; in all the observations together; and the slowest step that is worth the wait."""
+LEAST_CHECKED, MOST_CHECKED = 3_000, 20_000
+"""Real steps."""
+CACHE_BYTES = 10**9
+
+
+def subjects(problem: GymProblem, design: Design) -> tuple[Subject, Subject]:
+    """Of training and of evaluation."""
+    return Subject(*problem.training, design), Subject(*problem.evaluation, design, is_scored=True)
+
+
+def model_of(env: Gym, problem: GymProblem, design: Design, cheap: bool = False) -> Model:
+    """Raises `NoTable` if there is none, or no `cheap` one."""
+    if not isinstance(problem.actions, Choices):
+        raise NoTable("its actions are real numbers. A wrapper that offers a few of them would do")
+    states = min(env.max_states, CHEAP_NUMBERS // len(problem.observations)) if cheap else env.max_states
+    limits = Limits(states, OUTCOMES_A_STATE * env.max_states, max(BYTES_A_STATE * env.max_states, 10**9))
+    if cheap:
+        limits = replace(limits, steps=CHEAP_STEPS, step_seconds=CHEAP_STEP_SECONDS)
+    training, evaluation = subjects(problem, design)
+    table, wrappers_end_episodes = _table(env, training, limits)
+    is_same = training.recipe is evaluation.recipe and not wrappers_end_episodes
+    model = Model(table, table if is_same else _table(env, evaluation, limits)[0])
+    _ = model.counterparts  # which may refuse
+    return model
+
+
+def _table(env: Gym, subject: Subject, limits: Limits) -> tuple[Table, bool]:
+    path = _folder() / f"{_fingerprint(env, subject, limits)}.safetensors"
+    with suppress(InputError, OSError):  # it is not there, or the environment has changed all the same
+        arrays, header = read_arrays(path)
+        path.touch()
+        wrappers_end_episodes = header.pop("wrappers_end_episodes")
+        return _checked(subject, Table(**arrays, **header)), wrappers_end_episodes  # type: ignore[arg-type]
+    with _progress(is_shown=limits.steps > CHEAP_STEPS) as progress:
+        table, wrappers_end_episodes = enumerated(subject, limits, env.keep_state, env.ignore_state, progress)
+    _checked(subject, table)
+    with suppress(OSError):
+        _save(path, table, {"wrappers_end_episodes": wrappers_end_episodes})
+    return table, wrappers_end_episodes
+
+
+def _checked(subject: Subject, table: Table) -> Table:
+    with quietly(), closing(Follower(subject, table)) as follower:
+        check(follower, min(max(len(table.ended) // 4, LEAST_CHECKED), MOST_CHECKED))
+    return table
+
+
+@contextmanager
+def _progress(is_shown: bool) -> Iterator[Any]:
+    console = Console(stderr=True)
+    columns = "Enumerating", BarColumn(), MofNCompleteColumn(), "states", TimeElapsedColumn()
+    hidden = not (is_shown and console.is_terminal)
+    with Progress(*columns, console=console, transient=True, disable=hidden, redirect_stdout=False) as bar:
+        task = bar.add_task("")
+        yield lambda done, found: bar.update(task, completed=done, total=found)
+
+
+def _fingerprint(env: Gym, subject: Subject, limits: Limits) -> str:
+    """Of the code, and of the data that it holds once it has been reset. No weight and no γ counts."""
+    design, recipe = subject.design, subject.recipe
+    terms, code = [(term.info, bool(term.potential)) for term in design.bonus.terms.values()], design.functions()
+    with quietly(), closing(Gauge(subject)) as gauge:
+        gauge.reset(0)
+        found = [layer for _, layer in layers(gauge.copy.env) if layer is not gauge.copy.tap]
+        data = [{name: value for name, value in vars(layer).items() if name != "env"} for layer in found]
+        made = digest((data, variables_of([*map(type, found), *code])))
+    options = recipe.kwargs, recipe.reset_options, subject.limit, subject.habits.masks, subject.is_scored
+    choices = env.keep_state, env.ignore_state, limits
+    return digest((_own_code(), env.digests(), made, terms, design.score_key, code, options, choices))
+
+
+@cache
+def _own_code() -> str:
+    package = Path(rewardlab.__file__).parent
+    files = sorted(file for part in ("mdp", "envs", "designs") for file in (package / part).rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def _folder() -> Path:
+    return platformdirs.user_cache_path("rewardlab") / "tables"
+
+
+def _save(path: Path, table: Table, header: dict[str, Any]) -> None:
+    """The tables that were used longest ago make room."""
+    parts = {field.name: getattr(table, field.name) for field in fields(table)}
+    arrays = {name: part for name, part in parts.items() if isinstance(part, np.ndarray)}
+    write_arrays(path, arrays, header | {name: part for name, part in parts.items() if name not in arrays})
+    total = 0
+    for file in sorted(path.parent.iterdir(), key=lambda file: -file.stat().st_mtime):
+        total += file.stat().st_size
+        if total > CACHE_BYTES and file != path:
+            file.unlink()
