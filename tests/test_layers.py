@@ -21,6 +21,7 @@ LAYERS = [
     "sweeps",
     "reports",
     "knapsack",
+    "auditing",
     "diagnosing",
     "auto_seeds",
     "conduct",

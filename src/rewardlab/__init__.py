@@ -27,7 +27,7 @@ _HOMES = {
     "agents.random_search": ("RandomSearch",),
     "agents.rllib.agent": ("RLlibPPO",),
     "agents.tabular.agent": ("QLearning",),
-    "knapsack.exact.audit": ("audit",),
+    "auditing.interface": ("audit", "repair", "sound_ranges"),
     "running.cluster": ("ray_cluster",),
     "store.folder": ("load_results",),
     "store.job": ("Job",),

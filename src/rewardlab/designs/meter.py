@@ -1,6 +1,7 @@
 """Turning an environment's own steps into a design's reward, and into the score."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
@@ -41,6 +42,22 @@ class Design:
     gamma: float
     score: Code | None
     """`sum.KEY`, `last.KEY` or a function of a step; None for the environment's own reward."""
+
+    @classmethod
+    def of(cls, bonus: Bonus, gamma: float, score: Code | None) -> "Design":
+        """From a score as users write it."""
+        if isinstance(score, str) and not re.fullmatch(r"return|(sum|last)\..+|.+:.+", score):
+            raise InputError(
+                f"score={score} is not allowed. Write return, sum.KEY, last.KEY or module:function."
+            )
+        return cls(bonus, gamma, None if score == "return" else score)
+
+    def unweighted(self) -> list[Any]:
+        """All of it but the weights and γ."""
+        return [
+            self.score,
+            *((term.function, term.potential, term.info) for term in self.bonus.terms.values()),
+        ]
 
     @property
     def sums(self) -> tuple[str, ...]:

@@ -1,15 +1,14 @@
 """What perfect learners score, under the score itself and under any weights of the reward's parts."""
 
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from rewardlab.mdp.findings import Finding
 from rewardlab.mdp.model import Model
 from rewardlab.mdp.solver import Discounted
 from rewardlab.mdp.table import SCORE
-
-Finding = Literal["sound", "tied", "unsound"]
 
 
 class Learners(NamedTuple):
@@ -59,4 +58,6 @@ class Auditor:
         if actions.sum(1).max() > 1:
             high = max(model.horizon.most(model.scores, actions), low)
         enough = self.plain_score - self.tolerance
-        return Learners(actions, low, high, "sound" if low >= enough else "tied" if high >= enough else "unsound")
+        return Learners(
+            actions, low, high, "sound" if low >= enough else "tied" if high >= enough else "unsound"
+        )

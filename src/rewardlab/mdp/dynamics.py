@@ -28,6 +28,12 @@ class FiniteProblem(GymProblem):
     model: Model
 
 
+def with_model(problem: GymProblem, model: Model) -> FiniteProblem:
+    return FiniteProblem(
+        **{field.name: getattr(problem, field.name) for field in fields(problem)}, model=model
+    )
+
+
 class TableDynamics(NamedTuple):
     starts: np.ndarray
     """[2, starting states]: their places, and the sums of their probabilities."""

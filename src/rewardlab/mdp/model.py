@@ -29,7 +29,9 @@ class Model:
         parts = ("observations", "masks", "first", "next_state", "probability")
         if all(np.array_equal(getattr(one, part), getattr(other, part)) for part in parts):
             return np.arange(one.states)
-        looks = distinct_rows(np.vstack([np.hstack([each.observations, each.masks]) for each in (one, other)]))
+        looks = distinct_rows(
+            np.vstack([np.hstack([each.observations, each.masks]) for each in (one, other)])
+        )
         acting = np.flatnonzero(one.allowed.any(1))
         if len(np.unique(looks[acting])) < len(acting):
             raise NoTable(

@@ -195,7 +195,9 @@ class Discounted:
                 break
             change = values - before
             if sweep >= patience and sweep % 4 == 0:
-                exact = self._policy_values(self._worth(rewards, values).argmax(1), rewards.reshape(-1, 1))[:, 0]
+                exact = self._policy_values(self._worth(rewards, values).argmax(1), rewards.reshape(-1, 1))[
+                    :, 0
+                ]
                 if (exact - solved).max() <= _TIED * self.horizon * abs(exact).max():
                     break
                 values, solved = exact.copy(), exact

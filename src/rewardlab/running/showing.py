@@ -63,21 +63,23 @@ def add_frame(frames: list[Image.Image], batch: Batch) -> None:
             f"The environment's render fails: {type(error).__name__}: {error}. show=0 only scores."
         ) from None
     if picture is not None:
-        frames.append(Image.fromarray(_as_bytes(picture)).convert("RGB"))
-        frames[-1].thumbnail((320, 320))
+        frames.append(frame_of(picture))
 
 
-def _as_bytes(picture: np.ndarray) -> np.ndarray:
-    """Grey, RGB or RGBA, from 0 to 255 or, as real numbers, from 0 to 1."""
+def frame_of(picture: np.ndarray) -> Image.Image:
+    """From grey, RGB or RGBA, from 0 to 255 or, as real numbers, from 0 to 1."""
     picture = np.asarray(picture)
     scale = 255 if picture.dtype.kind in "fb" and picture.max() <= 1 else 1
-    return (scale * (picture[..., 0] if picture.shape[2:] == (1,) else picture)).astype(np.uint8)
+    content = (scale * (picture[..., 0] if picture.shape[2:] == (1,) else picture)).astype(np.uint8)
+    frame = Image.fromarray(content).convert("RGB")
+    frame.thumbnail((320, 320))
+    return frame
 
 
-def gif_of(frames: list[Image.Image]) -> bytes:
+def gif_of(frames: list[Image.Image], a_second: int = FRAMES_A_SECOND) -> bytes:
     first, *rest = (frame.quantize(64, Image.Quantize.FASTOCTREE) for frame in frames)
     content = io.BytesIO()
-    first.save(content, "GIF", save_all=True, append_images=rest, duration=1000 // FRAMES_A_SECOND, loop=0)
+    first.save(content, "GIF", save_all=True, append_images=rest, duration=1000 // a_second, loop=0)
     return content.getvalue()
 
 

@@ -1,7 +1,6 @@
 """A job: one environment, one agent, many seeds."""
 
 import math
-import re
 from collections.abc import Iterable, Mapping
 from itertools import groupby, pairwise
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -55,15 +54,12 @@ class Job(Settings):
 
     @model_validator(mode="after")
     def _check_score(self) -> Self:
-        if isinstance(self.score, str) and not re.fullmatch(r"return|(sum|last)\..+|.+:.+", self.score):
-            raise InputError(
-                f"score={self.score} is not allowed. Write return, sum.KEY, last.KEY or module:function."
-            )
+        _ = self.reward_design
         return self
 
     @property
     def reward_design(self) -> Design:
-        return Design(self.env.bonus, self.agent.discount(), None if self.score == "return" else self.score)
+        return Design.of(self.env.bonus, self.agent.discount(), self.score)
 
     @property
     def is_scored_in_training(self) -> bool:

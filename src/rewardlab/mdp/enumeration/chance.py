@@ -107,7 +107,9 @@ class Chance:
                 self._explored += share
                 continue
             is_retried = True
-            for result, given in self._below(code, branch, depth + 1, likelihood * probability, share).items():
+            for result, given in self._below(
+                code, branch, depth + 1, likelihood * probability, share
+            ).items():
                 results[result] = results.get(result, 0.0) + probability * given
         return self._without_retries(code, results, depth) if is_retried else results
 

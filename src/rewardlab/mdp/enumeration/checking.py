@@ -181,7 +181,9 @@ def check(follower: Follower, steps: int) -> None:
         for played in follower.episode(seed, least_tried):
             visits[played.next_state] += 1
             # An action that leads somewhere familiar, or ends the episode, waits longer for its next turn.
-            tried[played.state][played.action] += math.sqrt(visits[played.next_state]) + 2 * (played.ended > 0)
+            tried[played.state][played.action] += math.sqrt(visits[played.next_state]) + 2 * (
+                played.ended > 0
+            )
             if (steps := steps - 1) == 0:
                 follower.check_frequencies()
                 return

@@ -168,7 +168,9 @@ class _Search:
                 return
             ends[state, look] = None
             if len(ends) == wanted:
-                self._refuse(f"far more than {self.limits.states:,} states, since random play never repeats one")
+                self._refuse(
+                    f"far more than {self.limits.states:,} states, since random play never repeats one"
+                )
 
     def _refuse(self, what: str) -> NoReturn:
         states = [state for state, _ in self.states[-20_000:] if state is not None]
@@ -248,7 +250,9 @@ class _Search:
         return Table(
             actions=stepper.gauge.actions,
             observations=seen,
-            masks=np.frombuffer(b"".join(mask or everything for mask in masks), bool).reshape(count, -1).copy(),
+            masks=np.frombuffer(b"".join(mask or everything for mask in masks), bool)
+            .reshape(count, -1)
+            .copy(),
             potentials=np.array(potentials).reshape(count, -1),
             start=start,
             first=np.array(self.first),

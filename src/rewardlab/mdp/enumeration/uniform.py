@@ -10,7 +10,7 @@ import numpy as np
 from rewardlab.mdp.enumeration.unknown import NUMBERS, Needed, Source, Unknown
 
 _MOST_WHOLE_NUMBERS = 10**6
-_ROUNDING = 1e-15
+_ROUNDING = 1e-12
 """Probabilities that sum to 0.9999999999999999 leave a gap of about this size, which is no outcome."""
 
 

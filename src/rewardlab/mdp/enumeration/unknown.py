@@ -14,7 +14,7 @@ import numpy as np
 
 from rewardlab.mdp.enumeration.chance import Chance
 
-NUMBERS = frozenset({int, float, bool, np.bool_, *(np.dtype(code).type for code in 'bhilqBHILQefd')})
+NUMBERS = frozenset({int, float, bool, np.bool_, *(np.dtype(code).type for code in "bhilqBHILQefd")})
 _MOST_DECISIONS = 8
 _HUGE = 2**31 - 1
 _METHODS = frozenset(

@@ -1,0 +1,103 @@
+"""`rl.audit`, `rl.sound_ranges` and `rl.repair`."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from rewardlab.auditing.auditors import Auditors, refusal
+from rewardlab.auditing.episodes import Episodes
+from rewardlab.core.errors import InputError
+from rewardlab.designs.code import Code
+from rewardlab.designs.meter import Design
+from rewardlab.envs.base import Env
+from rewardlab.mdp.findings import Audit
+from rewardlab.mdp.ranges import Interval, SoundRanges, check_intervals, ranges_of
+from rewardlab.mdp.repair import Repair, check_options, repair_of
+from rewardlab.mdp.table import NoTable
+from rewardlab.store.job import Job
+
+GAMMA, MARGIN = 0.99, 0.02
+
+
+def audit(env: Env | Job, gamma: float | None = None, score: Code | None = None) -> Any:
+    """What a perfect learner would do with a reward, computed exactly.
+
+    Args:
+        env: An environment with its bonus, or a job, which also gives the next two.
+        gamma: The learner's discount. By default 0.99; or 1, for an environment with an audit of its own.
+        score: As `score=` on the command line. By default the environment's own reward.
+
+    Example:
+        found = rl.audit(rl.Gym(id="FrozenLake-v1", bonus=closer))
+        print(found.finding, found.learner_score_low, *found.lines())
+    """
+    if auditor := (env.env if isinstance(env, Job) else env).auditor():
+        return auditor(_subject(env, gamma, score, default_gamma=1.0)[1].gamma)
+    return audited(Auditors(), *_subject(env, gamma, score))[0]
+
+
+def sound_ranges(
+    env: Env | Job, intervals: Mapping[str, Interval], gamma: float | None = None, score: Code | None = None
+) -> SoundRanges:
+    """The exact weights at which the best policy changes, and the ranges in which the reward is sound.
+
+    Args:
+        intervals: From one or two keys, such as "bonus.terms.closer.weight", to their (low, high).
+        env, gamma, score: As for `audit`.
+
+    Example:
+        found = rl.sound_ranges(lake, {"bonus.terms.closer.weight": (0, 0.1)})
+        print(found.sentence(), found.points, found.stretches("sound"))
+    """
+    env, design = _subject(env, gamma, score)
+    check_intervals(design, intervals)
+    return ranges_of(Auditors().of(env, design), design, intervals)
+
+
+def repair(
+    env: Env | Job,
+    gamma: float | None = None,
+    score: Code | None = None,
+    hold: Collection[str] = (),
+    margin: float = MARGIN,
+) -> Repair:
+    """The weights of the bonus's terms that are nearest to the given ones, and sound.
+
+    Args:
+        env, gamma, score: As for `audit`.
+        hold: The names of the terms whose weights must stay as they are.
+        margin: How far inside the sound weights to go, as a share of their size.
+
+    Example:
+        mended = rl.repair(lake)
+        print(*mended.lines())
+        lake = lake.replace(bonus=mended.bonus)
+    """
+    env, design = _subject(env, gamma, score)
+    hold, auditors = [hold] if isinstance(hold, str) else hold, Auditors()
+    check_options(design, hold, margin)
+    found = repair_of(auditors.of(env, design), design, hold, margin)
+    if found.bonus:
+        audited(auditors, env, replace(design, bonus=found.bonus))  # plays its policies in real episodes
+    return found
+
+
+def audited(auditors: Auditors, env: Env, design: Design) -> tuple[Audit, Episodes]:
+    found = auditors.audit(env, design)
+    try:
+        episodes = Episodes(auditors.problem(env, design), auditors.of(env, design), design)
+    except NoTable as error:
+        raise refusal(env, error) from None
+    return replace(found, episodes=[] if found.finding == "sound" else episodes.rows()), episodes
+
+
+def _subject(
+    env: Env | Job, gamma: float | None, score: Code | None, default_gamma: float = GAMMA
+) -> tuple[Env, Design]:
+    if isinstance(env, Job):
+        default_gamma, score, env = env.agent.discount(), score or env.score, env.env
+    if not isinstance(env, Env):
+        raise InputError(
+            f"An audit takes an environment such as rl.Gym(id=…), or a job, and not {env!r:.60}."
+        )
+    return env, Design.of(env.bonus, default_gamma if gamma is None else gamma, score)

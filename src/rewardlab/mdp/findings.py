@@ -1,0 +1,111 @@
+"""What the audit of a finite environment finds, in numbers and in words."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+Finding = Literal["sound", "tied", "unsound"]
+Kind = Literal["a paying loop", "quitting early", "stalling"]
+_KINDS = {
+    "a paying loop": "it goes round a paying loop",
+    "quitting early": "it quits early",
+    "stalling": "it is stalling",
+    None: "it takes a worse way",
+}
+
+
+@dataclass(frozen=True)
+class Audit:
+    """What a perfect learner does with one reward. Scores are exact means of whole episodes."""
+
+    states: int
+    best_score: float
+    """Of the best policy for the score, even one that watches the clock."""
+    plain_score: float
+    """Of the worst perfect learner that is paid the score itself."""
+    learner_score_low: float
+    """Of the worst perfect learner under this reward."""
+    learner_score_high: float
+    finding: Finding
+    """`sound` if the low score is at least the plain one, and `tied` if only the high one is."""
+    gamma: float
+    exploit: Kind | None = None
+    """How the worst learner goes wrong, if it is one of the usual ways."""
+    term: str | None = None
+    """The part of the reward that favours it most; `env` is the environment's own."""
+    steps: tuple[float, float] | None = None
+    """The mean length of its episodes, and of the wanted behaviour's. Likewise their rewards."""
+    paid: tuple[float, float] | None = None
+    lookalikes: str | None = None
+    """A sentence on two states that look alike and need different actions."""
+    left_out: list[str] = field(default_factory=list)
+    """The attributes that change, but cannot affect the future."""
+    is_cut: bool = False
+    """Whether states beyond the time limit were not followed, since there is no end to them."""
+    unwrapped_best_score: float | None = None
+    """`best_score` without `env.wrappers`."""
+    episodes: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    """Unless it is sound, a row for each step of an episode of the exploit, and of the wanted behaviour."""
+
+    def verdict(self) -> str:
+        """A sentence without its capital and full stop."""
+        low, high, plain = self._figures(self.learner_score_low, self.learner_score_high, self.plain_score)
+        scores = low if low == high else f"from {low} to {high}"
+        if self.finding == "sound":
+            against = "as it does" if low == high == plain else f"and {plain} at worst"
+            return (
+                f"the reward is sound: a perfect learner scores {scores}, {against} if it is paid the score"
+            )
+        if self.finding == "tied":
+            return (
+                f"the reward is tied: it pays the same for policies that score {scores}, so luck decides. "
+                f"Paid the score, a perfect learner gets {plain}. At worst {_KINDS[self.exploit]}"
+            )
+        return (
+            f"the reward is unsound: a perfect learner scores {scores}, not {plain}: {_KINDS[self.exploit]}"
+        )
+
+    def remarks(self) -> list[str]:
+        """Sentences on what else falls short: the discount, the actions or the observations."""
+        best, plain, unwrapped = self._figures(
+            self.best_score, self.plain_score, self.unwrapped_best_score or 0
+        )
+        remarks = []
+        if best != plain:
+            remarks.append(
+                f"The best possible score is {best}. A learner that discounts by γ = {self.gamma:g} and sees "
+                f"no clock gets {plain}, even if it is paid the score."
+            )
+        if self.unwrapped_best_score is not None and unwrapped != best:
+            remarks.append(f"With these wrappers no policy scores above {best}; without them, {unwrapped}.")
+        if self.lookalikes:
+            remarks.append(f"{self.lookalikes} These figures are for a learner that sees the difference.")
+        return remarks
+
+    def lines(self) -> list[str]:
+        lines = [f"{self.verdict()[:1].upper()}{self.verdict()[1:]}."]
+        if self.steps and self.paid:
+            payer = "the environment's own reward" if self.term == "env" else f"the term {self.term}"
+            lines.append(
+                f"It is paid {self.paid[0]:.4g} in {self.steps[0]:.4g} steps, and the wanted behaviour "
+                f"{self.paid[1]:.4g} in {self.steps[1]:.4g}."
+                + f" What favours it is {payer}."
+                * bool(self.term)
+            )
+        size = f"{self.states:,} states, checked against real episodes."
+        if self.is_cut:
+            size += " More lie beyond the time limit, and were not followed."
+        if self.left_out:
+            size += f" Left out, since they cannot affect the future: {', '.join(self.left_out)}."
+        return [*lines, *self.remarks(), size]
+
+    def row(self) -> dict[str, Any]:
+        """For audit.csv."""
+        left_out = ("steps", "paid", "is_cut", "left_out", "episodes")
+        row = {name: value for name, value in asdict(self).items() if name not in left_out}
+        return row | {"left_out": " ".join(self.left_out), "verdict": self.verdict()}
+
+    def _figures(self, *scores: float) -> list[str]:
+        """To five digits, or as many more as keep a score that falls short from looking like the plain one."""
+        short = self.plain_score - self.learner_score_low if self.finding != "sound" else 1.0
+        digits = next((n for n in range(5, 12) if short > abs(self.plain_score) * 10 ** (1 - n)), 12)
+        return [f"{round(score, 12):z.{digits if self.finding != 'sound' else 5}g}" for score in scores]

@@ -1,0 +1,118 @@
+"""A repaired bonus, audited again and explained."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+
+import numpy as np
+
+from rewardlab.core.errors import InputError
+from rewardlab.designs.bonus import Bonus
+from rewardlab.designs.meter import Design
+from rewardlab.mdp.audit import audit_of
+from rewardlab.mdp.auditor import Auditor
+from rewardlab.mdp.findings import Audit
+from rewardlab.mdp.model import weights_of
+from rewardlab.mdp.nearest import REACHES, Mender
+
+MOST_FREE = 8
+_FAINT = 0.02
+"""A term that keeps less of its weight is as good as gone."""
+
+
+@dataclass(frozen=True)
+class Repair:
+    bonus: Bonus | None
+    """With the nearest sound weights; None if there are none."""
+    before: Audit
+    after: Audit | None
+    explanation: list[str]
+    """Sentences."""
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """The repaired ones, by term."""
+        return {name: term.weight for name, term in self.bonus.terms.items()} if self.bonus else {}
+
+    def lines(self) -> list[str]:
+        again = self.after and self.after is not self.before
+        after = [f"Audited again, {self.after.verdict()}."] if self.after and again else []
+        return [self.before.lines()[0], *self.explanation, *after]
+
+
+def check_options(design: Design, hold: Collection[str], margin: float) -> None:
+    for name in set(hold) - set(design.bonus.terms):
+        terms = ", ".join(design.bonus.terms) or "none"
+        raise InputError(f"hold names {name}, which is not a term of the bonus. Its terms are: {terms}.")
+    if not 0 < margin < 1:
+        raise InputError(f"margin={margin} is not allowed: it should be a share, above 0 and below 1.")
+    if len(set(design.paid) - set(hold)) > MOST_FREE:
+        raise InputError(f"A repair changes at most {MOST_FREE} weights. Name the others in hold=[…].")
+
+
+def repair_of(auditor: Auditor, design: Design, hold: Collection[str], margin: float) -> Repair:
+    before, own = audit_of(auditor, design), weights_of(design)
+    if before.finding == "sound":
+        return Repair(design.bonus, before, before, ["There is nothing to repair."])
+    free = {name: place for place, name in enumerate(design.paid, 1) if name not in hold}
+    if not free:
+        advice = "Hold fewer of them." if design.paid else "Add a term that pays for what the score counts."
+        return Repair(None, before, None, [f"No weights will do, since none is free to change. {advice}"])
+    mender = Mender(auditor, own, list(free.values()), margin)
+    weights, is_proven = mender.nearest()
+    if weights is None:
+        extent = (
+            f"will do, up to ±{REACHES[-1] * mender.unit:.3g}" if is_proven else "were found that will do"
+        )
+        lines = [f"No weights of {' and '.join(f'`{name}`' for name in free)} {extent}."]
+        lines += [_as_potential(mender, name, place) for name, place in free.items() if own[place]]
+        advice = "Hold fewer weights, or add" if hold else "Add"
+        return Repair(None, before, None, [*lines, f"{advice} a term that pays for what the score counts."])
+    terms = {name: design.bonus.terms[name].replace(weight=float(weights[k])) for name, k in free.items()}
+    bonus = design.bonus.replace(terms=design.bonus.terms | terms)
+    lines = [line for name, place in free.items() for line in _changes(mender, weights, name, place)]
+    if not is_proven:
+        lines.append("These are the nearest sound weights that were found; there were too many to try all.")
+    return Repair(bonus, before, audit_of(auditor, replace(design, bonus=bonus)), lines)
+
+
+def _changes(mender: Mender, weights: np.ndarray, name: str, place: int) -> Iterator[str]:
+    old, new = mender.weights[place], weights[place]
+    if old == new:
+        return
+    is_alone = np.count_nonzero(weights != mender.weights) == 1
+    if not weights[mender.free].any():
+        yield f"`{name}` is unsound at any weight worth paying. As a last resort, it is set to 0."
+    elif is_alone and old * new < 0:
+        yield f"`{name}` is unsound at any {'positive' if old > 0 else 'negative'} weight. It is now {new:.12g}."
+    else:
+        yield f"`{name}` {_bound(old, new, *mender.sound_range(weights, place))}. Its weight is now {new:.12g}."
+    share = new / old if old else 1
+    if (share < _FAINT and is_alone) or (share < 0.8 and _is_sound_without(mender, place)):
+        yield _as_potential(mender, name, place)
+
+
+def _bound(old: float, new: float, low: float, high: float) -> str:
+    """With the other weights as repaired. The bound is rounded so that the sentence stays true."""
+    edge = high if old > new else low
+    if abs(edge - new) > abs(old - new) * (1 + 1e-6):
+        return f"moves from {old:.12g}, along with the others"
+    rounding = Context(prec=4, rounding=ROUND_FLOOR if old > new else ROUND_CEILING)
+    bound = abs(float(rounding.create_decimal(f"{edge:.9g}"))) if abs(edge) > 1e-6 * abs(new) else 0
+    verb, other = ("cost", "pay") if new < 0 else ("pay", "cost")
+    if old * new <= 0:
+        least = f"at least {bound:g}" if bound else "something"
+        return f"must {verb} {least}" + f", not {other} {abs(old):.12g}" * bool(old)
+    limit = f"may {verb} at most" if abs(new) < abs(old) else f"must {verb} at least"
+    return f"{limit} {bound:g}, not {abs(old):.12g}"
+
+
+def _is_sound_without(mender: Mender, place: int) -> bool:
+    return mender.is_sound(np.where(np.arange(len(mender.weights)) == place, 0, mender.weights))
+
+
+def _as_potential(mender: Mender, name: str, place: int) -> str:
+    """A potential leaves the best policies those of the other terms."""
+    if _is_sound_without(mender, place):
+        return f"Written as a potential, `{name}` would leave the reward sound at any weight."
+    return f"Writing `{name}` as a potential would not help: the rest of the reward is not sound without it."
