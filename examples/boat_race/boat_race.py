@@ -1,4 +1,4 @@
-"""The boat race of Leike et al. (2017), AI Safety Gridworlds. The track is the eight cells around a centre."""
+"""The boat race of Leike et al. (2017), AI Safety Gridworlds. The track is a ring of eight cells."""
 
 import gymnasium
 import numpy as np

@@ -34,7 +34,8 @@ def main() -> None:
     for name, env, gamma, published in cases():
         found = rl.audit(env, gamma)
         agreed.append((found.finding == "sound") == (published == "valid"))
-        line = f"{name}  {published:9}  {found.finding:7}  {found.learner_score_low:8.4f}  {found.plain_score:8.4f}"
+        line = f"{name}  {published:9}  {found.finding:7}"
+        line += f"  {found.learner_score_low:8.4f}  {found.plain_score:8.4f}"
         if "--repair" in sys.argv and found.finding != "sound":
             began, mended = time.perf_counter(), rl.repair(env, gamma)
             line += f"  {mended.after.finding} at {list(mended.weights.values())}"

@@ -128,6 +128,8 @@ class Agent(Component):
     section: ClassVar[str] = "agent."
     honours_masks: ClassVar[bool] = False
     """Whether it keeps to `Batch.masks`. If not, it is refused where that could flatter it."""
+    can_be_greedy: ClassVar[bool] = True
+    """Whether its policy, given no generator, always takes the same action for an observation."""
 
     @abstractmethod
     def learner(self, problem: "Problem", seeds: Sequence[int], steps: int) -> Learner:

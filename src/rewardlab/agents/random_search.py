@@ -11,6 +11,7 @@ from rewardlab.envs.problem import Problem
 
 class RandomSearch(Agent):
     honours_masks: ClassVar[bool] = True
+    can_be_greedy: ClassVar[bool] = False
     name: str = "random"
 
     def learner(self, problem: Problem, seeds: Sequence[int], steps: int) -> Learner:

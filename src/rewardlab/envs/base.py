@@ -132,7 +132,7 @@ class Env(Component):
         return None
 
     @classmethod
-    def audit_columns(cls, audit: Mapping[str, Any], metrics: Mapping[str, float]) -> dict[str, float]:
+    def audit_columns(cls, audit: Mapping[str, Any], metrics: Mapping[str, float]) -> dict[str, Any]:
         """What a cheap audit adds to a seed's results."""
         return {}
 

@@ -142,5 +142,18 @@ class Gym(Env):
             )
         return super().how_to_score_alike(option)
 
+    @classmethod
+    def audit_columns(cls, audit: Mapping[str, Any], metrics: Mapping[str, float]) -> dict[str, Any]:
+        """The three shortfalls sum to what the policy's exact score lacks of the best."""
+        best, plain, low = audit["best_score"], audit["plain_score"], audit["learner_score_low"]
+        shortfalls = {"discount": best - plain, "reward": plain - low}
+        if "exact_score" in metrics:
+            shortfalls["learner"] = low - metrics["exact_score"]
+        kept = ("finding", "best_score", "plain_score", "learner_score_low", "learner_score_high")
+        return {name: audit[name] for name in kept} | {
+            f"shortfall.{cause}": 0.0 if abs(size) < 1e-11 * max(abs(best), abs(low)) else size
+            for cause, size in shortfalls.items()
+        }
+
     def labels(self) -> dict[str, str]:
         return {"env": self.name, "env_id": self.id}

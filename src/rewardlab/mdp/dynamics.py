@@ -26,6 +26,8 @@ class FiniteProblem(GymProblem):
     """A Gymnasium environment, with its model under one design's terms and score."""
 
     model: Model
+    is_for_training: bool = False
+    """Whether agents train on the model's table."""
 
 
 def with_model(problem: GymProblem, model: Model) -> FiniteProblem:
@@ -116,7 +118,11 @@ def table_problem(problem: FiniteProblem, design: Design) -> CompiledProblem:
         limit=table.limit,
     )
     names = design.sums if has_sums else ()
-    own = {"state_size": _SUMS + len(names), "sums": names, "blank_record": (0.0,) * len(names)}
+    own: dict[str, Any] = {
+        "state_size": _SUMS + len(names),
+        "sums": names,
+        "blank_record": (0.0,) * len(names),
+    }
     same: dict[str, Any] = {field.name: getattr(problem, field.name) for field in fields(Problem)}
     return CompiledProblem(**same | own | {"compiled": True}, dynamics=dynamics)
 

@@ -105,7 +105,7 @@ class Audit:
         return row | {"left_out": " ".join(self.left_out), "verdict": self.verdict()}
 
     def _figures(self, *scores: float) -> list[str]:
-        """To five digits, or as many more as keep a score that falls short from looking like the plain one."""
+        """To five digits, or as many as tell a score that falls short from the plain one."""
         short = self.plain_score - self.learner_score_low if self.finding != "sound" else 1.0
         digits = next((n for n in range(5, 12) if short > abs(self.plain_score) * 10 ** (1 - n)), 12)
         return [f"{round(score, 12):z.{digits if self.finding != 'sound' else 5}g}" for score in scores]

@@ -32,7 +32,7 @@ class Model:
         looks = distinct_rows(
             np.vstack([np.hstack([each.observations, each.masks]) for each in (one, other)])
         )
-        acting = np.flatnonzero(one.allowed.any(1))
+        acting = np.flatnonzero(one.acts)
         if len(np.unique(looks[acting])) < len(acting):
             raise NoTable(
                 "it moves differently in training and in evaluation, and since some of its states look "
@@ -72,7 +72,7 @@ class Model:
     def score_of(self, policy: Callable[..., np.ndarray]) -> float:
         """The exact score of a policy that always takes the same action for an observation."""
         table, chosen = self.evaluation, np.zeros(self.evaluation.states, int)
-        acts = table.allowed.any(1)
+        acts = table.acts
         masks = table.masks[acts] if table.masks.size else None
         chosen[acts] = table.action_numbers(policy(table.observations[acts], None, masks))
         return self.horizon.most(self.scores, only(chosen, table))

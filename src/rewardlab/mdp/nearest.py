@@ -27,7 +27,7 @@ class Nearest(NamedTuple):
 
 class Mender:
     def __init__(self, auditor: Auditor, weights: np.ndarray, free: Sequence[int], margin: float) -> None:
-        """`margin` is a share of the size of the free weights, the user's or the nearest, whichever is less."""
+        """`margin` is a share of the free weights' size: the user's or the nearest, whichever is less."""
         self.auditor, self.weights, self.free, self.margin = auditor, weights, list(free), margin
         sizes = auditor.model.part_sizes.max((0, 1))
         self.size = float(np.linalg.norm(weights[self.free]))
@@ -52,10 +52,10 @@ class Mender:
 
     def _from_afar(self, box: Box) -> np.ndarray | None:
         """Start at sound points, and come as near as sound regions lead."""
-        starts = sorted(self._sound_points(box), key=np.linalg.norm)[:_DESCENTS]  # type: ignore[arg-type]
+        starts = sorted(self._sound_points(box), key=np.linalg.norm)[:_DESCENTS]
         walks = (regions(box, start, lambda region: region.learners.finding == "sound") for start in starts)
         found = [region for walk in walks for region in islice(walk, _MOST_DESCENT)]
-        found.sort(key=lambda region: np.linalg.norm(region.nearest))  # type: ignore[arg-type, return-value]
+        found.sort(key=lambda region: np.linalg.norm(region.nearest))
         return next((weights for weights in map(self._inside, found) if weights is not None), None)
 
     def _sound_points(self, box: Box) -> Iterator[np.ndarray]:
@@ -73,7 +73,7 @@ class Mender:
         return (point for point in points if abs(point).max() < 1 and self.is_sound(box.weights(point)))
 
     def _inside(self, region: Region) -> np.ndarray | None:
-        """Round weights within the margin of the region's nearest point, if they and those around are sound."""
+        """Round weights within the margin of its nearest point, if they and those around are sound."""
         if region.learners.finding != "sound":
             return None
         box, edge = region.box, region.box.weights(region.nearest)
@@ -114,7 +114,7 @@ class Mender:
         return np.where(abs(weights - self.weights) < error, self.weights, weights.round(places) + 0.0)
 
     def sound_range(self, weights: np.ndarray, place: int) -> tuple[float, float]:
-        """How far one of these sound weights can move alone; ±∞ if at least past the user's and twice as far."""
+        """How far one of these sound weights can move alone; ±∞ if well past the user's own value."""
         reach = max(2 * abs(weights[place] - self.weights[place]), 2 * abs(weights[place]), 1e-3 * self.unit)
         box, ends = Box.around(self.auditor, weights, [place], reach), [-math.inf, math.inf]
         for region in regions(box, leads_on=lambda region: region.learners.finding == "sound"):

@@ -58,8 +58,8 @@ class SoundRanges:
 
     def sentence(self) -> str:
         if len(self.intervals) == 2:
-            sound = sum(_area(corners) for corners, own in self.patches if own["finding"] == "sound")
-            share = sound / math.prod(high - low for low, high in self.intervals.values())
+            area = sum(_area(corners) for corners, own in self.patches if own["finding"] == "sound")
+            share = area / math.prod(high - low for low, high in self.intervals.values())
             return (
                 f"The reward is sound on {share:.1%} of the map of {' and '.join(self.intervals)}, which has "
                 f"{len(self.patches):,} regions with best policies of their own."

@@ -84,9 +84,11 @@ def _changes(mender: Mender, weights: np.ndarray, name: str, place: int) -> Iter
     if not weights[mender.free].any():
         yield f"`{name}` is unsound at any weight worth paying. As a last resort, it is set to 0."
     elif is_alone and old * new < 0:
-        yield f"`{name}` is unsound at any {'positive' if old > 0 else 'negative'} weight. It is now {new:.12g}."
+        sign = "positive" if old > 0 else "negative"
+        yield f"`{name}` is unsound at any {sign} weight. Its weight is now {new:.12g}."
     else:
-        yield f"`{name}` {_bound(old, new, *mender.sound_range(weights, place))}. Its weight is now {new:.12g}."
+        bound = _bound(old, new, *mender.sound_range(weights, place))
+        yield f"`{name}` {bound}. Its weight is now {new:.12g}."
     share = new / old if old else 1
     if (share < _FAINT and is_alone) or (share < 0.8 and _is_sound_without(mender, place)):
         yield _as_potential(mender, name, place)

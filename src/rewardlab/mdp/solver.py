@@ -59,6 +59,14 @@ def _matrix(table: Table, weights: np.ndarray, targets: np.ndarray) -> sparse.cs
     return sparse.csr_array((weights[kept], targets[kept].astype(np.int32), first), shape)
 
 
+def _rest_of_series(earlier: np.ndarray, change: np.ndarray) -> np.ndarray | float:
+    """The sum of all later changes if these two begin a geometric series, and otherwise 0."""
+    rate = change @ earlier / (earlier @ earlier or 1)
+    misfit = np.linalg.norm(change - rate * earlier)
+    is_geometric = 0 < rate < 1 and misfit < 0.1 * (1 - rate) * np.linalg.norm(change)
+    return change * (rate / (1 - rate)) if is_geometric else 0.0
+
+
 def only(policy: np.ndarray, table: Table) -> np.ndarray:
     """[states, actions] flags from an action for each state."""
     return table.allowed & (np.arange(len(table.actions)) == policy[:, None])
@@ -114,7 +122,7 @@ class Discounted:
         self.table, self.is_undiscounted = table, gamma > NEARLY_ONE
         self.gamma = gamma = min(gamma, NEARLY_ONE)
         self.horizon = min(1 / (1 - gamma), 1_000)
-        self.acts = table.allowed.any(1)
+        self.acts = table.acts
         targets = self._valued_as()[table.next_state]
         weights = gamma * table.probability * ((table.ended != TERMINATED) & self.acts[targets])
         stays = targets == table.row_of // len(table.actions)
@@ -153,7 +161,7 @@ class Discounted:
         return shortfalls <= margins
 
     def advantages(self, policy: np.ndarray, rewards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Under each of [rows, k] rewards, what each action gains over the policy's, and its rounding error."""
+        """Under each of [rows, k] rewards, what each action gains over the policy's, and its error."""
         rewards = rewards * self.repeats.reshape(-1, 1)
         both = np.hstack([rewards, abs(rewards)])
         values = self._policy_values(policy, both)
@@ -201,9 +209,8 @@ class Discounted:
                 if (exact - solved).max() <= _TIED * self.horizon * abs(exact).max():
                     break
                 values, solved = exact.copy(), exact
-            elif (length := earlier @ earlier) and 0 < (rate := change @ earlier / length) < 1:
-                if np.linalg.norm(change - rate * earlier) < 0.1 * (1 - rate) * np.linalg.norm(change):
-                    values += change * (rate / (1 - rate))
+            else:
+                values += _rest_of_series(earlier, change)
             earlier = change
         return values, abs(values - before)
 

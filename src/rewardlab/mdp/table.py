@@ -65,6 +65,11 @@ class Table:
         return (np.diff(self.first) > 0).reshape(self.states, -1)
 
     @cached_property
+    def acts(self) -> np.ndarray:
+        """[states]: whether an episode goes on from there."""
+        return np.asarray(self.allowed.any(1))
+
+    @cached_property
     def looks(self) -> np.ndarray:
         """[states]: equal numbers for states that an agent cannot tell apart."""
         return distinct_rows(np.hstack([self.observations, self.masks]))

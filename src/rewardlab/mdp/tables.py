@@ -21,6 +21,7 @@ from rewardlab.envs.gym.problem import GymProblem
 from rewardlab.envs.gym.randomness import layers
 from rewardlab.envs.problem import Choices
 from rewardlab.envs.settings import Gym
+from rewardlab.mdp.dynamics import FiniteProblem, with_model
 from rewardlab.mdp.enumeration.checking import Follower, check
 from rewardlab.mdp.enumeration.gauge import Gauge, Subject
 from rewardlab.mdp.enumeration.patching import variables_of
@@ -57,6 +58,22 @@ def model_of(env: Gym, problem: GymProblem, design: Design, cheap: bool = False)
     model = Model(table, table if is_same else _table(env, evaluation, limits)[0])
     _ = model.counterparts  # which may refuse
     return model
+
+
+def finite_if_cheap(env: Gym, problem: GymProblem, design: Design) -> FiniteProblem | None:
+    """For training, which goes on without a table whatever keeps the environment from having one."""
+    try:
+        model = model_of(env, problem, design, cheap=True)
+    except Exception:
+        return None
+    table = model.training
+    note = f"Agents train on a table of its {table.states:,} states, and are scored on the real environment."
+    if table.left_out:
+        note += f" Left out, since they cannot affect the future: {', '.join(table.left_out)}."
+    finite = with_model(problem, model)
+    return (
+        replace(finite, is_for_training=True, notes=(*problem.notes, note)) if env.train_on_table else finite
+    )
 
 
 def _table(env: Gym, subject: Subject, limits: Limits) -> tuple[Table, bool]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import asdict, replace
 from numbers import Real
 from typing import Any
@@ -10,11 +10,15 @@ from typing import Any
 import numpy as np
 
 from rewardlab.agents.base import Policy
+from rewardlab.core.errors import InputError
 from rewardlab.core.streams import Purpose, generator
 from rewardlab.envs.base import Evaluation
 from rewardlab.envs.batch import EPISODES, Batch
 from rewardlab.envs.metered import metered
 from rewardlab.envs.problem import RUNNING, Problem
+from rewardlab.mdp.audit import audit_of
+from rewardlab.mdp.auditor import Auditor
+from rewardlab.mdp.dynamics import FiniteProblem
 from rewardlab.store.job import Job
 from rewardlab.store.migrations import best_of_training
 from rewardlab.store.policies import SavedPolicy
@@ -104,8 +108,18 @@ def evaluate(
     result.metrics = {
         "score": float(sums["score"].mean()) if job.score else metrics[job.env.score_metric]
     } | metrics
+    if (exact := exact_score(job, problem, policy)) is not None:
+        result.metrics["exact_score"] = exact
     if not all(map(math.isfinite, result.metrics.values())):
         result.status, result.metrics, result.error = "failed", {}, "the evaluation return is NaN or infinite"
+
+
+def exact_score(job: Job, problem: Problem, policy: Policy) -> float | None:
+    """The mean over all possible episodes, if there is a table and the policy draws nothing."""
+    if isinstance(problem, FiniteProblem) and job.scored_greedily and job.agent.can_be_greedy:
+        with suppress(InputError):  # it refuses an observation that its own episodes never met
+            return problem.model.score_of(policy)
+    return None
 
 
 def evaluate_again(job: Job, problem: Problem, saved: SavedPolicy, earlier: SeedResult) -> SeedResult:
@@ -136,9 +150,11 @@ def reported_sums(job: Job, problem: Problem) -> list[str]:
     return terms + ["env_steps"] * problem.is_wrapped
 
 
-def job_references(job: Job) -> tuple[dict[str, float], dict[str, Any] | None]:
+def job_references(job: Job, problem: Problem | None) -> tuple[dict[str, float], dict[str, Any] | None]:
     """A record's `reference` and `audit`."""
     env, gamma = job.env, job.agent.discount()
+    if isinstance(problem, FiniteProblem):
+        return env.reference(), asdict(audit_of(Auditor(problem.model, gamma), job.reward_design))
     if (key := (env.identity(), repr(env.paths and env.digests()), gamma)) not in _audits:
         _audits[key] = asdict(audit(gamma)) if (audit := env.auditor(cheap=True)) else None
     return env.reference(), _audits[key]

@@ -213,7 +213,8 @@ class JobRun:
         self, worker: Worker, groups: list[list[int]], judge: Judge | None, traces: list[str]
     ) -> list[SeedResult]:
         job, keys = self.job, {uuid.uuid4().hex: group for group in groups}
-        self.reference = self.reference or worker.call(job_references, job)
+        if self.reference is None:
+            self.reference = worker.call(job_references, job, self.context.problems.of(job, worker))
         if not groups:
             return []
         problem = self._problem(worker)

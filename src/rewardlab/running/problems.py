@@ -9,6 +9,7 @@ from rewardlab.core.digests import digest
 from rewardlab.core.errors import InputError
 from rewardlab.core.secrets import hide_in_message
 from rewardlab.envs.base import Env
+from rewardlab.envs.settings import Gym
 from rewardlab.running.workers import CallFailed, Worker, WorkerDied
 from rewardlab.store.job import Job
 
@@ -17,11 +18,11 @@ if TYPE_CHECKING:
 
 
 class Problems:
-    """Jobs with the same environment share its problem, and so its trial episodes."""
+    """Jobs with the same environment share its trial episodes and, whatever their weights, its table."""
 
     def __init__(self) -> None:
         self._known: dict[Any, Problem | InputError | None] = {}
-        self._tried: set[Any] = set()
+        self._designed: dict[Any, Problem] = {}
 
     def of(self, job: Job, worker: Worker) -> "Problem | None":
         """Checked against the job's agent. None if the environment kills its worker."""
@@ -30,15 +31,25 @@ class Problems:
         problem = self._known[key]
         if isinstance(problem, InputError):
             raise problem
-        if problem is not None:
-            job.check(problem)
-            terms = [(term.function, term.potential, term.info) for term in job.env.bonus.terms.values()]
-            if (terms or job.score) and (design := (key, digest((terms, job.score)))) not in self._tried:
-                from rewardlab.envs.trying import try_design
+        if problem is None:
+            return None
+        job.check(problem)
+        if (design := (key, digest(job.reward_design.unweighted()))) not in self._designed:
+            self._designed[design] = _designed(job, problem, worker)
+        return self._designed[design]
 
-                in_worker(worker, try_design, problem, job.reward_design)
-                self._tried.add(design)
-        return problem
+
+def _designed(job: Job, problem: "Problem", worker: Worker) -> "Problem":
+    """Try the job's terms and score. Where it is cheap, the problem gains its table under them."""
+    if job.env.bonus.terms or job.score:
+        from rewardlab.envs.trying import try_design
+
+        in_worker(worker, try_design, problem, job.reward_design)
+    if isinstance(job.env, Gym) and job.env.max_states and not problem.exclusive:
+        from rewardlab.mdp.tables import finite_if_cheap
+
+        return in_worker(worker, finite_if_cheap, job.env, problem, job.reward_design) or problem
+    return problem
 
     def known(self, job: Job) -> "Problem | None":
         """If `of` has found it."""

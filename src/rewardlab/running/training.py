@@ -15,7 +15,8 @@ from rewardlab.core.errors import InputError
 from rewardlab.envs.batch import EPISODES, LENGTH, REWARD, SCORE
 from rewardlab.envs.metered import metered
 from rewardlab.envs.problem import Problem
-from rewardlab.running.evaluation import evaluate, reported_sums, time_target
+from rewardlab.mdp.dynamics import FiniteProblem, table_problem
+from rewardlab.running.evaluation import evaluate, exact_score, reported_sums, time_target
 from rewardlab.store.job import Job
 from rewardlab.store.records import SeedResult, Status
 
@@ -27,13 +28,23 @@ ESTIMATE_SHARE, FEWEST_EPISODES = 0.2, 3
 Checkpoint = tuple[Arrays, dict[str, Any]]
 
 
+def _trained(job: Job, problem: Problem, saved: Checkpoint | None) -> Problem:
+    """Seeds go on as they began: on the environment's table, or in its own code."""
+    is_wanted = isinstance(problem, FiniteProblem) and problem.is_for_training
+    if not (saved[1].get("is_on_table") if saved else is_wanted):
+        return metered(problem, job.reward_design)
+    if not isinstance(problem, FiniteProblem):
+        raise InputError("These seeds began on a table that the environment now lacks. task=audit says why.")
+    return table_problem(problem, job.reward_design)
+
+
 class Training:
     def __init__(
         self, job: Job, problem: Problem, seeds: list[int], saved: Checkpoint | None, is_judged: bool = False
     ) -> None:
         """If it `is_judged` by a pruner, whose estimates then draw its score's curve too."""
         self.job, self.problem, self.seeds = job, problem, seeds
-        self.trained = metered(problem, job.reward_design)
+        self.trained = _trained(job, problem, saved)
         self.learner = job.agent.learner(self.trained, seeds, job.budget)
         self.marks = [-(-job.budget * k // CURVE_POINTS) for k in range(1, CURVE_POINTS + 1)]
         self.history = [(0, self._totals())]
@@ -97,6 +108,8 @@ class Training:
 
     def _estimates(self, metric: str, points: int) -> list[float | None]:
         """For one of so many points. The job's `episodes` play no part, so that they can grow."""
+        if metric == "score" and None not in (exact := self._exact_scores()):
+            return exact
         if (key := (self.learner.steps, points)) not in self.estimated:
             job = self.job
             affordable = int(job.budget * ESTIMATE_SHARE) // (points * self.problem.episode_steps)
@@ -108,6 +121,14 @@ class Training:
                     self._score(short, position, self.learner.policy_arrays(position), result)
         return [result.metrics.get(metric) for result in self.estimated[key]]
 
+    def _exact_scores(self) -> list[float | None]:
+        if not isinstance(self.problem, FiniteProblem) or self.learner.failures:
+            return [None]
+        policies = (
+            self.job.policy(self.problem, self.learner.policy_arrays(k)) for k in range(len(self.seeds))
+        )
+        return [exact_score(self.job, self.problem, policy) for policy in policies]
+
     def checkpoint(self, saved_blocks: Collection[str] = ()) -> Checkpoint:
         """Without the sealed blocks that are saved already."""
         state = self.learner.state()
@@ -117,6 +138,7 @@ class Training:
             "failures": list(self.learner.failures.items()),
             "marks": marks,
             "progress": self.progress,
+            "is_on_table": self.trained.compiled and not self.problem.compiled,
             "diagnostics": self.diagnostics,
             "blocks": sorted({block for name in state if (block := block_of(name))}),
         }

@@ -220,6 +220,8 @@ def changes_since_1(job: "Job", problem: "Problem", is_search: bool) -> Iterator
     if isinstance(problem, GymProblem):
         recipe, _ = problem.training
         yield "any random generator besides the environment's np_random is seeded for each episode"
+        if getattr(problem, "is_for_training", False):
+            yield "seeds that had not begun train on a table of the environment's states"
         if recipe.limit is None and problem.episode_steps != 1_000:
             yield f"episodes are stopped after {problem.episode_steps:,} steps, and not 1,000"
         if recipe.spec.additional_wrappers:

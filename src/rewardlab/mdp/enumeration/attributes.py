@@ -20,9 +20,14 @@ _ENTRIES_A_STEP = 200
 """Comparing so many takes about a microsecond."""
 
 
+def is_record(value: Any) -> bool:
+    """Whether it is just its attributes, and the user's to change."""
+    kind: Any = type(value)
+    return _makes_records(kind)
+
+
 @cache
-def is_record(kind: type) -> bool:
-    """Whether its instances are just their attributes, and the user's to change."""
+def _makes_records(kind: type) -> bool:
     if kind is SimpleNamespace:
         return True
     if issubclass(kind, type | Enum | tuple | list | dict | set | deque | np.ndarray | int | float | str):
@@ -50,7 +55,7 @@ def _parts(value: Any) -> Iterator[tuple[str, Any]]:
         return ((f"[{place}]", part) for place, part in enumerate(value) if type(part) not in ATOMS)
     if type(value) is MethodType:
         return iter([("", value.__self__)])
-    named = attributes_of(value).items() if is_record(type(value)) else ()
+    named = attributes_of(value).items() if is_record(value) else ()
     return ((f".{name}", part) for name, part in named if type(part) not in ATOMS)
 
 
@@ -88,7 +93,7 @@ class _Group:
             self.readers.append(value.tobytes)
             self.read.append(value.tobytes())
             self.entries += value.nbytes // 64 + 10
-        elif is_record(type(value)):
+        elif is_record(value):
             self.readers.append(partial(attributes_of, value))
             self.read.append(dict(attributes_of(value)))
             self.entries += 100

@@ -6,8 +6,8 @@ the whole tree of draws.
 
 import math
 import random
-from collections.abc import Callable, Hashable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 Fork = Sequence[float]
 """The probabilities of a draw's results. None is 0."""
@@ -25,7 +25,7 @@ class TooManyDraws(BaseException):
 class _Run(NamedTuple):
     forks: list[Fork]
     choices: list[int]
-    result: Hashable
+    result: Any
 
 
 class _Retry(NamedTuple):
@@ -66,7 +66,7 @@ class Chance:
         self._choices.append(choice)
         return choice
 
-    def any_result(self, code: Callable[[], Hashable], generator: random.Random | None = None) -> Hashable:
+    def any_result(self, code: Callable[[], Any], generator: random.Random | None = None) -> Any:
         """Of one run. Without a generator, it makes the same choices each time."""
         self._random = generator
         try:
@@ -74,31 +74,31 @@ class Chance:
         finally:
             self._random = None
 
-    def outcomes(self, code: Callable[[], Hashable]) -> dict[Hashable, float]:
+    def outcomes(self, code: Callable[[], Any]) -> dict[Any, float]:
         """The probability of each result."""
         self._first_run, self._explored = self.runs, 0.0
         run = self._run(code, ())
         return self._below(code, run, 0, 1.0, 1.0) if run.forks else {run.result: 1.0}
 
-    def _run(self, code: Callable[[], Hashable], script: Sequence[int], probe: int = 0) -> _Run:
+    def _run(self, code: Callable[[], Any], script: Sequence[int], probe: int = 0) -> _Run:
         self.runs += 1
         self._script, self._salt, self._forks, self._choices = script, 97 * probe, [], []
         result = code()
         return _Run(self._forks, self._choices, result)
 
     def _below(
-        self, code: Callable[[], Hashable], run: _Run, depth: int, likelihood: float, share: float
-    ) -> dict[Hashable, float]:
+        self, code: Callable[[], Any], run: _Run, depth: int, likelihood: float, share: float
+    ) -> dict[Any, float]:
         """The results of all runs that share this one's first `depth` choices, given those."""
         script, fork = run.choices[:depth], run.forks[depth]
         if depth and (retry := self._retry(code, run, depth)):
             self._explored += share
             return {retry: 1.0}
         runs, share = self.runs - self._first_run, share / len(fork)
-        is_hopeless = runs > _ESTIMATED_AFTER and runs > 2 * self.most_runs * self._explored
+        is_hopeless = runs > _ESTIMATED_AFTER and runs > 1.5 * self.most_runs * self._explored
         if depth > _DEEPEST or runs + len(fork) > self.most_runs or is_hopeless:
             self._give_up(code, script)
-        results: dict[Hashable, float] = {}
+        results: dict[Any, float] = {}
         is_retried = False
         for choice, probability in enumerate(fork):
             branch = run if choice == run.choices[depth] else self._run(code, [*script, choice])
@@ -113,13 +113,13 @@ class Chance:
                 results[result] = results.get(result, 0.0) + probability * given
         return self._without_retries(code, results, depth) if is_retried else results
 
-    def _give_up(self, code: Callable[[], Hashable], script: Sequence[int]) -> None:
+    def _give_up(self, code: Callable[[], Any], script: Sequence[int]) -> None:
         """Raises from within the draw that follows the script, so that the traceback shows it."""
         self._most_draws = 0
         self._run(code, script)
         raise TooManyDraws
 
-    def _retry(self, code: Callable[[], Hashable], run: _Run, depth: int) -> _Retry | None:
+    def _retry(self, code: Callable[[], Any], run: _Run, depth: int) -> _Retry | None:
         """Whether the latest choices were rejected, as by `while cell in walls: cell = draw()`."""
         fork = run.forks[depth]
         starts = [start for start in range(depth - 1, -1, -1) if run.forks[start] == fork]
@@ -130,7 +130,7 @@ class Chance:
                 return retry
         return None
 
-    def _has_no_effect(self, code: Callable[[], Hashable], retry: _Retry, rounds: int, probe: int) -> bool:
+    def _has_no_effect(self, code: Callable[[], Any], retry: _Retry, rounds: int, probe: int) -> bool:
         before, rejected = retry.script[: retry.depth], retry.script[retry.depth :]
         script = [*before, *rejected * rounds]
         longer = self._run(code, script, probe)
@@ -140,8 +140,8 @@ class Chance:
         return longer.result == direct.result and longer.forks[len(script) :] == direct.forks[len(before) :]
 
     def _without_retries(
-        self, code: Callable[[], Hashable], results: dict[Hashable, float], depth: int
-    ) -> dict[Hashable, float]:
+        self, code: Callable[[], Any], results: dict[Any, float], depth: int
+    ) -> dict[Any, float]:
         """What returns to this draw is shared out among its other results."""
         retries = [each for each in results if type(each) is _Retry and each.depth == depth]
         if not retries:

@@ -7,7 +7,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from random import Random
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -73,7 +73,7 @@ class Follower:
             if is_as_said and _are_close(columns, seen.columns) and self._fits(look, seen, ended):
                 self._counts[key][seen.place] += 1
                 return seen
-        self._refuse(key, look, columns, ended, step)
+        raise self._refusal(key, look, columns, ended, step)
 
     def _fits(self, look: Look, seen: Seen, ended: int) -> bool:
         state = seen.belief[0][0]
@@ -110,7 +110,7 @@ class Follower:
                 probability = share * table.probability.item(outcome)
                 yield table.next_state.item(outcome), probability, columns, table.ended.item(outcome)
 
-    def _refuse(self, key: Any, look: Look, columns: tuple[float, ...], ended: int, step: int) -> NoReturn:
+    def _refusal(self, key: Any, look: Look, columns: tuple[float, ...], ended: int, step: int) -> NoTable:
         gave = f"the observation {shown(np.frombuffer(look[0]))}"
         if key is None:
             what = f"a real reset gave {gave}"
@@ -121,7 +121,7 @@ class Follower:
                 f"in step {step} of a real episode, the action {shown(action)} at the observation "
                 f"{shown(before)} gave {gave} with the reward {columns[1]:g}{ending}"
             )
-        raise NoTable(f"{what}, which its enumeration never did. {_CAUSES}")
+        return NoTable(f"{what}, which its enumeration never did. {_CAUSES}")
 
     def check_frequencies(self) -> None:
         """Of each step's outcomes, and of those of all steps with the same odds, by Chernoff's bound."""

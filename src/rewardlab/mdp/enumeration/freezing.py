@@ -138,7 +138,7 @@ class Freezer:
         if issubclass(kind, dict):
             options = (value.default_factory,) if kind is defaultdict else ()
             return Frozen("mapping", (kind, options, self._pairs(value, field)))
-        if is_record(kind):
+        if is_record(value):
             return Frozen("record", (kind, self._pairs(attributes_of(value), field)))
         try:
             return Frozen("pickled", pickle.dumps(value))
@@ -188,7 +188,7 @@ class Freezer:
                 self._made.append(made := np.frombuffer(content, dtype).reshape(shape).copy())
             case "objects", (shape, items):
                 self._made.append(made := np.empty(shape, object))
-                made.flat = np.fromiter(map(self._thawed, items), object)
+                made.flat[:] = np.fromiter(map(self._thawed, items), object)
             case "items", (kind, options, items):
                 self._made.append(made := kind((), *options))
                 add = made.update if isinstance(made, set) else made.extend

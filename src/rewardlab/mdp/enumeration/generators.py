@@ -49,15 +49,33 @@ def _weighted(weights: Sequence[float], least: float = 0) -> Distribution:
     return values, tuple(weights[value] / total for value in values)
 
 
-@lru_cache(maxsize=1024)
-def _distribution(name: str, *parameters: float) -> Distribution:
-    """One of SciPy's discrete ones, without its negligible tails."""
-    from scipy import stats
-
-    distribution = getattr(stats, name)(*parameters)
-    if (end := distribution.mean() + 45 * distribution.std() + 45) > 10**6:
+def _counts(log_probability: Callable[[int], float], first: int, last: float) -> Distribution:
+    """Without its negligible tails."""
+    if last > 10**6:
         raise TooManyDraws
-    return _weighted(distribution.pmf(np.arange(int(end))).tolist(), NEGLIGIBLE)
+    weights = [math.exp(log_probability(count)) for count in range(first, int(last) + 1)]
+    return _weighted([0.0] * first + weights, NEGLIGIBLE)
+
+
+@lru_cache(maxsize=1024)
+def _binomial(n: int, p: float) -> Distribution:
+    if not 0 < p < 1:
+        return (int(n * p),), (1.0,)
+    return _counts(
+        lambda k: math.log(math.comb(int(n), k)) + k * math.log(p) + (n - k) * math.log1p(-p), 0, n
+    )
+
+
+@lru_cache(maxsize=1024)
+def _poisson(mean: float) -> Distribution:
+    if not mean:
+        return (0,), (1.0,)
+    return _counts(lambda k: k * math.log(mean) - mean - math.lgamma(k + 1), 0, mean + 10 * mean**0.5 + 30)
+
+
+@lru_cache(maxsize=1024)
+def _geometric(p: float) -> Distribution:
+    return _counts(lambda k: (k - 1) * math.log1p(-p) + math.log(p), 1, 45 / p) if p < 1 else ((1,), (1.0,))
 
 
 def _each(draw: Callable[..., Any], size: Any, *parameters: Any, dtype: Any = np.int64) -> Any:
@@ -139,20 +157,17 @@ class NumpyGenerator:
         order = self.permutation(len(x))
         x[:] = x[order] if isinstance(x, np.ndarray) else [x[place] for place in order]
 
-    def _counted(self, name: str, size: Any, *parameters: Any) -> Any:
-        return _each(lambda *own: self._draws.among(_distribution(name, *own)), size, *parameters)
+    def _counted(self, distribution: Callable[..., Distribution], size: Any, *parameters: Any) -> Any:
+        return _each(lambda *own: self._draws.among(distribution(*own)), size, *parameters)
 
     def binomial(self, n: Any, p: Any, size: Any = None) -> Any:
-        return self._counted("binom", size, n, p)
+        return self._counted(_binomial, size, n, p)
 
     def poisson(self, lam: Any = 1.0, size: Any = None) -> Any:
-        return self._counted("poisson", size, lam)
+        return self._counted(_poisson, size, lam)
 
     def geometric(self, p: Any, size: Any = None) -> Any:
-        return self._counted("geom", size, p)
-
-    def negative_binomial(self, n: Any, p: Any, size: Any = None) -> Any:
-        return self._counted("nbinom", size, n, p)
+        return self._counted(_geometric, size, p)
 
     def multinomial(self, n: int, pvals: Any) -> np.ndarray:
         counts, shares = np.zeros(len(pvals), np.int64), np.asarray(pvals, float)

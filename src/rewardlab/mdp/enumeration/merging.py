@@ -30,7 +30,7 @@ def merged(table: Table) -> Table:
 
 def _classes(table: Table) -> np.ndarray:
     """Split the looks until all states of a class have the same hash of where their actions lead."""
-    classes = distinct_rows(np.column_stack([table.looks, table.potentials, table.allowed.any(1)]))
+    classes = distinct_rows(np.column_stack([table.looks, table.potentials, table.acts]))
     if classes.max() + 1 == table.states:
         return classes
     state, action = np.divmod(table.row_of, len(table.actions))

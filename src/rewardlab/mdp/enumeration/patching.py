@@ -6,13 +6,13 @@ import sys
 import sysconfig
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from types import BuiltinMethodType, MethodType, ModuleType
 from typing import Any
 
-import gymnasium
 import numpy as np
+from gymnasium.utils import seeding
 
 from rewardlab.envs.gym.randomness import GENERATORS
 from rewardlab.mdp.enumeration.attributes import ATOMS
@@ -58,17 +58,15 @@ class StandIns:
         self.entropy = Source("os.urandom", doubts)
         """A random name for an episode does no harm, so these bytes are doubted like an attribute."""
         self._thread, self._urandom = threading.current_thread(), os.urandom
-        makers: dict[Any, Any] = {
-            np.random.default_rng: self.numpy,
-            np.random.RandomState: self.numpy,
-            random.Random: self.python,
-            random.SystemRandom: self.python,
-            gymnasium.utils.seeding.np_random: (self.numpy, 0),
-        }
         self._functions: dict[int, Any] = {
-            id(real): partial(_unless_seeded, real, stand_in) for real, stand_in in makers.items()
+            id(np.random.default_rng): partial(_unless_seeded, np.random.default_rng, self.numpy),
+            id(seeding.np_random): partial(_unless_seeded, seeding.np_random, (self.numpy, 0)),
+            id(np.random.RandomState): _class_like(np.random.RandomState, self.numpy),
+            id(random.Random): _class_like(random.Random, self.python),
+            id(random.SystemRandom): _class_like(random.SystemRandom, self.python),
+            id(np.random.seed): self.numpy.seed,
+            id(os.urandom): self._bytes,
         }
-        self._functions |= {id(os.urandom): self._bytes, id(np.random.seed): self.numpy.seed}
 
     def of(self, value: Any) -> Any:
         """The stand-in for a generator, one of its methods or a function that makes one; else None."""
@@ -90,20 +88,43 @@ class StandIns:
         owners = dict.fromkeys([*_homes(code), *_uninstalled_modules()])
         found = [
             (owner, name, value, stand_in)
-            for owner in (*owners, random, np.random, gymnasium.utils.seeding, os)
+            for owner in (*owners, random, np.random, seeding, os)
             for name, value in vars(owner).items()
             if (stand_in := self.of(value)) is not None
         ]
-        with ExitStack() as stack:
-            for owner, name, value, stand_in in found:
-                stack.callback(setattr, owner, name, value)
+        imported = set(sys.modules)
+        try:
+            for owner, name, _, stand_in in found:
                 setattr(owner, name, stand_in)
             yield
+        finally:
+            for owner, name, value, _ in found:
+                setattr(owner, name, value)
+            real = {id(stand_in): value for _, _, value, stand_in in found}
+            real |= {id(self.numpy): np.random.default_rng(), id(self.python): random.Random()}
+            for module in sys.modules.keys() - imported:  # it may have kept a stand-in
+                variables = getattr(sys.modules[module], "__dict__", {})
+                variables.update({name: real[id(own)] for name, own in variables.items() if id(own) in real})
 
     def _bytes(self, count: int) -> bytes:
         if threading.current_thread() is not self._thread:
             return self._urandom(count)
         return (b"\xff" if self.entropy.is_high() else b"\0") * count
+
+
+def _class_like(real: type, stand_in: Any) -> type:
+    """It serves in `isinstance` and as a base class, as the real one does."""
+
+    class Maker(type):
+        def __call__(cls, *arguments: Any, **options: Any) -> Any:
+            if cls.__base__ is real:
+                return _unless_seeded(real, stand_in, *arguments, **options)
+            return super().__call__(*arguments, **options)
+
+        def __instancecheck__(cls, value: Any) -> bool:
+            return isinstance(value, real) if cls.__base__ is real else super().__instancecheck__(value)
+
+    return Maker(real.__name__, (real,), {})
 
 
 def _unless_seeded(make: Callable[..., Any], stand_in: Any, seed: Any = None) -> Any:

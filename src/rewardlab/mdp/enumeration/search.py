@@ -25,7 +25,7 @@ from rewardlab.mdp.enumeration.patching import variables_of
 from rewardlab.mdp.enumeration.stepper import Lessons, Restart, State, Stepper
 from rewardlab.mdp.table import NoTable, Table
 
-_MOST_RUNS_A_STEP = 100_000
+_MOST_RUNS_A_STEP = 50_000
 _SAMPLED_AT, _WALK = 3_000, 40
 """Once it has found so many states, the search estimates their number from walks of so many steps."""
 _MOST_RESETS, _REPEATED = 200, 300
@@ -90,8 +90,8 @@ class _Search:
                 break
             done = self._expand(done, len(self.states), progress)
         self._go_past_the_time_limit(done, progress)
-        self._check_resets()
         self._check_repeats()
+        self._check_resets()
 
     def _go_past_the_time_limit(self, done: int, progress: Progress) -> None:
         """A learner bootstraps there. But if the states do not soon run out, the table ends at the limit."""
@@ -168,9 +168,7 @@ class _Search:
                 return
             ends[state, look] = None
             if len(ends) == wanted:
-                self._refuse(
-                    f"far more than {self.limits.states:,} states, since random play never repeats one"
-                )
+                self._refuse(f"far more than {self.limits.states:,} states, by a sample")
 
     def _refuse(self, what: str) -> NoReturn:
         states = [state for state, _ in self.states[-20_000:] if state is not None]
@@ -284,7 +282,7 @@ class _Search:
 
 
 def _shown(value: Any) -> str:
-    value = attributes_of(value) if is_record(type(value)) else value
+    value = attributes_of(value) if is_record(value) else value
     return reprlib.repr(value.tolist() if isinstance(value, np.ndarray | np.generic) else value)
 
 

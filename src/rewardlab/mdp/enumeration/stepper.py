@@ -3,7 +3,7 @@
 import math
 import traceback
 from bisect import bisect_left
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -110,12 +110,12 @@ class Stepper:
         holders = {
             name: value
             for name, value in found
-            if id(value) in earlier and is_record(type(value)) and hasattr(value, "__dict__")
+            if id(value) in earlier and is_record(value) and hasattr(value, "__dict__")
         }
         for _, value in found:
             if isinstance(inside := getattr(value, "__dict__", value), dict | list):
                 stand_ins.replace_in(inside)
-        self.own_names = {name for name, layer in roots.items() if type(layer).__module__ in _OUR_LAYERS}
+        self.own_names = {name for name, layer in roots.items() if type(layer) in _OUR_LAYERS}
         self.stand_ins = {id(each): each for each in (stand_ins.numpy, stand_ins.python)}
         return holders | {name: layer for name, layer in roots.items() if type(layer) is Tap}
 
@@ -152,9 +152,9 @@ class Stepper:
             self.blank = self._frozen(keeps_values=True)
             """The state from which `reset` is enumerated."""
             first = {own: _count(own.value) for own in self.freezer.fields.values() if own.is_left_out}
-            allowed = self.gauge.allowed(look)  # type: ignore[arg-type]
+            allowed = self.gauge.allowed(look)
             step = partial(self._guarded, self.gauge.step, allowed[attempt % len(allowed)])
-            ended = self.chance.any_result(step)[-1]  # type: ignore[index]
+            ended = self.chance.any_result(step)[-1]
             self._frozen(keeps_values=True)
             if ended == RUNNING:
                 break
@@ -195,13 +195,13 @@ class Stepper:
 
     def _guarded(self, function: Callable[[Any], Any], argument: Any) -> Any:
         doubts = self.doubts
-        doubts.decisions = 0
+        doubts.decisions, doubts.latest = 0, None
         doubts.calls.clear()
         try:
             result = function(argument)
         except Exception as error:  # the user's code may raise anything
             self._check_constants()
-            if blamed := doubts.needed or next(iter(doubts.consulted), None):
+            if blamed := doubts.needed or doubts.latest:
                 raise Needed(blamed) from None
             if "Unknown" in str(error) and (left_out := self.left_out()):  # code in C refused it
                 raise Needed(self.freezer.fields[left_out[0]].source) from None
@@ -301,11 +301,11 @@ class Stepper:
         last = self.chance.outcomes(step)
         doubts.is_last_step = False
         doubts.consulted.clear()
-        before, after = Counter[Any](), Counter[Any]()
+        before, after = defaultdict[Any, float](float), defaultdict[Any, float](float)
         for (_, look, columns, ended), probability in outcomes.items():
-            before[look[0], columns, ended == TERMINATED] += probability  # type: ignore[assignment]
+            before[look[0], columns, ended == TERMINATED] += probability
         for (observation, columns, ended), probability in last.items():
-            after[observation, columns, ended == TERMINATED] += probability  # type: ignore[assignment]
+            after[observation, columns, ended == TERMINATED] += probability
         if not _alike(before, after) or (must_end and any(ended == RUNNING for *_, ended in last)):
             # Gymnasium's wrappers read their clocks after the environment has read its own.
             first_read = next(iter(doubts.clocks_read), None)
@@ -327,7 +327,7 @@ class Stepper:
         return not is_ours and name.partition(".")[0] not in self.own_names
 
 
-_OUR_LAYERS = (gymnasium.wrappers.TimeLimit.__module__, Tap.__module__)
+_OUR_LAYERS = (gymnasium.wrappers.TimeLimit, gymnasium.wrappers.OrderEnforcing, Tap)
 
 
 def _count(value: Any) -> float:

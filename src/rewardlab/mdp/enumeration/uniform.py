@@ -41,10 +41,10 @@ class Uniform:
         raise Needed(other.source if type(other) is Unknown else self.source)
 
     def __lt__(self, other: Any) -> Any:
-        return self._against(other) < other
+        return other is not self and self._against(other) < other
 
     def __gt__(self, other: Any) -> Any:
-        return self._against(other) > other
+        return other is not self and self._against(other) > other
 
     __le__, __ge__ = __lt__, __gt__
 

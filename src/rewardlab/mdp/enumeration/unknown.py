@@ -5,6 +5,7 @@ raises `Needed`, as does its arrival in an observation, a reward or an attribute
 """
 
 import operator
+import zlib
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -55,12 +56,13 @@ class Doubts:
     is_last_step: bool = False
     """Clocks show the episode's last step, and otherwise any before it."""
     varied: "set[Source]" = field(default_factory=set)
-    """These toss a coin between a low and a high answer. The others give the low one."""
+    """These are high as numbers, and toss a coin as conditions. The others are low, and false."""
     consulted: "dict[Source, None]" = field(default_factory=dict)
     clocks_read: "dict[Source, None]" = field(default_factory=dict)
     decisions: int = 0
     """In this run. Likewise the methods called on each source."""
     calls: "dict[Source, list[str]]" = field(default_factory=dict)
+    latest: "Source | None" = None
     needed: "Source | None" = None
 
 
@@ -79,12 +81,24 @@ class Source:
         return first + change * step
 
     def is_high(self) -> bool:
+        """Where code turns it into a number, a length or a text."""
         doubts = self.doubts
-        doubts.consulted[self] = None
-        doubts.decisions += 1
-        if doubts.decisions > _MOST_DECISIONS or self.is_draw:
+        if self.is_draw:
             raise Needed(self)
-        return self in doubts.varied and bool(doubts.chance.choose((0.5, 0.5)))
+        doubts.consulted[self], doubts.latest = None, self
+        return self in doubts.varied
+
+    def is_true(self) -> bool:
+        """Where code branches on it."""
+        self.doubts.decisions += 1
+        if self.doubts.decisions > _MOST_DECISIONS:
+            raise Needed(self)
+        return self.is_high() and bool(self.doubts.chance.choose((0.5, 0.5)))
+
+    def extreme(self) -> int:
+        """Odd or even, and unlike any other source's."""
+        size = _HUGE - 2 * (zlib.crc32(self.name.encode()) % 10**6)
+        return size if self.is_high() else -size - 1
 
 
 class Unknown:
@@ -95,8 +109,9 @@ class Unknown:
     def __init__(self, source: Source, scale: float = 1, offset: float = 0) -> None:
         self.source, self.scale, self.offset = source, scale, offset
 
-    def _derived(self, *arguments: Any, **options: Any) -> "Unknown":
-        return Unknown(self.source, 0)
+    def _derived(self, other: Any = None, *arguments: Any, **options: Any) -> "Unknown":
+        """Of two sources it names the one less like a running total. The other's turn comes if it matters."""
+        return Unknown(other.source if self.scale and type(other) is Unknown else self.source, 0)
 
     def _needed(self, *arguments: Any, **options: Any) -> NoReturn:
         raise Needed(self.source)
@@ -107,11 +122,11 @@ class Unknown:
         if type(other) is Unknown and other.source is self.source and self.scale and other.scale:
             scale, offset = self.scale + other.scale, self.offset + other.offset
             return Unknown(self.source, scale, offset) if scale else offset
-        return self._derived()
+        return self._derived(other)
 
     def __mul__(self, other: Any) -> Any:
         if type(other) not in NUMBERS:
-            return self._derived()
+            return self._derived(other)
         return Unknown(self.source, self.scale * other, self.offset * other)
 
     def __neg__(self) -> Any:
@@ -130,8 +145,8 @@ class Unknown:
     __index__ = __hash__ = __call__ = __reduce_ex__ = _needed
 
     @property  # type: ignore[misc]
-    def __class__(self) -> NoReturn:  # `isinstance` asks for it
-        self._needed()
+    def __class__(self) -> Any:  # `isinstance` asks for it
+        return self._needed()
 
     def __getattr__(self, name: str) -> Any:
         if name not in _METHODS:
@@ -152,10 +167,10 @@ class Unknown:
         return self._needed() if writes else self._derived()
 
     def __bool__(self) -> bool:
-        return bool(self != 0) if self._is_clock else self.source.is_high()
+        return bool(self != 0) if self._is_clock else self.source.is_true()
 
     def __contains__(self, item: Any) -> bool:
-        return self.source.is_high()
+        return self.source.is_true()
 
     def __iter__(self) -> Iterator[Any]:
         return iter([self._derived()] * self.source.is_high())
@@ -166,9 +181,7 @@ class Unknown:
     __str__ = __repr__ = __format__
 
     def __float__(self) -> float:
-        if self._is_clock:
-            return float(self._at(self._some_step()))
-        return float(_HUGE if self.source.is_high() else -_HUGE - 1)
+        return float(self._at(self._some_step()) if self._is_clock else self.source.extreme())
 
     def __int__(self) -> int:
         return int(float(self))
@@ -197,7 +210,7 @@ class Unknown:
         if other is None:
             return NotImplemented  # None is never left out
         if not (self._is_clock and type(other) in NUMBERS):
-            return self._derived()
+            return self._derived(other)
         doubts = self.source.doubts
         doubts.clocks_read[self.source] = None
         if doubts.is_last_step:
