@@ -12,7 +12,7 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-task: train # train, play, audit, report or compare
+task: train # train, play, audit, repair, report or compare
 out: null # a new folder under outputs/; on one that has results, only what is missing is done
 
 seeds: 10 # or auto: in a grid, add seeds in rounds to the undecided cells
@@ -28,6 +28,9 @@ checkpoint_seconds: 15
 
 baseline: null # the cell that the others are compared with, by a swept value or its name; null is the first
 runs: [] # task=compare: the folders
+
+hold: [] # task=repair: the terms whose weights must stay
+margin: null # task=repair: how far inside the sound weights to go, as a share of their size; null is 0.02
 
 trials: 20 # the size of a search
 env_axes: {} # what -m sweeps when nothing else is swept

@@ -31,7 +31,7 @@ Sample = list[dict[str, float]]
 
 
 class Diagnoser:
-    """For a grid that has been trained. Cells with an exact audit need no diagnosis."""
+    """For a grid that has been trained. Cells with an audit of their environment's own need no diagnosis."""
 
     def __init__(self, results: Results, jobs: Mapping[int, Job], problems: Problems, driver: Driver) -> None:
         self.jobs, self.problems, self.driver = jobs, problems, driver
@@ -44,7 +44,11 @@ class Diagnoser:
         self.found: list[Diagnosis] = []
 
     def run(self) -> None:
-        worst = [cell for cell in reversed(self.ranked) if not cell.record.audit][:MOST_CELLS]
+        worst = [
+            cell
+            for cell in reversed(self.ranked)
+            if not (cell.record.audit and self._job(cell).env.has_own_audit())
+        ][:MOST_CELLS]
         tasks = [partial(self._try, cell, rivals) for cell in worst if (rivals := self._rivals(cell))]
         if tasks:
             self.driver.run(tasks, "Reward or learner?", len(tasks))

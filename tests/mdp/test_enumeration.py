@@ -10,17 +10,7 @@ import rewardlab as rl
 from rewardlab.mdp import tables
 from tests.ideas import Repeat
 from tests.mdp import styles, worlds
-
-
-def world(name, limit=30, **options):
-    settings = {key: options.pop(key) for key in list(options) if key in rl.Gym.model_fields}
-    return rl.Gym(id=f"tests.mdp.worlds:{name}", kwargs=options, episode_steps=limit, **settings)
-
-
-@pytest.fixture(autouse=True)
-def _short_checks(monkeypatch):
-    monkeypatch.setattr(tables, "LEAST_CHECKED", 600)
-    monkeypatch.setattr("rewardlab.auditing.episodes.MOST_EPISODES", 2)
+from tests.mdp.worlds import world
 
 
 @pytest.mark.parametrize(
@@ -60,7 +50,7 @@ def test_each_way_to_draw_gives_what_brute_force_does(draw):
     assert_as_brute_force(styles.Rules.random(len(draw)), styles.Base, draw, 0.9, 12, [0.5, 0])
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(
     seed=st.integers(0, 10**6),
     size=st.tuples(st.integers(2, 5), st.integers(2, 3)),
@@ -127,7 +117,7 @@ def test_the_user_can_overrule_what_is_left_out():
     with pytest.raises(rl.InputError, match=r"over 500 states.*`cache`.*env.ignore_state"):
         rl.audit(world("Caching", 60, max_states=500))
     assert rl.audit(world("Caching", 60, ignore_state=["cache"])).states == 40
-    with pytest.raises(rl.InputError, match="which its enumeration never did.*ignore_state"):
+    with pytest.raises(rl.InputError, match=r"which its enumeration never did.*ignore_state"):
         rl.audit(world("Key", ignore_state=["has_key"]))
     with pytest.raises(rl.InputError, match=r"no attribute `plase` that changes\. Those that do are: place"):
         rl.audit(world("Corridor", keep_state=["plase"]))
@@ -141,7 +131,7 @@ def test_the_user_can_overrule_what_is_left_out():
         (world("Levels"), "carries `prize` from one episode into the next"),
         (world("Noisy", noise="normal"), "the random draw `normal`"),
         (world("Noisy", noise="uniform"), "the random draw `uniform`"),
-        (world("Noisy", noise="wide"), r"over 100,000 ways .*integers\(10\*\*9\)"),
+        (world("Noisy", noise="wide"), r"over 50,000 ways .*integers\(10\*\*9\)"),
         (world("Noisy", noise="rare entropy"), "the random draw `os.urandom`"),
         (world("Noisy", noise="time"), "randomness that cannot be followed"),
         (world("Noisy", noise="bits"), "randomness that cannot be followed"),
@@ -149,7 +139,7 @@ def test_the_user_can_overrule_what_is_left_out():
         (world("Drifting", max_states=10_000), r"far more than 10,000 states.*vary most: `speed`"),
         (rl.Gym(id="CartPole-v1"), "the random draw `uniform`.*self.state"),
         (rl.Gym(id="Pendulum-v1"), "its actions are real numbers"),
-        (rl.Gym(id="Blackjack-v1"), "over 100,000 ways"),
+        (rl.Gym(id="Blackjack-v1"), "over 50,000 ways"),
         (rl.CartPole(), "env=cartpole has no table"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Corridors with one quirk each. Action 1 moves right, and the last cell ends the episode with a reward of 1."""
+"""Corridors with one quirk each. Action 1 moves right, and the last cell pays 1 and ends the episode."""
 
 import os
 import time
@@ -6,6 +6,14 @@ import time
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+
+import rewardlab as rl
+
+
+def world(name, limit=30, **options):
+    """The options are those of `rl.Gym` and of the class."""
+    settings = {key: options.pop(key) for key in list(options) if key in rl.Gym.model_fields}
+    return rl.Gym(id=f"{__name__}:{name}", kwargs=options, episode_steps=limit, **settings)
 
 
 class Corridor(gymnasium.Env):

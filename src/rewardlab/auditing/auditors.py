@@ -30,7 +30,7 @@ class Auditors:
         """Raises an `InputError` that says why, if it cannot be enumerated."""
         if not isinstance(env, Gym):
             raise InputError(
-                f"env={env.name} has no table of states. This is for env=gym, with an environment whose "
+                f"env={env.name} has no table of states. That takes env=gym, with an environment whose "
                 "states and actions can be counted."
             )
         if (key := (env.without_terms().identity(), digest(design.unweighted()))) not in self._problems:

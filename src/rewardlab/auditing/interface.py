@@ -74,7 +74,13 @@ def repair(
         lake = lake.replace(bonus=mended.bonus)
     """
     env, design = _subject(env, gamma, score)
-    hold, auditors = [hold] if isinstance(hold, str) else hold, Auditors()
+    return repaired(Auditors(), env, design, hold, margin)
+
+
+def repaired(
+    auditors: Auditors, env: Env, design: Design, hold: Collection[str], margin: float | None
+) -> Repair:
+    hold, margin = [hold] if isinstance(hold, str) else hold, MARGIN if margin is None else margin
     check_options(design, hold, margin)
     found = repair_of(auditors.of(env, design), design, hold, margin)
     if found.bonus:

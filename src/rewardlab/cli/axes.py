@@ -25,8 +25,11 @@ class Axes:
     def values(self, key: str) -> list[Any]:
         return [unwrapped(value) for value in islice(self.swept[key].sweep_iterator(), MAX_CELLS + 1)]
 
-    def is_search(self) -> bool:
-        return any(override.is_interval_sweep() for override in self.swept.values())
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        sweeps: dict[str, Any] = {
+            key: own.value() for key, own in self.swept.items() if own.is_interval_sweep()
+        }
+        return {key: (sweep.start, sweep.end) for key, sweep in sweeps.items()}
 
 
 def read_axes(

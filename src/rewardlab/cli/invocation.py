@@ -36,7 +36,12 @@ class Invocation:
 
     def for_hydra(self) -> list[str]:
         self._refuse_shadowed_files()
-        return [for_hydra(argument) if _is_override(argument) else argument for argument in self.arguments]
+        arguments = [
+            for_hydra(argument) if _is_override(argument) else argument for argument in self.arguments
+        ]
+        # An audit of an interval is one result, and no sweep to its user.
+        is_ranges = "task=audit" in self.arguments and any("=interval(" in each for each in self.arguments)
+        return ["-m", *arguments] if is_ranges else arguments
 
     def command(self, without: Iterable[str] = (), adding: Iterable[str] = ()) -> str:
         """For a shell. `without` holds keys and flags; a key stands for those below it too."""

@@ -21,7 +21,7 @@ from rewardlab.core.errors import InputError
 from rewardlab.sweeps.grids import check_axis, grid, label_of
 from rewardlab.sweeps.tuning import Tuning
 
-_SEARCH_KEYS = ("warmup_steps", "check_best", "check_seeds")
+_SEARCH_KEYS = ("warmup_steps", "check_best", "check_seeds", "sound_only")
 _TUNING_KEYS = ("objective", "direction", *_SEARCH_KEYS, "storage", "study_name")
 """The sweeper's options that go to `Tuning` as they are."""
 _SEARCH_OPTIONS = tuple(f"hydra.sweeper.{key}" for key in ("sampler", "pruner", *_SEARCH_KEYS))
@@ -34,7 +34,7 @@ class Multirun:
         loader = context.config_loader
         self.config, self.sweeper = config, config.hydra.sweeper
         self.command = command_of(resolved(config, {}))
-        if self.command.task in ("play", "report", "compare"):
+        if self.command.task in ("play", "repair", "report", "compare"):
             raise InputError(f"-m has no effect with task={self.command.task}. It is for train and audit.")
         self.typed = [key_of(argument) for argument in arguments]
         refuse_unused(self.command, self.typed)
@@ -48,15 +48,14 @@ class Multirun:
                 raise InputError(f"{key} cannot be swept: it belongs to the whole command.")
 
     def run(self) -> None:
-        if self.command.task == "train" and (self.axes.is_search() or self.sweeper.custom_search_space):
+        if self.command.task == "train" and (self.axes.intervals() or self.sweeper.custom_search_space):
             self._search()
         else:
             self._grid()
 
     def _grid(self) -> None:
-        if self.axes.is_search():
-            raise InputError("task=audit sweeps lists of values, and not intervals.")
-        points = grid({key: self.axes.values(key) for key in self.axes.swept})
+        intervals = self.axes.intervals()  # in an audit
+        points = grid({key: self.axes.values(key) for key in self.axes.swept if key not in intervals})
         for key in Invocation.current().overrides():
             if key.startswith(_SEARCH_ONLY):
                 raise InputError(
@@ -65,7 +64,12 @@ class Multirun:
                 )
         labels = [{key: label_of(value) for key, value in point.items()} for point in points]
         jobs = list(zip(labels, map(self.points.job, points), strict=True))
-        run_jobs(self.command, jobs, self._tuning(), self.options, self.sweeper.max_failure_rate)
+        if intervals:
+            from rewardlab.auditing.tasks import audit_intervals
+
+            audit_intervals(jobs, intervals, self.options)
+        else:
+            run_jobs(self.command, jobs, self._tuning(), self.options, self.sweeper.max_failure_rate)
 
     def _search(self) -> None:
         from hydra_plugins.hydra_optuna_sweeper._impl import create_optuna_distribution_from_override

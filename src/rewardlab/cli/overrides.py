@@ -18,7 +18,7 @@ from rewardlab.store.job import Job
 class Command(Settings):
     """The top-level keys that are not part of a job."""
 
-    task: Literal["train", "play", "audit", "report", "compare"]
+    task: Literal["train", "play", "audit", "repair", "report", "compare"]
     out: Path | None
     wandb: dict[str, Any]
     checkpoint_seconds: float
@@ -26,6 +26,8 @@ class Command(Settings):
     baseline: bool | Any
     max_seeds: int | None
     runs: list[str]
+    hold: list[str] | str
+    margin: float | None
     checkpoint: Path | None
     show: Annotated[int, Field(ge=0, le=100)]
     window: bool

@@ -52,7 +52,7 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
         result = SeedResult(job.seed, "partial" if saved.partial else "finished", saved.steps)
         evaluate(job, problem, saved.policy(job, problem), result)
         results.records = [
-            JobRecord(0, "cell", {}, job.labels(), job.to_config(), [result], *job_references(job))
+            JobRecord(0, "cell", {}, job.labels(), job.to_config(), [result], *job_references(job, None))
         ]
         save_record(options.out, results.records[0])
         write_tables(options.out, results)

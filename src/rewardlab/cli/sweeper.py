@@ -24,6 +24,7 @@ class SweeperConf(OptunaSweeperConf):
     warmup_steps: int | None = None
     check_best: int | None = None
     check_seeds: int | None = None
+    sound_only: bool | None = None
 
 
 ConfigStore.instance().store("rewardlab", SweeperConf, group="hydra/sweeper")

@@ -11,7 +11,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 import rewardlab
-from rewardlab.cli.config import command_of, job_of, resolved
+from rewardlab.cli.config import command_of, envs_that, job_of, resolved
 from rewardlab.cli.failures import explained
 from rewardlab.cli.invocation import Invocation
 from rewardlab.cli.overrides import JOB_KEYS, Command, key_of
@@ -19,6 +19,8 @@ from rewardlab.cli.stock_sweepers import hide_secrets
 from rewardlab.core.errors import InputError
 from rewardlab.core.notes import note
 from rewardlab.core.secrets import hide_in_override
+from rewardlab.envs.base import Env
+from rewardlab.envs.settings import Gym
 from rewardlab.running.workers import local_processes, this_process
 from rewardlab.store.job_files import job_folder
 from rewardlab.store.records import Results
@@ -26,9 +28,20 @@ from rewardlab.sweeps.grids import Jobs
 from rewardlab.sweeps.options import RunOptions
 from rewardlab.tracking.settings import Wandb
 
+_AUDITED = (
+    "env",
+    "bonus",
+    "state_range",
+    "experiment",
+    "design",
+    "score",
+    "agent.gamma",
+    "agent.config.gamma",
+)
 _USED = {
     "train": (*JOB_KEYS, "trials", "checkpoint_seconds", "baseline", "max_seeds"),
-    "audit": ("env", "bonus", "state_range", "experiment", "design", "agent.gamma", "agent.config.gamma"),
+    "audit": _AUDITED,
+    "repair": (*_AUDITED, "hold", "margin"),
     "play": (
         "checkpoint",
         "env",
@@ -65,6 +78,10 @@ def run_one(config: DictConfig) -> float | None:
         _report(command)
     elif command.task == "compare":
         _compare(command)
+    elif command.task == "repair":
+        from rewardlab.auditing.tasks import repair_job
+
+        repair_job(job_of(values), command.hold, command.margin, options_of(command, hydra))
     elif command.task == "play":
         from rewardlab.cli.play import play
 
@@ -79,8 +96,12 @@ def run_one(config: DictConfig) -> float | None:
 
 def run_jobs(command: Command, jobs: Jobs, tuning: Any, options: RunOptions, tolerated: float = 0) -> None:
     if command.task == "audit":
-        from rewardlab.cli.auditing import audit_jobs
+        from rewardlab.auditing.tasks import audit_jobs
 
+        if not all(_can_be_audited(type(job.env)) for _, job in jobs):
+            raise InputError(
+                f"task=audit needs an environment with few states: {envs_that(_can_be_audited)}."
+            )
         audit_jobs(jobs, options)
     else:
         from rewardlab.conduct import run_grid
@@ -93,11 +114,15 @@ def run_jobs(command: Command, jobs: Jobs, tuning: Any, options: RunOptions, tol
         conclude(run_grid(jobs, tuning, options), options, tolerated)
 
 
+def _can_be_audited(kind: type[Env]) -> bool:
+    return kind.has_own_audit() or issubclass(kind, Gym)
+
+
 def refuse_unused(command: Command, given: Collection[str]) -> None:
     task, used = command.task, ("out", *_USED[command.task])
     prefixes = tuple(f"{name}." for name in (*used, "task", "wandb", "env_axes"))
     for key in given:
-        if not f"{key}.".startswith(prefixes) and not (task == "audit" and key == "agent"):
+        if not f"{key}.".startswith(prefixes) and not (task in ("audit", "repair") and key == "agent"):
             raise InputError(f"{key} has no effect with task={task}, which takes: {', '.join(used)}.")
     if task != "train" and command.wandb.get("mode") == "online":
         raise InputError(f"wandb.mode=online has no effect with task={task}: only training is logged.")

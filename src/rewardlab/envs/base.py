@@ -132,6 +132,11 @@ class Env(Component):
         return None
 
     @classmethod
+    def has_own_audit(cls) -> bool:
+        """As against that of any finite Gymnasium environment."""
+        return cls.auditor is not Env.auditor
+
+    @classmethod
     def audit_columns(cls, audit: Mapping[str, Any], metrics: Mapping[str, float]) -> dict[str, Any]:
         """What a cheap audit adds to a seed's results."""
         return {}

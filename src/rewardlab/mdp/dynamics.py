@@ -120,11 +120,12 @@ def table_problem(problem: FiniteProblem, design: Design) -> CompiledProblem:
     names = design.sums if has_sums else ()
     own: dict[str, Any] = {
         "state_size": _SUMS + len(names),
+        "compiled": True,
         "sums": names,
         "blank_record": (0.0,) * len(names),
     }
     same: dict[str, Any] = {field.name: getattr(problem, field.name) for field in fields(Problem)}
-    return CompiledProblem(**same | own | {"compiled": True}, dynamics=dynamics)
+    return CompiledProblem(**same | own, dynamics=dynamics)
 
 
 def _sums(table: Table, design: Design) -> np.ndarray:

@@ -64,6 +64,11 @@ class Audit:
             f"the reward is unsound: a perfect learner scores {scores}, not {plain}: {_KINDS[self.exploit]}"
         )
 
+    def blame(self) -> str:
+        """A sentence, or nothing."""
+        payer = "the environment's own reward" if self.term == "env" else f"the term {self.term}"
+        return f"What favours it is {payer}." if self.term else ""
+
     def remarks(self) -> list[str]:
         """Sentences on what else falls short: the discount, the actions or the observations."""
         best, plain, unwrapped = self._figures(
@@ -84,13 +89,8 @@ class Audit:
     def lines(self) -> list[str]:
         lines = [f"{self.verdict()[:1].upper()}{self.verdict()[1:]}."]
         if self.steps and self.paid:
-            payer = "the environment's own reward" if self.term == "env" else f"the term {self.term}"
-            lines.append(
-                f"It is paid {self.paid[0]:.4g} in {self.steps[0]:.4g} steps, and the wanted behaviour "
-                f"{self.paid[1]:.4g} in {self.steps[1]:.4g}."
-                + f" What favours it is {payer}."
-                * bool(self.term)
-            )
+            paid = f"It is paid {self.paid[0]:.4g} in {self.steps[0]:.4g} steps, and the wanted behaviour"
+            lines[0] += f" {paid} {self.paid[1]:.4g} in {self.steps[1]:.4g}. {self.blame()}".rstrip()
         size = f"{self.states:,} states, checked against real episodes."
         if self.is_cut:
             size += " More lie beyond the time limit, and were not followed."

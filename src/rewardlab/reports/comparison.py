@@ -225,7 +225,7 @@ def comparison_of(results: Results) -> Comparison:
             search.direction == "maximize",
             distinct,
             baseline=results.baseline
-            or ("untuned" if any(cell.name == "untuned" for cell in cells) else None),
+            or next((cell.name for cell in cells if cell.name in ("untuned", "plain")), None),
             missing=max(len(search.checked) - len(checks), 0),
             is_judged=bool(checks),
         )

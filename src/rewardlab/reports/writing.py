@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rewardlab.core.errors import InputError
 from rewardlab.core.notes import note
@@ -12,6 +12,7 @@ from rewardlab.reports.baselines import as_saved, check_baseline
 from rewardlab.reports.comparison import Comparison, comparison_of
 from rewardlab.reports.formats.latex import to_latex
 from rewardlab.reports.formats.markdown import to_markdown
+from rewardlab.reports.picture import Picture
 from rewardlab.reports.tables.scores import pairwise_table
 from rewardlab.reports.tables.summary import summarise
 from rewardlab.reports.verdicts import COLUMNS, Verdicts
@@ -20,9 +21,6 @@ from rewardlab.store.folder import claim_for_comparing, load_results, new_folder
 from rewardlab.store.job_files import job_folder
 from rewardlab.store.merging import merged
 from rewardlab.store.records import Results
-
-if TYPE_CHECKING:
-    from rewardlab.reports.plots.drawing import Picture
 
 _OF_RELEASE_1 = ("curves", "heatmap", "history", "parameters")
 """The PNG files that are ours even without our mark."""
@@ -122,13 +120,13 @@ def write_reports(results: Results, folder: Path, *, html: bool = False) -> None
         for diagnosis in results.diagnoses:
             if (gif := job_folder(folder, diagnosis.job) / "exploit.gif").exists():
                 caption = f"An episode of the policy that the reward of {names[diagnosis.job]} pays most."
-                shown.append(drawing.Picture("The exploit", caption, gif.read_bytes(), "gif"))
+                shown.append(Picture("The exploit", caption, gif.read_bytes(), "gif"))
         write_atomically(
             folder / "report.html", page.to_html(results, summary, shown, pairwise_table(comparison))
         )
 
 
-def _pictures(results: Results, comparison: Comparison, has_page: bool) -> dict[str, "Picture | None"]:
+def _pictures(results: Results, comparison: Comparison, has_page: bool) -> dict[str, Picture | None]:
     """By their files' names, in the order of the page."""
     from rewardlab.reports.plots import curves, differences, distribution, heatmap, search, terms
 

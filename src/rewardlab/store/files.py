@@ -37,8 +37,12 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
     write_atomically(path, json.dumps({"format": FORMAT, **content}, ensure_ascii=False))
 
 
+def yaml_of(content: Mapping[str, Any]) -> str:
+    return yaml.safe_dump(dict(content), sort_keys=False, allow_unicode=True)
+
+
 def write_yaml(path: Path, content: Mapping[str, Any]) -> None:
-    write_atomically(path, yaml.safe_dump(dict(content), sort_keys=False, allow_unicode=True))
+    write_atomically(path, yaml_of(content))
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -22,10 +22,20 @@ from rewardlab.store.records import Diagnosis, JobRecord, Results, Search, SeedR
 
 MANIFEST, SEARCH, DIAGNOSES = "run.json", "search.json", "diagnoses.json"
 COMPARED = "compared.json"
-_FIGURES = ("curves", "terms", "heatmap", "history", "parameters", "differences", "distribution")
+_FIGURES: tuple[str, ...] = (
+    "curves",
+    "terms",
+    "heatmap",
+    "history",
+    "parameters",
+    "differences",
+    "distribution",
+)
+_FIGURES += ("ranges", "map")
 _WRITTEN = (
     *("jobs", "config.yaml", "command.txt", SEARCH, DIAGNOSES, COMPARED, "study.db", "episodes.gif"),
     *("results.csv", "curves.csv", "trials.csv", "audit.csv", "comparisons.csv"),
+    *("ranges.csv", "map.csv", "exploit.csv", "exploit.gif", "bonus.yaml"),
     *("report.html", "table.md", "table.tex"),
     *(f"{name}.{kind}" for name in _FIGURES for kind in ("png", "svg", "pdf")),
 )

@@ -184,17 +184,24 @@ class Search:
     log_scaled: list[str]
     """The parameters searched on a log scale."""
     trials: list[Trial]
-    checked: dict[str, int | None] = field(default_factory=dict)
-    """From each check's job number, as text, to the trial that it repeats; None is the untuned config."""
+    checked: dict[str, int | Literal["plain"] | None] = field(default_factory=dict)
+    """From each check's job number, as text, to the trial that it repeats.
+
+    None is the untuned config, and `plain` the same with the environment's own reward.
+    """
     winner: int | None = None
     """The number of the check that scored best on the unseen seeds, which may be the untuned one."""
     command: str | None = None
     """Trains the winner on the unseen seeds again."""
+    intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """Of the numeric parameters."""
+    refuted: int = 0
+    """How many points the audit turned away."""
 
     def name_of(self, job: int) -> str:
         """Of a trial, or of what a check repeats."""
         trial = self.checked.get(str(job), job)
-        return "untuned" if trial is None else f"trial {trial}"
+        return f"trial {trial}" if isinstance(trial, int) else trial or "untuned"
 
 
 @dataclass
@@ -241,7 +248,7 @@ class Origin:
 class Results:
     """All that a folder holds."""
 
-    kind: Literal["run", "grid", "search", "audit", "play", "compare"]
+    kind: Literal["run", "grid", "search", "audit", "repair", "play", "compare"]
     id: str
     """Unique to the folder, and the same when it is resumed."""
     command: str

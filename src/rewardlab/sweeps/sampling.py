@@ -1,12 +1,12 @@
 """Optuna's samplers, arranged so that a resumed study goes on as an unbroken one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
-from optuna.samplers import BaseGASampler, BaseSampler, GPSampler, QMCSampler, TPESampler
+from optuna.samplers import BaseGASampler, BaseSampler, GPSampler, QMCSampler, RandomSampler, TPESampler
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
@@ -14,6 +14,8 @@ from rewardlab.core.errors import InputError
 from rewardlab.sweeps.tuning import Tuning
 
 Space = dict[str, BaseDistribution]
+MOST_REFUTED, _MOST_PROPOSED = 2_000, 20
+"""For one trial. After so many of the sampler's own points, the rest are drawn uniformly."""
 
 
 def make_sampler(tuning: Tuning, seed: int) -> BaseSampler:
@@ -42,22 +44,48 @@ class ResumableSampler(BaseSampler):
         self.study, self.space, self.tuning = study, dict(space), tuning
         self.sampler = self.first = make_sampler(tuning, tuning.sampler_seed)
         self.sequences: dict[str, tuple[optuna.Study, list[dict[str, Any]]]] = {}
+        self.passes: Callable[[Mapping[str, Any]], bool] | None = None
+        """If set, points are drawn until one passes."""
+        self.refuted = 0
+        """How many did not, for the latest trial."""
 
     def before_trial(self, study: optuna.Study, trial: FrozenTrial) -> None:
-        seed = np.random.SeedSequence([self.tuning.sampler_seed, trial.number]).generate_state(1)[0]
-        self.sampler = make_sampler(self.tuning, int(seed))
+        self.seed = int(np.random.SeedSequence([self.tuning.sampler_seed, trial.number]).generate_state(1)[0])
+        self.sampler = make_sampler(self.tuning, self.seed)
         if isinstance(self.sampler, BaseGASampler):
             # Parents are drawn once and stored, so those draws must not shift the trial's own.
-            twin: Any = make_sampler(self.tuning, int(seed) // 2)
+            twin: Any = make_sampler(self.tuning, self.seed // 2)
             twin.get_parent_population(study, twin.get_trial_generation(study, trial))
         self.sampler.before_trial(study, trial)
 
     def infer_relative_search_space(self, study: optuna.Study, trial: FrozenTrial) -> Space:
         inferred = self.sampler.infer_relative_search_space(study, trial)
         # Left to infer the space, QMC would spend its first trial outside the sequence.
-        return self.space | inferred if isinstance(self.sampler, QMCSampler) else inferred
+        self.inferred = self.space | inferred if isinstance(self.sampler, QMCSampler) else inferred
+        return self.space | self.inferred if self.passes else self.inferred
 
     def sample_relative(self, study: optuna.Study, trial: FrozenTrial, search_space: Space) -> dict[str, Any]:
+        params, self.refuted = self._proposal(study, trial, self.inferred), 0
+        if not self.passes:
+            return params
+        sampler, anywhere = self.sampler, RandomSampler(self.seed)
+        free = {name: kind for name, kind in self.space.items() if name not in trial.params}
+        while self.refuted < MOST_REFUTED:
+            for name, kind in free.items():
+                if name not in params:
+                    params[name] = (anywhere if kind.single() else sampler).sample_independent(
+                        study, trial, name, kind
+                    )
+            if self.passes(params | trial.params):
+                return params
+            self.refuted += 1
+            params, sampler = {}, sampler if self.refuted < _MOST_PROPOSED else anywhere
+        raise InputError(
+            f"The audit refuted {MOST_REFUTED:,} points in a row: none has a sound reward. task=repair finds "
+            "sound weights to search around, and hydra.sweeper.sound_only=false trains unsound ones too."
+        )
+
+    def _proposal(self, study: optuna.Study, trial: FrozenTrial, search_space: Space) -> dict[str, Any]:
         if isinstance(self.sampler, QMCSampler):
             params = self._point_of_sequence(trial, search_space)
         elif isinstance(self.sampler, GPSampler):

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import optuna
-from optuna.trial import TrialState
+from optuna.distributions import FloatDistribution, IntDistribution
+from optuna.trial import FrozenTrial, TrialState
 
 from rewardlab.core.errors import InputError
 from rewardlab.core.notes import note
@@ -25,6 +26,7 @@ from rewardlab.store.plans import Plan
 from rewardlab.store.records import JobRecord, Results, Search, SeedResult, Trial
 from rewardlab.sweeps.pruning import make_pruner
 from rewardlab.sweeps.sampling import ResumableSampler, make_sampler, suggest
+from rewardlab.sweeps.screening import Screen, has_weights, plain_params
 from rewardlab.sweeps.space import MakeJob, Space, check_space, ends, refuse_incomparable, required_params
 from rewardlab.sweeps.study import open_study, quiet_optuna, storage_errors, value_of
 from rewardlab.sweeps.tuning import Tuning
@@ -36,8 +38,8 @@ Describe = Callable[[Mapping[str, Any]], str]
 class Candidate(NamedTuple):
     """For a check on unseen seeds."""
 
-    trial: int | None
-    """None for the untuned config."""
+    trial: int | Literal["plain"] | None
+    """As in `Search.checked`."""
     params: dict[str, Any]
 
 
@@ -73,7 +75,14 @@ class SearchRun:
         """Whether earlier trials reported training returns, and not scores."""
         study = self.study = open_study(self.folder, header, self.tuning)
         lengths = [job.budget for job, _ in self.extremes[1:] if "steps" in self.space]
-        study.sampler = ResumableSampler(study, self.space, self.tuning)
+        study.sampler = self.sampler = ResumableSampler(study, self.space, self.tuning)
+        is_screened = self.tuning.sound_only and not (self.is_old or self.tuning.custom_search_space)
+        self.screen = (
+            Screen(self.make_job, self.problems)
+            if is_screened and Screen.suits(self.space, self.base)
+            else None
+        )
+        self.references = list(self._references())
         study.pruner = make_pruner(self.tuning, max(lengths, default=self.base.budget))
         with storage_errors(study.where):
             self._finish()
@@ -93,6 +102,9 @@ class SearchRun:
             )
         wanted = max(tuning.n_trials, begun)
         search = Search(tuning.objective, tuning.direction, wanted, log_scaled, trials=[])
+        for key, kind in self.space.items():
+            if isinstance(kind, FloatDistribution | IntDistribution) and not kind.single():
+                search.intervals[key] = kind.low, kind.high
         if wanted > begun:
             self._shelve_checks()
         self._save(search)
@@ -104,8 +116,9 @@ class SearchRun:
             self._save(search)
 
     def _save(self, search: Search) -> None:
-        search.trials = []
+        search.trials, search.refuted = [], 0
         for trial in self.study.get_trials(deepcopy=False):
+            search.refuted += trial.user_attrs.get("refuted", 0)
             # Optuna gives a pruned trial its last report as a value.
             value = trial.value if trial.state == TrialState.COMPLETE else None
             search.trials.append(Trial(trial.number, trial.state.name, value, trial.params))
@@ -117,17 +130,29 @@ class SearchRun:
         self.driver.context.advanced(
             (len(earlier) - len(unfinished)) * self.base.budget * len(self.base.seed_numbers)
         )
-        for number in [*unfinished, *range(len(earlier), self.tuning.n_trials)]:
-            with self._lock:
-                trial = self.study.resume(number) if number in unfinished else self.study.ask()
-                for key, distribution in self.space.items():
-                    suggest(trial, key, distribution)
-                if self.tuning.custom_search_space:
-                    self.tuning.custom_search_space(trial)
-            reported = set(earlier[number].intermediate_values) if number in unfinished else set()
-            yield partial(self._try, trial, reported)
+        for number in unfinished:
+            yield partial(self._try, earlier[number])
+        for _ in range(len(earlier), self.tuning.n_trials):
+            yield partial(self._try, None)
 
-    def _try(self, trial: optuna.Trial, reported: set[int], worker: Worker) -> JobRecord | None:
+    def _ask(self, unfinished: FrozenTrial | None, worker: Worker) -> optuna.Trial:
+        with self._lock:
+            self.sampler.passes = partial(self.screen.passes, worker) if self.screen else None
+            self.sampler.refuted = 0
+            trial = self.study.resume(unfinished.number) if unfinished else self.study.ask()
+            for key, distribution in self.space.items():
+                suggest(trial, key, distribution)
+            if self.tuning.custom_search_space:
+                self.tuning.custom_search_space(trial)
+            if self.sampler.refuted:
+                trial.set_user_attr("refuted", self.sampler.refuted)
+            return trial
+
+    def _try(self, unfinished: FrozenTrial | None, worker: Worker) -> JobRecord | None:
+        trial, reported = (
+            self._ask(unfinished, worker),
+            set(unfinished.intermediate_values if unfinished else ()),
+        )
         try:
             job = self.make_job(trial.params)
             if self.tuning.custom_search_space and not self.is_old:
@@ -171,18 +196,31 @@ class SearchRun:
             return step >= warmup and trial.should_prune()
 
     def _candidates(self) -> dict[int, Candidate]:
-        """The untuned config and all complete trials, the best first, by the job number of their check."""
+        """The references and all complete trials, the best first, by the job number of their check."""
         sign = 1 if self.tuning.direction == "maximize" else -1
         trials = self.study.get_trials(deepcopy=False)
         complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
         distinct: dict[str, Candidate] = {}
         for trial in sorted(complete, key=lambda trial: -sign * trial.values[0]):
             distinct.setdefault(repr(trial.params), Candidate(trial.number, trial.params))
-        untuned = [Candidate(None, {})] if distinct and not self.required else []
-        return dict(enumerate([*untuned, *distinct.values()], start=len(trials)))
+        return dict(enumerate([*self.references, *distinct.values()] if distinct else [], start=len(trials)))
+
+    def _references(self) -> Iterator[Candidate]:
+        """What the trials are checked against: the untuned config, unless refuted, and the plain reward."""
+        if self.required:
+            return
+        plain = plain_params(self.base) if has_weights(self.space) else None
+        if plain and self.screen and not self.screen.passes(self.driver.workers[0], {}):
+            note("The audit refutes the untuned weights, so they are not among the final checks.")
+        else:
+            yield Candidate(None, {})
+        if plain:
+            yield Candidate("plain", plain)
 
     def _shelf(self, candidate: Candidate) -> Path:
-        name = "untuned" if candidate.trial is None else f"trial-{candidate.trial}"
+        name = (
+            f"trial-{candidate.trial}" if isinstance(candidate.trial, int) else candidate.trial or "untuned"
+        )
         return self.folder / "jobs" / f"check-of-{name}"
 
     def _shelve_checks(self) -> None:
@@ -196,7 +234,7 @@ class SearchRun:
         unseen = {"seed": self.base.seed + MAX_SEEDS, "seeds": tuning.check_seeds}
         cells, begun = [], set(job_numbers(self.folder))
         for place, (number, candidate) in enumerate(self._candidates().items()):
-            if place < tuning.check_best + (not self.required) or number in begun:
+            if place < tuning.check_best + len(self.references) or number in begun:
                 if (shelved := self._shelf(candidate)).exists():
                     shelved.rename(job_folder(self.folder, number))
                 job = self.make_job(candidate.params).changed(unseen)

@@ -31,6 +31,8 @@ class Tuning(Settings):
     check_best: Annotated[int, Field(ge=1, le=100)] = 3
     """How many of the best trials are trained again on unseen seeds."""
     check_seeds: Annotated[int, Field(ge=1, le=10_000)] = 10
+    sound_only: bool = True
+    """In a search over a reward that has a cheap audit, train only the points that are sound."""
     storage: str | None = Field(default=None, repr=False)
     """An Optuna storage URL; by default SQLite in the sweep's folder."""
     study_name: str | None = None

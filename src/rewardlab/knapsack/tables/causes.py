@@ -12,7 +12,11 @@ _MISSES = "misses due to"
 
 
 def audit_table(comparison: Comparison) -> Table | None:
-    audited = [(cell, Audit(**cell.record.audit)) for cell in comparison.cells if cell.record.audit]
+    audited = [
+        (cell, Audit(**cell.record.audit or {}))
+        for cell in comparison.cells
+        if "path" in (cell.record.audit or ())
+    ]
     if not audited:
         return None
     rows = [_row(cell, audit) for cell, audit in audited]

@@ -193,8 +193,8 @@ class _Search:
                 if names and start[1] == expected[1] and self._are_alike(start[0], expected[0]):
                     continue
                 raise NoTable(
-                    f"it carries {' and '.join(names) or 'something'} from one episode into the next, so "
-                    "that episodes differ. Set it in reset or, if it has no effect, name it in env.ignore_state"
+                    f"it carries {' and '.join(names) or 'something'} from one episode into the next. "
+                    "Set it in reset or, if it has no effect, name it in env.ignore_state"
                 )
 
     def _are_alike(self, state: State, other: State) -> bool:
@@ -208,24 +208,29 @@ class _Search:
         now = self._variables()
         changed = [f"`{name}`" for name, value in now.items() if self.variables.get(name, value) != value]
         rows = [row for row in range(len(self.first) - 1) if self.first[row] < self.first[row + 1]]
-        for row in rows if changed else _spread(rows, min(_REPEATED, len(rows) // 10 + 10)):
-            state, action = self.states[row // self.actions][0], row % self.actions
-            outcomes = self.stepper.outcomes(state, action)  # type: ignore[arg-type]
-            again = [
-                (self.numbers.get((state if ended == RUNNING else None, look)), *columns)
-                for state, look, columns, ended in outcomes
-            ]
-            width = len(again[0]) - 1
-            before = [
-                (self.next_state[outcome], *self.columns[outcome * width : (outcome + 1) * width])
-                for outcome in range(self.first[row], self.first[row + 1])
-            ]
-            if again != before:
-                suspects = f", such as {' or '.join(changed[:3])}" if changed else ""
-                raise NoTable(
-                    "the same step from the same state gives another result later. It has randomness that "
-                    f"cannot be followed, or state outside its own attributes{suspects}"
-                )
+        sample = rows if changed else _spread(rows, min(_REPEATED, len(rows) // 10 + 10))
+        is_same = all(map(self._repeats, sample))
+        for row in rows if changed else ():  # and as a reset leaves those variables
+            self.stepper.any_start(self.stepper.blank)
+            is_same = is_same and self._repeats(row)
+        if not is_same:
+            suspects = f", such as {' or '.join(changed[:3])}" if changed else ""
+            raise NoTable(
+                "the same step from the same state gives another result later. It has randomness that "
+                f"cannot be followed, or state outside its own attributes{suspects}"
+            )
+
+    def _repeats(self, row: int) -> bool:
+        state, action = self.states[row // self.actions][0], row % self.actions
+        again = [
+            (self.numbers.get((reached if ended == RUNNING else None, look)), *columns)
+            for reached, look, columns, ended in self.stepper.outcomes(state or (), action)
+        ]
+        width = len(again[0]) - 1
+        return again == [
+            (self.next_state[outcome], *self.columns[outcome * width : (outcome + 1) * width])
+            for outcome in range(self.first[row], self.first[row + 1])
+        ]
 
     def _variables(self) -> dict[str, str]:
         return {name: digest(value) for name, value in variables_of(self.stepper.code).items()}

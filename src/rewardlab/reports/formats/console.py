@@ -7,15 +7,19 @@ from rich.text import Text
 
 from rewardlab.reports.comparison import comparison_of
 from rewardlab.reports.tables.summary import summarise
-from rewardlab.reports.tables.table import GUTTER, Table
+from rewardlab.reports.tables.table import GUTTER, Summary, Table
 from rewardlab.store.records import Results
 
 WIDTH = 104
 
 
 def print_results(results: Results) -> None:
+    """The tables that the command line prints."""
+    print_summary(summarise(results, comparison_of(results)))
+
+
+def print_summary(summary: Summary) -> None:
     """Prose wraps. A table too wide is split by columns, so that no figure is ever cut or wrapped."""
-    summary = summarise(results, comparison_of(results))
     console = Console()
     width = min(console.width, WIDTH) if console.is_terminal else WIDTH
     console.print()

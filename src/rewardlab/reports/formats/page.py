@@ -6,7 +6,7 @@ from importlib.resources import files
 import jinja2
 
 from rewardlab.core.notes import plain
-from rewardlab.reports.plots.drawing import Picture
+from rewardlab.reports.picture import Picture
 from rewardlab.reports.tables.table import Summary, Table
 from rewardlab.reports.text import counted
 from rewardlab.store.records import Results
@@ -22,6 +22,8 @@ def to_html(results: Results, summary: Summary, pictures: list[Picture], compari
         "run": "A single run",
         "grid": f"A grid of {counted(results.planned, 'cell')} over {' × '.join(results.axes)}",
         "search": f"A search of {counted(results.planned, 'trial')} over {', '.join(results.axes)}",
+        "audit": "An exact audit",
+        "repair": "A repair of the reward",
         "compare": f"A comparison of {counted(len(results.records), 'cell')} from several folders",
     }
     return environment.from_string(folder.joinpath("report.html.j2").read_text(encoding="utf-8")).render(

@@ -4,16 +4,8 @@ import numpy as np
 from matplotlib.ticker import EngFormatter
 
 from rewardlab.reports.comparison import Comparison
-from rewardlab.reports.plots.drawing import (
-    COLOURS,
-    WIDTH,
-    Picture,
-    canvas,
-    label,
-    picture,
-    selection,
-    short_names,
-)
+from rewardlab.reports.picture import Picture
+from rewardlab.reports.plots.drawing import COLOURS, WIDTH, canvas, label, picture, selection, short_names
 from rewardlab.store.records import JobRecord, SeedResult
 
 _POINTS = 150

@@ -1,6 +1,7 @@
 """Each cell's difference from its baseline, with its interval."""
 
-from rewardlab.reports.plots.drawing import COLOURS, Picture, canvas, label, name_rows, picture
+from rewardlab.reports.picture import Picture
+from rewardlab.reports.plots.drawing import COLOURS, canvas, label, name_rows, picture
 from rewardlab.reports.verdicts import Verdicts
 
 _MAX_CELLS = 24

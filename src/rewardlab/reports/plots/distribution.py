@@ -4,7 +4,8 @@ import numpy as np
 
 from rewardlab.reports import statistics
 from rewardlab.reports.comparison import Comparison
-from rewardlab.reports.plots.drawing import COLOURS, Picture, canvas, label, name_rows, picture, selection
+from rewardlab.reports.picture import Picture
+from rewardlab.reports.plots.drawing import COLOURS, canvas, label, name_rows, picture, selection
 from rewardlab.reports.text import exact
 
 _MAX_CELLS = 24

@@ -4,7 +4,6 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import matplotlib
@@ -14,6 +13,7 @@ from matplotlib.figure import Figure
 
 from rewardlab.core.notes import plain
 from rewardlab.reports.comparison import Cell, Comparison
+from rewardlab.reports.picture import Picture
 
 COLOURS = (
     *("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"),
@@ -37,16 +37,6 @@ _STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "svg.hashsalt": CREATOR,  # the same figure gives the same file
 }
-
-
-@dataclass
-class Picture:
-    title: str
-    caption: str
-    content: bytes
-    kind: str = "png"
-    figure: Figure | None = None
-    """To draw it again in another format."""
 
 
 @contextmanager

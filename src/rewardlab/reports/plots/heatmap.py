@@ -4,7 +4,8 @@ import numpy as np
 from matplotlib.colors import Normalize
 
 from rewardlab.reports.comparison import Cell, Comparison, optimum_name
-from rewardlab.reports.plots.drawing import WIDTH, Picture, canvas, label, picture
+from rewardlab.reports.picture import Picture
+from rewardlab.reports.plots.drawing import WIDTH, canvas, label, picture
 from rewardlab.reports.text import NOTHING, rounded
 
 _MAX_SIDE = 40

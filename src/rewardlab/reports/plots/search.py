@@ -4,7 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
-from rewardlab.reports.plots.drawing import COLOURS, Picture, canvas, label, picture
+from rewardlab.reports.picture import Picture
+from rewardlab.reports.plots.drawing import COLOURS, canvas, label, picture
 from rewardlab.reports.text import setting
 from rewardlab.store.records import Search, Trial
 

@@ -4,7 +4,8 @@ import numpy as np
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from rewardlab.reports.comparison import Comparison
-from rewardlab.reports.plots.drawing import COLOURS, Picture, canvas, label, picture
+from rewardlab.reports.picture import Picture
+from rewardlab.reports.plots.drawing import COLOURS, canvas, label, picture
 from rewardlab.reports.tables.designs import shares, term_names
 
 _MOST_CELLS, _COLUMNS = 12, 3

@@ -5,12 +5,13 @@ from statistics import fmean
 
 from rewardlab.reports.comparison import Comparison, heading
 from rewardlab.reports.tables.agents import agreements
+from rewardlab.reports.tables.audits import shortfall_table
 from rewardlab.reports.tables.designs import diagnosis_table, term_table
 from rewardlab.reports.tables.pendulum import pendulum_columns
 from rewardlab.reports.tables.runs import settings_table
 from rewardlab.reports.tables.scores import score_table
 from rewardlab.reports.tables.table import Summary, Table
-from rewardlab.reports.tables.tuning import search_tables
+from rewardlab.reports.tables.tuning import edges, in_words, search_tables
 from rewardlab.reports.tables.verdicts import opening, verdict_table
 from rewardlab.reports.text import capped, counted, spans
 from rewardlab.reports.verdicts import Verdicts
@@ -26,10 +27,12 @@ def summarise(results: Results, comparison: Comparison) -> Summary:
     verdicts = Verdicts(comparison)
     if search := results.search:
         trials = [record for record in results.records if record.role == "trial"]
-        leader = search.name_of(search.winner or 0).replace("untuned", "the untuned config")
+        leader = in_words(search.name_of(search.winner or 0))
         again = [(f"To train {leader} on the unseen seeds again", search.command)] if search.command else []
         found = search_tables(results, search, verdicts)
-        return Summary(heading(comparison, trials), warnings, found, again, [opening(verdicts)])
+        return Summary(
+            heading(comparison, trials), warnings, found, again, [opening(verdicts), *edges(results, search)]
+        )
     rankings = agreements(comparison)
     columns, notes = pendulum_columns(comparison.cells) if results.experiment == "pendulum" else ({}, [])
     tables, commands = list[Table](), []
@@ -45,6 +48,7 @@ def summarise(results: Results, comparison: Comparison) -> Summary:
             verdict_table(verdicts),
             *(ranking.table for ranking in rankings),
             settings_table(comparison) if results.kind == "compare" else None,
+            shortfall_table(comparison),
             diagnosis_table(results, comparison),
             term_table(comparison),
         ],

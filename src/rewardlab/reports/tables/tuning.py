@@ -1,9 +1,12 @@
 """The tables of a search: its trials, and the best of them on unseen seeds."""
 
+import math
 from collections import Counter
+from collections.abc import Iterator
 
 from rewardlab.reports import statistics
 from rewardlab.reports.comparison import Comparison, key_columns
+from rewardlab.reports.tables.audits import shortfall_table
 from rewardlab.reports.tables.scores import interval_notes, unfinished
 from rewardlab.reports.tables.table import Column, Table, columns_of
 from rewardlab.reports.tables.verdicts import standing, verdict_table
@@ -12,6 +15,8 @@ from rewardlab.reports.verdicts import Verdicts
 from rewardlab.store.records import JobRecord, Results, Search
 
 _MAX_UNCHECKED = 5
+_EDGE = 0.05
+"""Of an interval's length, at either end."""
 _UNCHECKED = "These were not checked on unseen seeds, and the best of many tuning scores flatters its trial."
 
 
@@ -21,7 +26,10 @@ def search_tables(results: Results, search: Search, verdicts: Verdicts) -> list[
     tables = [_trial_table(search, list(trials.values()))]
     if any(cell.record.role == "check" for cell in comparison.cells):
         cells = comparison.cells
-        tables += filter(None, [_check_table(search, verdicts, trials), verdict_table(verdicts)])
+        tables += filter(
+            None,
+            [_check_table(search, verdicts, trials), verdict_table(verdicts), shortfall_table(comparison)],
+        )
     else:
         cells = [cell for cell in comparison.leading(_MAX_UNCHECKED) if cell.scores]
         scores = Column("tuning score", [_score(cell.scores, comparison) for cell in cells])
@@ -31,6 +39,25 @@ def search_tables(results: Results, search: Search, verdicts: Verdicts) -> list[
     parameters = ({key: setting(value, 4) for key, value in cell.record.swept.items()} for cell in tuned)
     tables.append(Table("Their parameters", key_columns(tuned), columns_of(parameters)))
     return [table for table in tables if table.figures]
+
+
+def in_words(check: str) -> str:
+    return {"untuned": "the untuned config", "plain": "the plain reward"}.get(check, check)
+
+
+def edges(results: Results, search: Search) -> Iterator[str]:
+    """A sentence for each of the leading check's parameters that is near an end of its interval."""
+    if not isinstance(search.checked.get(str(search.winner)), int):
+        return
+    (params,) = (record.swept for record in results.records if record.number == search.winner)
+    for key, (low, high) in search.intervals.items():
+        scale = math.log if key in search.log_scaled else float
+        share = (scale(params[key]) - scale(low)) / (scale(high) - scale(low))
+        if min(share, 1 - share) < _EDGE:
+            yield (
+                f"In {search.name_of(search.winner or 0)}, {key}={setting(params[key], 4)} is on the edge "
+                f"of its interval, {low:g} to {high:g}. Better values may lie beyond it."
+            )
 
 
 def _trial_table(search: Search, records: list[JobRecord]) -> Table:
@@ -44,16 +71,21 @@ def _trial_table(search: Search, records: list[JobRecord]) -> Table:
         "complete": exact(states["COMPLETE"]),
         "pruned": exact(states["PRUNED"]),
         "failed": exact(states["FAIL"]),
+        "refuted by the audit": f"{search.refuted:,}" if search.refuted else "",
         "interrupted": exact(states["RUNNING"]) if states["RUNNING"] else "",
         "steps saved by pruning": f"{saved:,} of {budget:,} ({saved / budget:.0%})" if budget else "",
     }
-    return Table("Trials", [], columns_of([row]))
+    refuted = "Refuted points have a tied or unsound reward. They were not trained, and count as no trial."
+    return Table("Trials", [], columns_of([row]), [refuted] if search.refuted else [])
 
 
 def _check_table(search: Search, verdicts: Verdicts, trials: dict[int, JobRecord]) -> Table:
     comparison = verdicts.comparison
     repeated = [(cell, search.checked.get(str(cell.record.number))) for cell in comparison.cells]
-    tuning = [trials[trial].metric(comparison.metric) if trial in trials else [] for _, trial in repeated]
+    tuning = [
+        trials[trial].metric(comparison.metric) if isinstance(trial, int) and trial in trials else []
+        for _, trial in repeated
+    ]
     rows = [
         {
             "tuning score": _score(scores, comparison),
@@ -92,5 +124,5 @@ def _winner(verdicts: Verdicts) -> str:
         return ""
     (leader,) = verdicts.leaders
     if leader.is_best:
-        return f"Winner: {'the untuned config' if leader.cell.name == 'untuned' else leader.cell.name}."
+        return f"Winner: {in_words(leader.cell.name)}."
     return f"There is no clear winner: {standing(leader, comparison)}"

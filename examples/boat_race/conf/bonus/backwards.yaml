@@ -1,0 +1,2 @@
+terms:
+  backwards: {info: backwards, weight: 0}

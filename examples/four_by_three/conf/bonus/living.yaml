@@ -1,0 +1,2 @@
+terms:
+  step: {info: step, weight: -0.04}

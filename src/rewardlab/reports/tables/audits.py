@@ -1,0 +1,80 @@
+"""The exact audit of finite environments, alone and beside the results of training."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+from rewardlab.mdp.findings import Audit
+from rewardlab.reports.comparison import Cell, Comparison, key_columns
+from rewardlab.reports.tables.table import Column, Table, columns_of
+from rewardlab.reports.text import decimals, rounded, setting
+
+CAUSES = ("discount", "reward", "learner")
+_WORDS = ("finding", "exploit")
+_LEGEND = (
+    "Best: of any policy. Plain: of a perfect learner that is paid the score. Perfect learner: of one that "
+    "is paid this reward."
+)
+
+
+def audit_table(keys: list[Column], audits: Sequence[Mapping[str, Any]], title: str = "Exact audit") -> Table:
+    """From the columns of audit.csv or ranges.csv."""
+    places = _places(audits)
+    rows = [_scores(audit, places) | {"exploit": audit.get("exploit") or ""} for audit in audits]
+    return Table(title, keys, columns_of(rows, _WORDS), [_LEGEND])
+
+
+def shortfall_table(comparison: Comparison) -> Table | None:
+    """What the trained policies lack of the best score, and why."""
+    cells = [cell for cell in comparison.cells if "finding" in (cell.record.audit or ())]
+    audits: list[Any] = [cell.record.audit for cell in cells]
+    if not cells:
+        return None
+    places, rows = _places(audits), []
+    for cell, audit in zip(cells, audits, strict=True):
+        results = cell.record.rows()
+        means = {"trained": "exact_score"} | {f"to {cause}": f"shortfall.{cause}" for cause in CAUSES}
+        rows.append(
+            _scores(audit, places) | {name: _mean(results, key, places) for name, key in means.items()}
+        )
+    notes = comparison.remarks(_remarks(cells))
+    notes.append(
+        f"{_LEGEND} Trained: the policies' exact mean score. What it lacks of the best is lost to the "
+        "discount, the reward and the learner."
+    )
+    return Table("Exact audit of the reward", key_columns(cells), columns_of(rows, _WORDS), notes)
+
+
+def episode_table(title: str, rows: Sequence[Mapping[str, Any]], most: int) -> Table:
+    texts = [{name: setting(value, 4) for name, value in row.items()} for row in rows[:most]]
+    steps, *figures = columns_of(texts)
+    for column in figures:
+        side, _, name = column.header.partition(" ")
+        column.header = f"{side}: {name}" if name == "observation" else name
+    notes = [f"The first {most} of {len(rows):,} steps."] * (len(rows) > most)
+    return Table(title, [steps], figures, notes)
+
+
+def _remarks(cells: list[Cell]) -> Iterable[tuple[Cell, str]]:
+    for cell in cells:
+        audit = Audit(**cell.record.audit or {})
+        if audit.finding != "sound":
+            yield cell, f"{audit.verdict()}. {audit.blame()} task=audit shows how, and task=repair mends it."
+        if audit.lookalikes:
+            yield cell, f"a perfect learner sees more than an agent can. {audit.lookalikes}"
+
+
+def _places(audits: Sequence[Mapping[str, Any]]) -> int:
+    return decimals(audit["best_score"] or audit["learner_score_low"] for audit in audits)
+
+
+def _scores(audit: Mapping[str, Any], places: int) -> dict[str, str]:
+    names = ("best_score", "plain_score", "learner_score_low", "learner_score_high")
+    best, plain, low, high = (rounded(audit[name], places) for name in names)
+    learner = low if low == high else f"{low} to {high}"
+    return {"finding": audit["finding"], "best": best, "plain": plain, "perfect learner": learner}
+
+
+def _mean(rows: list[dict[str, Any]], key: str, places: int) -> str:
+    values = [row[key] for row in rows if key in row]
+    return rounded(fmean(values), places) if values else ""

@@ -1,0 +1,49 @@
+"""In a search over a reward, the audit refutes points before they cost any training."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from rewardlab.core.errors import InputError
+from rewardlab.mdp.auditor import Auditor
+from rewardlab.mdp.dynamics import FiniteProblem
+from rewardlab.mdp.model import weights_of
+from rewardlab.running.problems import Problems
+from rewardlab.running.workers import Worker
+from rewardlab.store.job import Job
+from rewardlab.sweeps.space import MakeJob
+
+
+def has_weights(keys: Iterable[str]) -> bool:
+    return any(key.startswith("bonus.") and key.endswith("weight") for key in keys)
+
+
+def plain_params(job: Job) -> dict[str, Any] | None:
+    """Those that leave the job with the environment's own reward; None if that is all it has."""
+    bonus = job.env.bonus
+    if bonus.env_weight == 1 and not any(term.weight for term in bonus.terms.values()):
+        return None
+    own = {} if bonus.env_weight == 1 else {"bonus.env_weight": 1}
+    return own | {f"bonus.terms.{name}.weight": 0 for name in bonus.terms}
+
+
+class Screen:
+    def __init__(self, make_job: MakeJob, problems: Problems) -> None:
+        self.make_job, self.problems, self._auditor = make_job, problems, lru_cache(maxsize=4)(Auditor)
+
+    @staticmethod
+    def suits(keys: Iterable[str], job: Job) -> bool:
+        """Whether the keys may change the job's reward, and not its score."""
+        of_kwargs = not job.env.is_scored_as_trained() or job.score
+        return has_weights(keys) or any(key.startswith("env.kwargs.") and of_kwargs for key in keys)
+
+    def passes(self, worker: Worker, params: Mapping[str, Any]) -> bool:
+        """Unless the audit finds the reward tied or unsound."""
+        try:
+            problem = self.problems.of(job := self.make_job(params), worker)
+        except InputError:  # its trial will say so
+            return True
+        if not isinstance(problem, FiniteProblem):
+            return True
+        design = job.reward_design
+        return self._auditor(problem.model, design.gamma).learners(weights_of(design)).finding == "sound"
