@@ -106,6 +106,11 @@ def test_the_time_limit_counts_the_steps_inside_an_action_repeat(limit, best):
     assert rl.audit(repeated).best_score == best
 
 
+def test_an_error_at_a_stand_in_keeps_only_its_attribute():
+    found = rl.audit(world("Corridor", bonus=lambda step: sum(divmod(step.observation, 2))))
+    assert found.states == 4
+
+
 def test_a_term_can_read_the_truncation():
     assert rl.audit(world("Corridor", limit=5), score=worlds.late).best_score == 1
 

@@ -22,9 +22,11 @@ ROOT = Path(__file__).parents[2]
 posix = pytest.mark.skipif(os.name != "posix", reason="sends signals")
 LONG = "env=pendulum agent=q_tiles seeds=1 steps=15000000 episodes=5 checkpoint_seconds=0"
 TINY = "env=pendulum seeds=2 steps=1000 episodes=2"
-FAULTY = "env=gym env.id=tests.probes:ProbeFaulty-v0 agent=q_learning seeds=1 steps=20 episodes=1"
+FAULTY = (
+    "env=gym env.id=tests.probes:ProbeFaulty-v0 agent=q_learning seeds=1 steps=20 episodes=1 env.max_states=0"
+)
 FAULTY += " hydra/launcher=joblib"
-STUCK = "env=gym env.id=tests.stuck:Stuck-v0 agent=q_learning seeds=1 steps=20 episodes=1"
+STUCK = "env=gym env.id=tests.stuck:Stuck-v0 agent=q_learning seeds=1 steps=20 episodes=1 env.max_states=0"
 ONE_CPU = "+hydra.launcher.ray.init.num_cpus=1 +hydra.launcher.ray.init.object_store_memory=100000000"
 
 

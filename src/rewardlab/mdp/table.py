@@ -15,6 +15,10 @@ class NoTable(InputError):
     """The environment cannot be enumerated. The message says why."""
 
 
+class TooLarge(NoTable):
+    pass
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Row s × len(actions) + a lists the outcomes of action a in state s.

@@ -1,6 +1,7 @@
 """Getting an environment's model: from the disk or by enumeration, and always checked before it is used."""
 
 import hashlib
+import math
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import fields, replace
@@ -27,7 +28,7 @@ from rewardlab.mdp.enumeration.gauge import Gauge, Subject
 from rewardlab.mdp.enumeration.patching import variables_of
 from rewardlab.mdp.enumeration.search import Limits, enumerated, quietly
 from rewardlab.mdp.model import Model
-from rewardlab.mdp.table import NoTable, Table
+from rewardlab.mdp.table import NoTable, Table, TooLarge
 from rewardlab.store.files import read_arrays, write_arrays
 
 OUTCOMES_A_STATE, BYTES_A_STATE = 25, 10_000
@@ -36,7 +37,8 @@ CHEAP_STEPS, CHEAP_NUMBERS, CHEAP_STEP_SECONDS = 25_000, 2_000_000, 0.002
 """Of enumeration; in all the observations together; and the slowest step that is worth the wait."""
 LEAST_CHECKED, MOST_CHECKED = 3_000, 20_000
 """Real steps."""
-CACHE_BYTES = 10**9
+CACHE_BYTES, _LEAST_BYTES = 10**9, 10**6
+"""Each table counts as at least the second, which keeps their number down."""
 
 
 def subjects(problem: GymProblem, design: Design) -> tuple[Subject, Subject]:
@@ -77,18 +79,28 @@ def finite_if_cheap(env: Gym, problem: GymProblem, design: Design) -> FiniteProb
 
 
 def _table(env: Gym, subject: Subject, limits: Limits) -> tuple[Table, bool]:
-    path = _folder() / f"{_fingerprint(env, subject, limits)}.safetensors"
+    """With whether wrappers end episodes of their own. That a table is not cheap is kept too."""
+    path, is_cheap = _folder() / f"{_fingerprint(env, subject, limits)}.safetensors", limits.steps < math.inf
+    header: dict[str, Any] = {}
     with suppress(InputError, OSError):  # it is not there, or the environment has changed all the same
         arrays, header = read_arrays(path)
         path.touch()
-        wrappers_end_episodes = header.pop("wrappers_end_episodes")
-        return _checked(subject, Table(**arrays, **header)), wrappers_end_episodes  # type: ignore[arg-type]
-    with _progress(is_shown=limits.steps > CHEAP_STEPS) as progress:
-        table, wrappers_end_episodes = enumerated(subject, limits, env.keep_state, env.ignore_state, progress)
+        if arrays:
+            return _checked(subject, Table(**arrays, **header["table"])), header["wrappers_end_episodes"]  # type: ignore[arg-type]
+    if "too_large" in header:
+        raise TooLarge(header["too_large"])
+    try:
+        with _progress(is_shown=not is_cheap) as progress:
+            table, are_ended = enumerated(subject, limits, env.keep_state, env.ignore_state, progress)
+    except TooLarge as error:
+        if is_cheap:
+            _save(path, {}, {"too_large": str(error)})
+        raise
     _checked(subject, table)
-    with suppress(OSError):
-        _save(path, table, {"wrappers_end_episodes": wrappers_end_episodes})
-    return table, wrappers_end_episodes
+    parts = {field.name: getattr(table, field.name) for field in fields(table)}
+    arrays = {name: parts.pop(name) for name, part in list(parts.items()) if isinstance(part, np.ndarray)}
+    _save(path, arrays, {"table": parts, "wrappers_end_episodes": are_ended})
+    return table, are_ended
 
 
 def _checked(subject: Subject, table: Table) -> Table:
@@ -135,13 +147,12 @@ def _folder() -> Path:
     return platformdirs.user_cache_path("rewardlab") / "tables"
 
 
-def _save(path: Path, table: Table, header: dict[str, Any]) -> None:
-    """The tables that were used longest ago make room."""
-    parts = {field.name: getattr(table, field.name) for field in fields(table)}
-    arrays = {name: part for name, part in parts.items() if isinstance(part, np.ndarray)}
-    write_arrays(path, arrays, header | {name: part for name, part in parts.items() if name not in arrays})
+def _save(path: Path, arrays: dict[str, np.ndarray], header: dict[str, Any]) -> None:
+    """The tables that were used longest ago make room. A failure only costs another enumeration."""
     total = 0
-    for file in sorted(path.parent.iterdir(), key=lambda file: -file.stat().st_mtime):
-        total += file.stat().st_size
-        if total > CACHE_BYTES and file != path:
-            file.unlink()
+    with suppress(OSError):
+        write_arrays(path, arrays, header)
+        for file in sorted(path.parent.iterdir(), key=lambda file: -file.stat().st_mtime):
+            total += max(file.stat().st_size, _LEAST_BYTES)
+            if total > CACHE_BYTES and file != path:
+                file.unlink()

@@ -8,7 +8,7 @@ import numpy as np
 
 from rewardlab.envs.gym import spaces
 from rewardlab.envs.gym.making import Recipe
-from rewardlab.envs.gym.masks import Convention, read_mask, refuse_dead_end
+from rewardlab.envs.gym.masks import Convention, read_mask
 from rewardlab.envs.gym.randomness import Draws, Streams
 from rewardlab.envs.gym.tap import Tap
 from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED, Outcome
@@ -70,9 +70,7 @@ class Copy:
             if ended == TRUNCATED and convention == "info['action_mask']" and "action_mask" not in info:
                 self.mask = np.ones_like(self.mask)
                 return
-            self.mask = read_mask(convention, self.actions, self.env, seen, info)
-            if ended == RUNNING:
-                refuse_dead_end(convention, self.actions, self.mask)  # type: ignore[arg-type]
+            self.mask = read_mask(convention, self.actions, self.env, seen, info, ended == RUNNING)
 
     def render(self) -> Any:
         self.streams.release()  # what drawing a picture draws must not change the episode

@@ -1,6 +1,7 @@
 """The conventions by which an environment says which actions are allowed."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, Literal
 
 import gymnasium
@@ -24,7 +25,12 @@ def convention_of(env: gymnasium.Env, observation: Any, info: Any) -> Convention
 
 
 def read_mask(
-    convention: Convention, actions: Choices | Ranges, env: gymnasium.Env, observation: Any, info: Any
+    convention: Convention,
+    actions: Choices | Ranges,
+    env: gymnasium.Env,
+    observation: Any,
+    info: Any,
+    goes_on: bool,
 ) -> np.ndarray:
     """A flag for each option of each of the action's dimensions, one dimension after another."""
     if not isinstance(actions, Choices):
@@ -39,19 +45,24 @@ def read_mask(
             f"The environment gives {convention} only at times. Give it from reset and from every step that "
             f"does not end the episode. {_OFF}"
         )
-    flags = np.asarray(
-        np.hstack(mask) if actions.width > 1 and isinstance(mask, tuple | list) else mask
-    ).ravel()
-    if len(flags) != sum(actions.sizes) or not set(flags.tolist()) <= {0, 1}:
+    values = np.asarray(np.hstack(mask) if actions.width > 1 and isinstance(mask, tuple | list) else mask)
+    flags, has_options = _flags(tuple(values.ravel().tolist()), actions.sizes)
+    if flags is None:
         raise InputError(
             f"The environment's {convention} is {mask}. It must be a 1 (allowed) or a 0 for each of the "
             f"{sum(actions.sizes)} options of the action space. {_OFF}"
         )
-    return flags.astype(bool)
-
-
-def refuse_dead_end(convention: Convention, actions: Choices, flags: np.ndarray) -> None:
-    if np.count_nonzero(np.logical_or.reduceat(flags, actions.starts)) < actions.width:
+    if goes_on and not has_options:
         raise InputError(
             f"The environment's {convention} allows no action, yet the episode goes on. End it there. {_OFF}"
         )
+    return flags
+
+
+@lru_cache(maxsize=1024)
+def _flags(values: tuple[Any, ...], sizes: tuple[int, ...]) -> tuple[np.ndarray | None, bool]:
+    """None unless they are a mask. Second, whether it leaves an option in each dimension."""
+    if len(values) != sum(sizes) or not set(values) <= {0, 1}:
+        return None, False
+    flags = np.array(values, bool)
+    return flags, bool(np.logical_or.reduceat(flags, Choices(sizes).starts).all())

@@ -13,6 +13,7 @@ from rewardlab.envs.problem import Choices, Dimension, Problem, Ranges, is_bound
 
 Flatten = Callable[[Any, bool], Any]
 """From an observation to its numbers. The flag asks for a check that each category is in its space."""
+_MOST_REMEMBERED = 1_000
 _WHOLE = (int, np.integer)
 _SCALARS = (float, np.floating, *_WHOLE)
 _NUMERIC = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
@@ -93,6 +94,7 @@ def flattener(space: spaces.Space) -> Flatten:
 def _leaf_flattener(space: Any, path: tuple[Any, ...]) -> Flatten:
     size, start = int(np.prod(space.shape)), np.ravel(getattr(space, "start", 0))
     sizes = np.array(() if isinstance(space, spaces.Box) else _sizes(space))
+    is_shifted, checked = start.any(), set[Any]()
 
     def numbers(observation: Any, check: bool) -> Any:
         flat = np.asarray(observation).ravel()
@@ -104,15 +106,21 @@ def _leaf_flattener(space: Any, path: tuple[Any, ...]) -> Flatten:
             )
         if not len(sizes):
             return flat
-        flat = flat - start
-        if check and (wrong := (flat < 0) | (flat >= sizes) | (flat % 1 != 0)).any():
+        flat = flat - start if is_shifted else flat
+        if check and (key := (flat.dtype, flat.tobytes())) not in checked:
+            refuse_outside(observation, flat)
+            if len(checked) < _MOST_REMEMBERED:
+                checked.add(key)
+        return flat
+
+    def refuse_outside(observation: Any, flat: np.ndarray) -> None:
+        if (wrong := (flat < 0) | (flat >= sizes) | (flat % 1 != 0)).any():
             k = int(wrong.argmax())
             name = _name(*path) if isinstance(space, spaces.Discrete) else _name(*path, k)
             raise InputError(
                 f"The environment's observation has {np.ravel(observation)[k]} in dimension {name}, which "
                 f"is not in its space {space}. Agents cannot tell such values apart: widen observation_space."
             )
-        return flat
 
     if not isinstance(space, spaces.Discrete):
         return numbers

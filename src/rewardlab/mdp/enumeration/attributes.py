@@ -1,9 +1,9 @@
 """Where an environment keeps things, and a watch on those that are taken to be constant."""
 
+import gc
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from enum import Enum
 from functools import cache, partial
 from types import MethodType, SimpleNamespace
@@ -14,8 +14,12 @@ import numpy as np
 from rewardlab.mdp.enumeration.unknown import NUMBERS
 
 ATOMS = NUMBERS | {str, bytes, type(None), np.str_}
+_CONTAINERS = (dict, list, set, deque, bytearray)
+_PLAIN = frozenset({tuple, frozenset, *_CONTAINERS})
 _LIBRARIES = {*sys.stdlib_module_names, "rewardlab", "numpy", "scipy", "pandas", "torch", "numba"}
 _LIBRARIES |= {"matplotlib", "pygame", "PIL"}
+_IMMUTABLE_TYPE = 1 << 8
+"""The flag of classes that are written in C."""
 _ENTRIES_A_STEP = 200
 """Comparing so many takes about a microsecond."""
 
@@ -30,85 +34,95 @@ def is_record(value: Any) -> bool:
 def _makes_records(kind: type) -> bool:
     if kind is SimpleNamespace:
         return True
-    if issubclass(kind, type | Enum | tuple | list | dict | set | deque | np.ndarray | int | float | str):
+    if issubclass(kind, (type, Enum, np.ndarray, int, float, str, *_PLAIN)):
         return False
     return kind.__module__.partition(".")[0] not in _LIBRARIES and not kind.__flags__ & _IMMUTABLE_TYPE
 
 
-_IMMUTABLE_TYPE = 1 << 8
-"""The flag of classes that are written in C."""
-
-
 def attributes_of(record: Any) -> dict[str, Any]:
     """Those in `__slots__` too."""
-    state = object.__getstate__(record)
-    return {**(state[0] or {}), **state[1]} if type(state) is tuple else state or {}  # type: ignore[return-value]
+    state: Any = object.__getstate__(record)
+    return {**(state[0] or {}), **state[1]} if type(state) is tuple else state or {}
 
 
-def _parts(value: Any) -> Iterator[tuple[str, Any]]:
-    """Each with what it adds to a name."""
-    if isinstance(value, dict):
-        return ((f"[{key!r}]", part) for key, part in value.items() if type(part) not in ATOMS)
+def _parts(value: Any) -> Iterable[Any]:
     if isinstance(value, np.ndarray):
-        value = value.ravel().tolist() if value.dtype == object else ()
-    if isinstance(value, list | tuple | set | frozenset | deque):
-        return ((f"[{place}]", part) for place, part in enumerate(value) if type(part) not in ATOMS)
+        return value.flat if value.dtype.hasobject else ()
     if type(value) is MethodType:
-        return iter([("", value.__self__)])
-    named = attributes_of(value).items() if is_record(value) else ()
-    return ((f".{name}", part) for name, part in named if type(part) not in ATOMS)
+        return [value.__self__]
+    if isinstance(value, tuple | frozenset | dict | list | set | deque):
+        return value.values() if isinstance(value, dict) else value
+    return attributes_of(value).values() if is_record(value) else ()
 
 
-def reachable(
-    roots: Mapping[str, Any], passes: Callable[[Any], bool] = lambda value: True
-) -> dict[int, tuple[str, Any]]:
-    """By id, each object with its shortest name. What does not pass is left out, with all behind it."""
-    queue = deque(roots.items())
-    found: dict[int, tuple[str, Any]] = {}
+def contents(value: Any, stops: Callable[[Any], bool]) -> tuple[list[Any], list[Any]]:
+    """All that a value leads to, short of the objects at which it stops; and those objects."""
+    inside, ends, met, level = [], [], set[int](), [value]
+    while level := [part for part in level if type(part) not in ATOMS and id(part) not in met]:
+        met.update(map(id, level))
+        plain = [part for part in level if type(part) in _PLAIN]
+        others, level = level if len(plain) < len(level) else (), gc.get_referents(*plain)
+        inside += plain
+        for part in others:
+            if type(part) in _PLAIN:
+                continue
+            if stops(part):
+                ends.append(part)
+            else:
+                inside.append(part)
+                level += _parts(part)
+    return inside, ends
+
+
+def records(roots: Mapping[str, Any]) -> Iterator[tuple[str, Any, list[Any]]]:
+    """Each that the roots lead to: its name, itself, and what else its attributes lead to."""
+    queue, met = deque(roots.items()), set(map(id, roots.values()))
     while queue:
-        name, value = queue.popleft()
-        if id(value) not in found and passes(value):
-            found[id(value)] = name.lstrip("."), value
-            queue.extend((name + step, part) for step, part in _parts(value))
-    return found
+        (name, record), parts = queue.popleft(), []
+        for attribute, value in attributes_of(record).items():
+            inside, found = contents(value, is_record)
+            parts += inside
+            for place, other in enumerate(found):
+                if id(other) not in met:
+                    met.add(id(other))
+                    queue.append((joined(name, attribute) + f"[{place}]" * (other is not value), other))
+        yield name, record, parts
 
 
-@dataclass
+def joined(holder: str, attribute: str) -> str:
+    return f"{holder}.{attribute}" if holder else attribute
+
+
 class _Group:
     """Containers, and what each held. Comparing two lists of them runs in C."""
 
-    live: list[Any] = field(default_factory=list)
-    saved: list[Any] = field(default_factory=list)
-    readers: list[Callable[[], Any]] = field(default_factory=list)
-    """For arrays and for objects with `__slots__`, which must be read anew."""
-    read: list[Any] = field(default_factory=list)
-    entries: int = 0
+    def __init__(self, parts: Iterable[Any] = ()) -> None:
+        mutable = [part for part in parts if type(part) is not tuple]
+        self.live: list[Any] = [part for part in mutable if isinstance(part, _CONTAINERS)]
+        self.saved = [part.copy() for part in self.live]
+        others = [part for part in mutable if not isinstance(part, _CONTAINERS)]
+        arrays = [part for part in others if isinstance(part, np.ndarray)]
+        self.readers: list[Callable[[], Any]] = [array.tobytes for array in arrays]
+        self.readers += [partial(_copied_attributes, part) for part in others if is_record(part)]
+        self.read = [read() for read in self.readers]
+        self.entries = sum(map(len, self.live)) + 2 * len(self.live) + 20 * len(self.readers)
+        self.entries += sum(array.nbytes for array in arrays) // 64
 
-    def add(self, value: Any) -> None:
-        if isinstance(value, dict | list | set | deque | bytearray):
-            self.live.append(value)
-            self.saved.append(value.copy())
-            self.entries += len(value) + 2
-        elif isinstance(value, np.ndarray):
-            self.readers.append(value.tobytes)
-            self.read.append(value.tobytes())
-            self.entries += value.nbytes // 64 + 10
-        elif is_record(value):
-            self.readers.append(partial(attributes_of, value))
-            self.read.append(dict(attributes_of(value)))
-            self.entries += 100
+    def extend(self, other: "_Group") -> None:
+        for name in ("live", "saved", "readers", "read", "entries"):
+            setattr(self, name, getattr(self, name) + getattr(other, name))
 
     def holds(self) -> bool:
-        return _same(self.live, self.saved) and (
-            not self.readers or _same([read() for read in self.readers], self.read)
-        )
+        try:
+            return self.live == self.saved and (
+                not self.read or [read() for read in self.readers] == self.read
+            )
+        except ValueError:  # one array was put in place of another
+            return False
 
 
-def _same(now: Any, before: Any) -> bool:
-    try:
-        return bool(now == before)
-    except ValueError:  # one array was put in place of another
-        return False
+def _copied_attributes(record: Any) -> dict[str, Any]:
+    return dict(attributes_of(record))
 
 
 class Watch:
@@ -117,27 +131,23 @@ class Watch:
     Small attributes are compared after every step, and large ones so seldom that it costs as little.
     """
 
-    def __init__(self, holders: Mapping[str, Any], slots: Mapping[str, Any]) -> None:
+    def __init__(self, holders: Mapping[str, Any], slots: Container[str]) -> None:
         """The attributes in `slots` may change, as long as they are None whenever the watch looks."""
-        self.holders, self.steps = holders, 0
         self.constants: dict[int, Any] = {id(holder): holder for holder in holders.values()}
         """By id, the holders and all that the watched attributes lead to."""
-        self.before = {name: dict(vars(holder)) for name, holder in holders.items()}
-        self.groups: dict[str, _Group] = {}
-        apart, watched = set(self.constants), []
-        for holder, attributes in self.before.items():
-            watched.append([vars(holders[holder])])
-            for attribute, value in attributes.items():
-                if (name := joined(holder, attribute)) not in slots and type(value) not in ATOMS:
-                    inside = reachable({"": value}, lambda part: id(part) not in apart)
-                    watched.append([part for _, part in inside.values()])
-                    self.constants |= zip(inside, watched[-1], strict=True)
-                    self.groups[name] = _group_of(watched[-1])
-        self.often, self.seldom = _Group(), _Group()
-        for parts in sorted(watched, key=len):
-            is_small = self.often.entries < 3 * _ENTRIES_A_STEP and _group_of(parts).entries < _ENTRIES_A_STEP
-            for part in parts:
-                (self.often if is_small else self.seldom).add(part)
+        self.holders = {name: _Group([vars(holder)]) for name, holder in holders.items()}
+        self.attributes: dict[str, _Group] = {}
+        apart = set(self.constants)
+        for name, holder in holders.items():
+            for attribute, value in vars(holder).items():
+                if joined(name, attribute) not in slots and type(value) not in ATOMS:
+                    inside, _ = contents(value, lambda part: id(part) in apart)
+                    self.constants |= zip(map(id, inside), inside, strict=True)
+                    self.attributes[joined(name, attribute)] = _Group(inside)
+        self.often, self.seldom, self.steps = _Group(), _Group(), 0
+        for group in sorted([*self.holders.values(), *self.attributes.values()], key=lambda own: own.entries):
+            is_small = self.often.entries < 3 * _ENTRIES_A_STEP and group.entries < _ENTRIES_A_STEP
+            (self.often if is_small else self.seldom).extend(group)
         self.period = self.seldom.entries // _ENTRIES_A_STEP + 1
 
     def holds(self) -> bool:
@@ -146,22 +156,10 @@ class Watch:
 
     def changed(self) -> set[str]:
         """The names of the attributes."""
-        names = {name for name, group in self.groups.items() if not group.holds()}
-        for holder, before in self.before.items():
-            now = vars(self.holders[holder])
-            for attribute in before.keys() | now.keys():
-                values = [[each[attribute]] if attribute in each else [] for each in (now, before)]
-                if not _same(*values):
+        names = {name for name, group in self.attributes.items() if not group.holds()}
+        for holder, group in self.holders.items():
+            (now,), (before,) = group.live, group.saved
+            for attribute in () if group.holds() else before.keys() | now.keys():
+                if attribute not in now or attribute not in before or now[attribute] is not before[attribute]:
                     names.add(joined(holder, attribute))
         return names
-
-
-def _group_of(parts: list[Any]) -> _Group:
-    group = _Group()
-    for part in parts:
-        group.add(part)
-    return group
-
-
-def joined(holder: str, attribute: str) -> str:
-    return f"{holder}.{attribute}" if holder else attribute

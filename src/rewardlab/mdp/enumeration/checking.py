@@ -13,6 +13,7 @@ import numpy as np
 
 from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED
 from rewardlab.mdp.enumeration.gauge import Gauge, Look, Subject
+from rewardlab.mdp.enumeration.sandbox import raised
 from rewardlab.mdp.table import NoTable, Table
 
 FALSE_ALARMS = 1e-9
@@ -62,7 +63,7 @@ class Follower:
         try:
             return function(argument)
         except Exception as error:  # the user's code may raise anything
-            raise NoTable(f"it raises {type(error).__name__}: {error}".rstrip(".")) from None
+            raise raised(error) from None
 
     def _follow(self, key: Any, look: Look, columns: tuple[float, ...], ended: int, step: int) -> Seen:
         if key not in self._forecasts:

@@ -13,7 +13,7 @@ import numpy as np
 
 from rewardlab.mdp.enumeration.attributes import ATOMS, attributes_of, is_record
 from rewardlab.mdp.enumeration.uniform import Uniform
-from rewardlab.mdp.enumeration.unknown import Doubts, Needed, Source, Unknown
+from rewardlab.mdp.enumeration.unknown import Doubts, Needed, Source, is_unknown
 from rewardlab.mdp.table import NoTable
 
 
@@ -38,7 +38,7 @@ class Field:
 
     def __init__(self, name: str, doubts: Doubts, is_kept: bool, is_ignored: bool) -> None:
         self.source, self.is_kept, self.is_ignored = Source(name, doubts), is_kept, is_ignored
-        self.unknown, self.frozen = Unknown(self.source), Frozen("left out", self)
+        self.unknown, self.frozen = self.source.unknown(), Frozen("left out", self)
         self.value: Any = None
         """What it held when it was last left out. If it is ignored, what it held first."""
         self.is_left_out = False
@@ -93,7 +93,7 @@ class Freezer:
             return field.frozen
         if value is None or kind is bool:  # code can ask for these with `is`, which no stand-in would notice
             return value
-        if kind is not Unknown and kind not in ATOMS:
+        if kind not in ATOMS and not is_unknown(value):
             if id(value) in self.constants or not _is_plain(value):
                 return self._frozen(value, field)
             self._dropped.append(field)
@@ -104,7 +104,7 @@ class Freezer:
         kind = type(value)
         if kind in ATOMS:
             return value if value == value else math.nan
-        if kind is Unknown or kind is Uniform:
+        if is_unknown(value) or kind is Uniform:
             if value.source.is_draw:
                 raise NoTable(
                     f"its attribute `{field.source.name}` holds a real number from the random draw "
@@ -210,7 +210,7 @@ class Freezer:
 def _is_plain(value: Any) -> bool:
     """Whether it is data alone, with no method that could change anything else."""
     kind = type(value)
-    if kind in ATOMS or kind is Unknown or kind is Uniform:
+    if kind in ATOMS or is_unknown(value) or kind is Uniform:
         return True
     if kind is np.ndarray:
         return not value.dtype.hasobject or all(map(_is_plain, value.flat))

@@ -2,6 +2,8 @@
 
 import itertools
 import math
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -73,6 +75,8 @@ class Gauge:
         """The score so far, if it is the last value of a number in `info`."""
         self.owed: tuple[float, ...] | None = None
         """The columns of steps that a wrapper took in `reset`."""
+        self.gain: Callable[[Any, Any], Any] = operator.sub
+        """A last value is the sum of its changes, so each step is scored with its own."""
         self.wrappers_end_episodes = False
 
     def _gain(self, step: Step) -> Any:
@@ -80,10 +84,6 @@ class Gauge:
             return 0.0
         earlier, self.last = self.last, value
         return self.gain(value, 0.0 if earlier is None else earlier)
-
-    def gain(self, value: Any, earlier: Any) -> Any:
-        """A last value is the sum of its changes, so each step is scored with its own."""
-        return value - earlier
 
     def allowed(self, look: Look) -> list[int]:
         if (mask := look[1]) not in self._allowed:

@@ -99,7 +99,7 @@ class NumpyGenerator:
     def __getattr__(self, name: str) -> Callable[..., Unknown]:
         if name.startswith("_"):
             raise AttributeError(name)
-        return lambda *arguments, **options: Unknown(self._draws.source(name), 0)
+        return lambda *arguments, **options: self._draws.source(name).unknown(0)
 
     def seed(self, seed: Any = None) -> None:
         """The check against real episodes finds out if the seed was a constant."""
@@ -120,7 +120,7 @@ class NumpyGenerator:
     def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
         """Noise that is switched off is no draw."""
         if np.any(scale):
-            return Unknown(self._draws.source("normal"), 0)
+            return self._draws.source("normal").unknown(0)
         return _each(lambda mean, spread: float(mean), size, loc, scale, dtype=float)
 
     def randint(self, low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:
@@ -195,6 +195,6 @@ class PythonGenerator(random.Random):
         return self._draws.below(1 << bits)
 
     def gauss(self, mu: float = 0.0, sigma: float = 1.0) -> Any:
-        return Unknown(self._draws.source("gauss"), 0) if sigma else mu
+        return self._draws.source("gauss").unknown(0) if sigma else mu
 
     normalvariate = gauss

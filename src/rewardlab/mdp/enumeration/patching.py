@@ -1,5 +1,6 @@
 """Putting the stand-in generators wherever an environment's code could find a real one."""
 
+import gc
 import os
 import random
 import sys
@@ -76,11 +77,18 @@ class StandIns:
             return getattr(self.of(owner), value.__name__)
         return self._functions.get(id(value))
 
-    def replace_in(self, container: dict[Any, Any] | list[Any]) -> None:
-        """For good."""
-        for key, value in list(container.items() if isinstance(container, dict) else enumerate(container)):
-            if (stand_in := self.of(value)) is not None:
-                container[key] = stand_in
+    def replace_in(self, attributes: Any, parts: list[Any]) -> None:
+        """For good: among an object's attributes, and in the containers that those lead to."""
+        odd = {id(part): part for part in parts if type(part) not in _CONTAINERS}
+        found = {key: stand_in for key, part in odd.items() if (stand_in := self.of(part)) is not None}
+        is_nested = not found.keys().isdisjoint(map(id, gc.get_referents(*parts)))
+        containers: list[Any] = [part for part in parts if isinstance(part, dict | list)] if is_nested else []
+        for container in [attributes, *containers]:
+            for key, value in list(
+                container.items() if isinstance(container, dict) else enumerate(container)
+            ):
+                if id(value) in found:
+                    container[key] = found[id(value)]
 
     @contextmanager
     def installed(self, code: Iterable[Any]) -> Iterator[None]:

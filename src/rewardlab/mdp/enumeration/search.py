@@ -9,6 +9,7 @@ from array import array
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
+from functools import partial
 from random import Random
 from typing import Any, NoReturn
 
@@ -22,8 +23,10 @@ from rewardlab.mdp.enumeration.chance import Chance
 from rewardlab.mdp.enumeration.gauge import Look, Subject
 from rewardlab.mdp.enumeration.merging import merged
 from rewardlab.mdp.enumeration.patching import variables_of
+from rewardlab.mdp.enumeration.sandbox import Changed, opened
 from rewardlab.mdp.enumeration.stepper import Lessons, Restart, State, Stepper
-from rewardlab.mdp.table import NoTable, Table
+from rewardlab.mdp.enumeration.unknown import Doubts
+from rewardlab.mdp.table import NoTable, Table, TooLarge
 
 _MOST_RUNS_A_STEP = 50_000
 _SAMPLED_AT, _WALK = 3_000, 40
@@ -48,14 +51,24 @@ def enumerated(
     subject: Subject, limits: Limits, keep: Sequence[str], ignore: Sequence[str], progress: Progress
 ) -> tuple[Table, bool]:
     """The table, not yet checked against real episodes, and whether wrappers end episodes of their own."""
-    lessons, chance = Lessons(subject.limit), Chance(int(min(_MOST_RUNS_A_STEP, limits.steps)))
+    chance, changing = Chance(int(min(_MOST_RUNS_A_STEP, limits.steps))), set[str]()
+    lessons, doubts = Lessons(subject.limit), Doubts(chance, subject.limit)
+    search = None
+    while search is None:
+        try:
+            with quietly(), opened(subject, changing, doubts) as sandbox:
+                search = _searched(partial(Stepper, sandbox, doubts, lessons, keep, ignore), limits, progress)
+        except Changed:
+            search = None
+    return merged(search.table()), sandbox.gauge.wrappers_end_episodes
+
+
+def _searched(new_stepper: Callable[[], Stepper], limits: Limits, progress: Progress) -> "_Search":
     while True:
-        with suppress(Restart), quietly():
-            stepper = Stepper(subject, lessons, chance, keep, ignore)
-            with stepper.opened():
-                search = _Search(stepper, limits)
-                search.run(progress)
-            return merged(search.table()), stepper.gauge.wrappers_end_episodes
+        with suppress(Restart), (stepper := new_stepper()).learning():
+            search = _Search(stepper, limits)
+            search.run(progress)
+            return search
 
 
 def quietly() -> Any:
@@ -176,7 +189,7 @@ class _Search:
         counts = sorted(zip((len(set(values)) for values in zip(*states, strict=True)), names, strict=True))
         worst = [f"`{name}` ({count:,} values so far)" for count, name in counts[:-4:-1] if count > 1]
         cause = f"The attributes that vary most: {', '.join(worst)}" if worst else "Its observations vary"
-        raise NoTable(
+        raise TooLarge(
             f"it has {what}. {cause}. If one has no effect on later steps, name it in env.ignore_state; "
             "or raise env.max_states"
         )
@@ -233,7 +246,7 @@ class _Search:
         ]
 
     def _variables(self) -> dict[str, str]:
-        return {name: digest(value) for name, value in variables_of(self.stepper.code).items()}
+        return {name: digest(value) for name, value in variables_of(self.stepper.sandbox.code).items()}
 
     def table(self) -> Table:
         stepper, count = self.stepper, len(self.states)
@@ -245,9 +258,9 @@ class _Search:
         seen = np.frombuffer(b"".join(observations)).reshape(count, -1).copy()
         if not (np.isfinite(columns).all() and np.isfinite(seen).all()):
             raise NoTable("it can give a reward or an observation that is NaN or infinite")
-        for name in (*stepper.keep, *stepper.ignore):
+        for name in (*stepper.freezer.keep, *stepper.freezer.ignore):
             if name not in stepper.freezer.fields:
-                options = ", ".join(filter(stepper.is_users, stepper.freezer.fields))
+                options = ", ".join(filter(stepper.sandbox.is_users, stepper.freezer.fields))
                 raise NoTable(f"it has no attribute `{name}` that changes. Those that do are: {options}")
         hidden, codes = self._hidden()
         return Table(
@@ -264,7 +277,7 @@ class _Search:
             ended=np.array(self.ended),
             columns=columns,
             limit=stepper.lessons.limit,
-            left_out=list(filter(stepper.is_users, stepper.left_out())),
+            left_out=stepper.left_out(),
             hidden=hidden,
             hidden_codes=codes,
             is_cut=self.is_cut,

@@ -1,7 +1,6 @@
-"""An environment that can be put in any state, and that tells all the outcomes of a step from there."""
+"""All the outcomes of a step from any state, and the proof that what is left out has no part in them."""
 
 import math
-import traceback
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -11,24 +10,18 @@ from functools import partial
 from random import Random
 from typing import Any
 
-import gymnasium
-
-from rewardlab.envs.gym.randomness import layers, module_states
-from rewardlab.envs.gym.tap import Tap
 from rewardlab.envs.problem import RUNNING, TERMINATED
-from rewardlab.mdp.enumeration.attributes import Watch, is_record, reachable
-from rewardlab.mdp.enumeration.chance import Chance, TooManyDraws
-from rewardlab.mdp.enumeration.freezing import Absent, Field, Freezer
-from rewardlab.mdp.enumeration.gauge import Gauge, Look, Subject
-from rewardlab.mdp.enumeration.patching import StandIns
-from rewardlab.mdp.enumeration.unknown import NUMBERS, Deadline, Doubts, Needed, Source, Unknown
+from rewardlab.mdp.enumeration.chance import TooManyDraws
+from rewardlab.mdp.enumeration.freezing import Field, Freezer
+from rewardlab.mdp.enumeration.gauge import Look
+from rewardlab.mdp.enumeration.sandbox import Sandbox, place_of, raised
+from rewardlab.mdp.enumeration.unknown import NUMBERS, Deadline, Doubts, Needed, Source, is_unknown
 from rewardlab.mdp.table import NoTable
 
 State = tuple[Any, ...]
-"""The frozen attributes."""
+"""The frozen slots."""
 Outcomes = dict[Any, float]
 """The probability of each (state, look, columns, ended)."""
-_LAST = "rewardlab's last score"
 
 
 class Restart(BaseException):
@@ -37,12 +30,11 @@ class Restart(BaseException):
 
 @dataclass
 class Lessons:
-    """What earlier attempts have shown. The first takes every attribute to be constant."""
+    """What earlier attempts have shown. The first leaves every attribute out."""
 
     limit: int
     timer: str = ""
     """The clock that set the limit, if that is below the subject's."""
-    changing: set[str] = field(default_factory=set)
     needed: set[str] = field(default_factory=set)
     no_clocks: set[str] = field(default_factory=set)
     """Those that seemed to count steps."""
@@ -52,97 +44,40 @@ class Lessons:
 
 class Stepper:
     def __init__(
-        self, subject: Subject, lessons: Lessons, chance: Chance, keep: Sequence[str], ignore: Sequence[str]
+        self, sandbox: Sandbox, doubts: Doubts, lessons: Lessons, keep: Sequence[str], ignore: Sequence[str]
     ) -> None:
-        self.subject, self.lessons, self.chance = subject, lessons, chance
-        self.keep, self.ignore = keep, ignore
-        self.doubts = Doubts(chance, lessons.limit)
-        self.gauge = Gauge(subject if subject.shows_time_limit else subject.without_time_limit())
+        self.sandbox, self.subject, self.gauge = sandbox, sandbox.subject, sandbox.gauge
+        self.doubts, self.chance, self.lessons = doubts, doubts.chance, lessons
+        self.freezer = Freezer(doubts, sandbox.constants, lessons.needed, keep, ignore)
+        self.fields = list(map(self.freezer.field, sandbox.names))
 
     @contextmanager
-    def opened(self) -> Iterator[None]:
+    def learning(self) -> Iterator[None]:
         """Raises `Restart` with each lesson."""
+        lessons = self.lessons
         try:
-            stand_ins = StandIns(self.doubts)
-            holders = self._lasting_objects(stand_ins)
-            self.code = [*map(type, holders.values()), *self.subject.design.functions()]
-            generators = module_states()
-            with stand_ins.installed(self.code):
-                self._find_slots(holders)
-                yield
-                self._check_constants()
-            for name, state in module_states().items():
-                if generators.get(name, state) != state:
-                    raise NoTable(f"it draws from {name}'s own generator in a way that cannot be followed")
+            self.doubts.begin_again(lessons.limit)
+            self.sandbox.begin_again()
+            self.gauge.gain = self._gain
+            self._find_clocks()
+            total = self.freezer.fields.get(lessons.total or "")
+            self.total = None if total and total.is_kept else total
+            yield
         except Needed as needed:
-            self._learn(needed.source, needed)
-        except TooManyDraws as error:
-            raise NoTable(
-                f"the random draws of one reset or step can fall in over {self.chance.most_runs:,} ways"
-                f"{_place(error)}"
-            ) from None
-        except Deadline as deadline:
-            self.lessons.limit, self.lessons.timer = deadline.steps, deadline.clock.name
+            if (name := needed.source.name) not in self.freezer.fields:
+                raise NoTable(
+                    f"it needs the exact result of the random draw `{name}`{place_of(needed)}. A real number "
+                    "can only be compared, or made a whole one"
+                ) from None
+            lessons.needed.add(name)
+            lessons.limit = self.subject.limit
             raise Restart from None
-        finally:
-            self.gauge.close()
-
-    def _learn(self, source: Source, needed: Needed) -> None:
-        if source.name not in self.freezer.fields:
-            raise NoTable(
-                f"it needs the exact result of the random draw `{source.name}`{_place(needed)}. A real "
-                "number can only be compared, or made a whole one"
-            ) from None
-        self.lessons.needed.add(source.name)
-        self.lessons.limit = self.subject.limit
-        raise Restart from None
-
-    def _lasting_objects(self, stand_ins: StandIns) -> dict[str, Any]:
-        """By name, those that outlive a reset. Their generators are replaced."""
-        roots: dict[str, Any] = {}
-        for _, layer in reversed(list(layers(self.gauge.copy.env))):
-            name = "" if not roots else type(layer).__name__
-            roots[name + "_" * sum(own.rstrip("_") == name for own in roots)] = layer
-        self.gauge.reset(0)
-        earlier = reachable(roots)
-        self.gauge.reset(1)
-        found = reachable(roots).values()
-        holders = {
-            name: value
-            for name, value in found
-            if id(value) in earlier and is_record(value) and hasattr(value, "__dict__")
-        }
-        for _, value in found:
-            if isinstance(inside := getattr(value, "__dict__", value), dict | list):
-                stand_ins.replace_in(inside)
-        self.own_names = {name for name, layer in roots.items() if type(layer) in _OUR_LAYERS}
-        self.stand_ins = {id(each): each for each in (stand_ins.numpy, stand_ins.python)}
-        return holders | {name: layer for name, layer in roots.items() if type(layer) is Tap}
-
-    def _find_slots(self, holders: dict[str, Any]) -> None:
-        gauge, slots = self.gauge, {}
-        for name in sorted(self.lessons.changing):
-            holder, _, attribute = name.rpartition(".")
-            if holder in holders:
-                slots[name] = vars(holders[holder]), attribute
-        if gauge.is_metered:
-            slots["the previous observation"] = vars(gauge.meter), "observation"
-            slots |= {_LAST: (vars(gauge), "last"), "rewardlab's debt": (vars(gauge), "owed")}
-        if self.subject.shows_time_limit:
-            slots["rewardlab's step count"] = vars(gauge.copy.tap), "steps"
-        self.slots = list(slots.values())
-        values = self._take()
-        watched = {name: holder for name, holder in holders.items() if type(holder) is not Tap}
-        self.watch = Watch(watched, slots)
-        constants = self.watch.constants | self.stand_ins | {id(each): each for each in holders.values()}
-        self.freezer = Freezer(self.doubts, constants, self.lessons.needed, self.keep, self.ignore)
-        self.fields = list(map(self.freezer.field, slots))
-        self._put(values)
-        self._find_clocks()
-        self.total = self.freezer.fields.get(self.lessons.total or "")
-        if self.total and self.total.is_kept:
-            self.total = None
-        gauge.gain = self._gain  # type: ignore[method-assign]
+        except Deadline as deadline:
+            lessons.limit, lessons.timer = deadline.steps, deadline.clock.name
+            raise Restart from None
+        except TooManyDraws as error:
+            ways = f"can fall in over {self.chance.most_runs:,} ways"
+            raise NoTable(f"the random draws of one reset or step {ways}{place_of(error)}") from None
 
     def _find_clocks(self) -> None:
         """Any number or list that a first step changes may count steps, until another step says otherwise."""
@@ -164,34 +99,14 @@ class Stepper:
                 own.source.clock = count, change
                 self.clocks.append(own)
 
-    def _take(self) -> list[Any]:
-        values = []
-        for attributes, name in self.slots:
-            values.append(attributes.get(name, Absent.ATTRIBUTE))
-            attributes[name] = None
-        return values
-
-    def _put(self, values: Sequence[Any]) -> None:
-        for (attributes, name), value in zip(self.slots, values, strict=True):
-            attributes[name] = value
-            if value is Absent.ATTRIBUTE:
-                del attributes[name]
-
     def _frozen(self, keeps_values: bool = False) -> State:
-        values = self._take()
-        if keeps_values or not self.watch.holds():
-            self._check_constants()
+        sandbox = self.sandbox
+        values = sandbox.take()
+        if not sandbox.watch.holds():
+            sandbox.check_constants()
         if keeps_values:
-            self._put(values)
+            sandbox.put(values)
         return self.freezer.freeze(values, self.fields)
-
-    def _check_constants(self) -> None:
-        self._put([None] * len(self.slots))
-        if changed := self.watch.changed():
-            if changed <= self.lessons.changing:
-                raise NoTable(f"its attribute `{min(changed)}` cannot be saved and restored")
-            self.lessons.changing |= changed
-            raise Restart
 
     def _guarded(self, function: Callable[[Any], Any], argument: Any) -> Any:
         doubts = self.doubts
@@ -200,20 +115,20 @@ class Stepper:
         try:
             result = function(argument)
         except Exception as error:  # the user's code may raise anything
-            self._check_constants()
-            if blamed := doubts.needed or doubts.latest:
+            self.sandbox.check_constants()
+            sources = (own.source for own in self.freezer.fields.values() if own.is_left_out)
+            refused = next((source for source in sources if source.kind.__name__ in str(error)), None)
+            if blamed := doubts.needed or refused or doubts.latest:
                 raise Needed(blamed) from None
-            if "Unknown" in str(error) and (left_out := self.left_out()):  # code in C refused it
-                raise Needed(self.freezer.fields[left_out[0]].source) from None
-            if "Uniform" in str(error):
-                raise NoTable(f"it computes with a random real number{_place(error)}") from None
-            raise NoTable(f"it raises {type(error).__name__}: {error}{_place(error)}".rstrip(".")) from None
+            if "Uniform" in str(error) or "Unknown<" in str(error):
+                raise NoTable(f"it computes with a random real number{place_of(error)}") from None
+            raise raised(error) from None
         if doubts.needed:
             raise Needed(doubts.needed)
         return result
 
     def _reset(self, state: State) -> tuple[State, Look]:
-        self._put(self.freezer.thaw(state))
+        self.sandbox.put(self.freezer.thaw(state))
         self.doubts.has_clocks = False
         look = self._guarded(self.gauge.reset, None)
         self.doubts.has_clocks = True
@@ -227,7 +142,7 @@ class Stepper:
         return state, look
 
     def _step(self, state: State, action: int) -> Any:
-        self._put(self.freezer.thaw(state))
+        self.sandbox.put(self.freezer.thaw(state))
         if self.total:
             self.gauge.last = self.total.unknown
         reading = self._guarded(self.gauge.step, action)
@@ -235,17 +150,17 @@ class Stepper:
             return reading[0][0], *reading[1:]
         last, self.gauge.last = self.gauge.last, None if self.total else self.gauge.last
         state = self._frozen()
-        if self.total and (type(gap := last - self.total.value) is Unknown or gap):
+        if self.total and (is_unknown(gap := last - self.total.value) or gap):
             raise Needed(self.total.source)
         if self.clocks and reading[-1] == RUNNING:
             for own in self.clocks.copy():
-                if not (type(own.value) is Unknown and own.value.is_one_tick_after(own.source)):
+                if not (is_unknown(own.value) and own.value.is_one_tick_after(own.source)):
                     self._is_no_clock(own.source)
         return state, *reading
 
     def _gain(self, value: Any, earlier: Any) -> Any:
         """A running total may be the score, and still be no part of the state."""
-        if type(value) is Unknown and self.lessons.total is None:
+        if is_unknown(value) and self.lessons.total is None:
             self.lessons.total = value.source.name
             raise Restart
         return value - earlier
@@ -319,15 +234,12 @@ class Stepper:
         return self.chance.any_result(partial(self._step, state, action), generator)
 
     def left_out(self) -> list[str]:
-        return [name for name, own in self.freezer.fields.items() if own.is_left_out]
-
-    def is_users(self, name: str) -> bool:
-        """Whether an attribute is worth naming."""
-        is_ours = name.startswith(("rewardlab's", "the previous observation"))
-        return not is_ours and name.partition(".")[0] not in self.own_names
-
-
-_OUR_LAYERS = (gymnasium.wrappers.TimeLimit, gymnasium.wrappers.OrderEnforcing, Tap)
+        """The user's attributes."""
+        return [
+            name
+            for name, own in self.freezer.fields.items()
+            if own.is_left_out and self.sandbox.is_users(name)
+        ]
 
 
 def _count(value: Any) -> float:
@@ -339,13 +251,3 @@ def _count(value: Any) -> float:
 
 def _alike(one: dict[Any, Any], other: dict[Any, Any]) -> bool:
     return one.keys() == other.keys() and all(abs(one[key] - other[key]) < 1e-12 for key in one)
-
-
-def _place(error: BaseException) -> str:
-    """The innermost line of the user's."""
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if not any(part in frame.filename for part in _NOT_THEIRS)]
-    return f" (in {theirs[-1].name}, line {theirs[-1].lineno}: `{theirs[-1].line}`)" if theirs else ""
-
-
-_NOT_THEIRS = (__file__.rpartition("mdp")[0], "numpy", "random.py", "contextlib.py")

@@ -1,17 +1,27 @@
 """What `random()` returns during enumeration: an interval, which forks only when it is compared."""
 
 import math
-from collections.abc import Iterable
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NoReturn
 
 import numpy as np
 
-from rewardlab.mdp.enumeration.unknown import NUMBERS, Needed, Source, Unknown
+from rewardlab.mdp.enumeration.unknown import NUMBERS, Needed, Source, Unknown, is_unknown
 
 _MOST_WHOLE_NUMBERS = 10**6
 _ROUNDING = 1e-12
 """Probabilities that sum to 0.9999999999999999 leave a gap of about this size, which is no outcome."""
+
+
+@lru_cache(maxsize=256)
+def _divided(
+    low: float, high: float, scale: float, offset: float, thresholds: tuple[float, ...]
+) -> tuple[list[float], list[float]]:
+    """The edges of the interval's parts, and their probabilities."""
+    cuts = {(threshold - offset) / scale for threshold in thresholds}
+    edges = [low, *sorted(cut for cut in cuts if low < cut < min(high, 1 - _ROUNDING)), high]
+    return edges, [(end - begin) / (high - low) for begin, end in pairwise(edges)]
 
 
 class Uniform:
@@ -23,22 +33,19 @@ class Uniform:
     def __init__(self, source: Source, bounds: list[float], scale: float = 1, offset: float = 0) -> None:
         self.source, self.bounds, self.scale, self.offset = source, bounds, scale, offset
 
-    def _settled(self, thresholds: Iterable[float]) -> float:
+    def _settled(self, thresholds: tuple[float, ...]) -> float:
         """Fork until no threshold lies within the interval. Returns a value from it."""
-        (low, high), scale, offset = self.bounds, self.scale, self.offset
-        cuts = {(threshold - offset) / scale for threshold in thresholds}
-        if inside := sorted([cut for cut in cuts if low < cut < high and cut < 1 - _ROUNDING]):
-            edges, width = [low, *inside, high], high - low
-            choice = self.source.doubts.chance.choose([(b - a) / width for a, b in pairwise(edges)])
-            self.bounds[:] = low, high = edges[choice], edges[choice + 1]
-        return scale * (low + high) / 2 + offset
+        edges, fork = _divided(*self.bounds, self.scale, self.offset, thresholds)
+        choice = self.source.doubts.chance.choose(fork)
+        self.bounds[:] = low, high = edges[choice], edges[choice + 1]
+        return self.scale * (low + high) / 2 + self.offset
 
     def _against(self, other: Any) -> float:
-        if type(other) is np.ndarray and other.dtype != object:
-            return self._settled(other.ravel().tolist())
         if type(other) in NUMBERS:
-            return self._settled([float(other)])
-        raise Needed(other.source if type(other) is Unknown else self.source)
+            return self._settled((float(other),))
+        if type(other) is np.ndarray and not other.dtype.hasobject:
+            return self._settled(tuple(other.ravel().tolist()))
+        raise Needed(other.source if is_unknown(other) else self.source)
 
     def __lt__(self, other: Any) -> Any:
         return other is not self and self._against(other) < other
@@ -52,7 +59,7 @@ class Uniform:
         low, high = sorted(self.scale * bound + self.offset for bound in self.bounds)
         if high - low > _MOST_WHOLE_NUMBERS:
             self._needed()
-        return self._settled(range(math.ceil(low), math.floor(high) + 1))
+        return self._settled(tuple(range(math.ceil(low), math.floor(high) + 1)))
 
     def __int__(self) -> int:
         return int(self._between_whole_numbers())
@@ -90,7 +97,7 @@ class Uniform:
         return self * (1 / other)
 
     def _unknown(self, other: Any = None) -> Unknown:
-        return Unknown(other.source if type(other) is Unknown else self.source, 0)
+        return (other.source if is_unknown(other) else self.source).unknown(0)
 
     def _needed(self) -> NoReturn:
         raise Needed(self.source)

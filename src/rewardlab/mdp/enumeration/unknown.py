@@ -9,6 +9,7 @@ import zlib
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
@@ -65,6 +66,9 @@ class Doubts:
     latest: "Source | None" = None
     needed: "Source | None" = None
 
+    def begin_again(self, limit: int) -> None:
+        vars(self).update(vars(Doubts(self.chance, limit)))
+
 
 @dataclass(eq=False)
 class Source:
@@ -75,6 +79,14 @@ class Source:
     is_draw: bool = False
     clock: tuple[float, float] | None = None
     """Its first value and its change in a step, if it counts steps. Of a container, those of its length."""
+
+    @cached_property
+    def kind(self) -> "type[Unknown]":
+        """Code in C that refuses a value names its class, and so the source."""
+        return type(f"Unknown<{zlib.crc32(self.name.encode())}>", (Unknown,), {"__slots__": ()})
+
+    def unknown(self, scale: float = 1, offset: float = 0) -> "Unknown":
+        return self.kind(self, scale, offset)
 
     def at(self, step: int) -> float:
         first, change = self.clock or (0, 0)
@@ -111,29 +123,29 @@ class Unknown:
 
     def _derived(self, other: Any = None, *arguments: Any, **options: Any) -> "Unknown":
         """Of two sources it names the one less like a running total. The other's turn comes if it matters."""
-        return Unknown(other.source if self.scale and type(other) is Unknown else self.source, 0)
+        return (other.source if self.scale and is_unknown(other) else self.source).unknown(0)
 
     def _needed(self, *arguments: Any, **options: Any) -> NoReturn:
         raise Needed(self.source)
 
     def __add__(self, other: Any) -> Any:
         if self.scale and type(other) in NUMBERS:
-            return Unknown(self.source, self.scale, self.offset + other)
-        if type(other) is Unknown and other.source is self.source and self.scale and other.scale:
+            return self.source.unknown(self.scale, self.offset + other)
+        if is_unknown(other) and other.source is self.source and self.scale and other.scale:
             scale, offset = self.scale + other.scale, self.offset + other.offset
-            return Unknown(self.source, scale, offset) if scale else offset
+            return self.source.unknown(scale, offset) if scale else offset
         return self._derived(other)
 
     def __mul__(self, other: Any) -> Any:
         if type(other) not in NUMBERS:
             return self._derived(other)
-        return Unknown(self.source, self.scale * other, self.offset * other)
+        return self.source.unknown(self.scale * other, self.offset * other)
 
     def __neg__(self) -> Any:
         return self * -1
 
     def __sub__(self, other: Any) -> Any:
-        return self + other * -1 if type(other) in NUMBERS or type(other) is Unknown else self._derived()
+        return self + other * -1 if type(other) in NUMBERS or is_unknown(other) else self._derived()
 
     def __rsub__(self, other: Any) -> Any:
         return -self + other
@@ -141,6 +153,7 @@ class Unknown:
     __radd__, __rmul__ = __add__, __mul__
     __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __pow__ = __rpow__ = _derived
     __and__ = __rand__ = __or__ = __ror__ = __xor__ = __rxor__ = __lshift__ = __invert__ = _derived
+    __rmod__ = __rshift__ = __rlshift__ = __matmul__ = __rmatmul__ = __pos__ = __delitem__ = _derived
     __abs__ = __round__ = __getitem__ = __setitem__ = __copy__ = _derived
     __index__ = __hash__ = __call__ = __reduce_ex__ = _needed
 
@@ -244,6 +257,11 @@ class Unknown:
 
     def __ge__(self, other: Any) -> Any:
         return self._compare(operator.ge, other)
+
+
+def is_unknown(value: Any) -> bool:
+    """`isinstance` would count as a use of it."""
+    return type(value).__base__ is Unknown
 
 
 _REFLECTED = {

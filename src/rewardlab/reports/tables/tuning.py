@@ -47,10 +47,9 @@ def in_words(check: str) -> str:
 
 def edges(results: Results, search: Search) -> Iterator[str]:
     """A sentence for each of the leading check's parameters that is near an end of its interval."""
-    if not isinstance(search.checked.get(str(search.winner)), int):
-        return
-    (params,) = (record.swept for record in results.records if record.number == search.winner)
-    for key, (low, high) in search.intervals.items():
+    is_trial = isinstance(search.checked.get(str(search.winner)), int)
+    params = next((record.swept for record in results.records if record.number == search.winner), {})
+    for key, (low, high) in search.intervals.items() if is_trial and params else ():
         scale = math.log if key in search.log_scaled else float
         share = (scale(params[key]) - scale(low)) / (scale(high) - scale(low))
         if min(share, 1 - share) < _EDGE:

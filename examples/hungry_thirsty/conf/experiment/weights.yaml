@@ -1,0 +1,11 @@
+# @package _global_
+defaults:
+  - override /bonus: expert
+
+hydra:
+  sweeper:
+    params:
+      bonus.terms.hungry_thirsty.weight: interval(-1,1)
+      bonus.terms.hungry.weight: interval(-1,1)
+      bonus.terms.thirsty.weight: interval(-1,1)
+      bonus.terms.neither.weight: interval(-1,1)
