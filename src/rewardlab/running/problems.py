@@ -38,6 +38,11 @@ class Problems:
             self._designed[design] = _designed(job, problem, worker)
         return self._designed[design]
 
+    def known(self, job: Job) -> "Problem | None":
+        """If `of` has found it."""
+        problem = self._known.get(job.env.without_terms().identity())
+        return None if isinstance(problem, InputError) else problem
+
 
 def _designed(job: Job, problem: "Problem", worker: Worker) -> "Problem":
     """Try the job's terms and score. Where it is cheap, the problem gains its table under them."""
@@ -50,11 +55,6 @@ def _designed(job: Job, problem: "Problem", worker: Worker) -> "Problem":
 
         return in_worker(worker, finite_if_cheap, job.env, problem, job.reward_design) or problem
     return problem
-
-    def known(self, job: Job) -> "Problem | None":
-        """If `of` has found it."""
-        problem = self._known.get(job.env.without_terms().identity())
-        return None if isinstance(problem, InputError) else problem
 
 
 def _fetch(env: Env, worker: Worker) -> "Problem | InputError | None":
