@@ -29,6 +29,7 @@ class Contender:
     """Two with one thread and half of the seeds each, or one that may use both cores."""
     vectorised: bool = True
     """If not, it trains one seed after another, so one seed a process gives its rate."""
+    variables: tuple[tuple[str, str], ...] = ()
 
 
 def module(python: object, name: str, *wrapper: str) -> tuple[str, ...]:
@@ -55,6 +56,10 @@ PEERS = {
         Contender("The environment alone", module(sys.executable, "bare_env"), vectorised=False),
     ],
     "q_learning": [Contender("Python loop", module(sys.executable, "python_loop"))],
+    "taxi": [
+        Contender("rewardlab, in Python", OURS.command, variables=(("TABLE", "false"), ("STEPS", "200000")))
+    ],
+    "lake": [SB3],
 }
 
 
@@ -62,7 +67,7 @@ def launch(contender: Contender, work: str, seeds: int, variables: dict[str, str
     numbers, processes = list(map(str, range(seeds))), contender.processes
     commands = [[*contender.command, work, *numbers[k::processes]] for k in range(processes)]
     threads = ONE_THREAD | {"XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false"} if processes > 1 else {}
-    return measure(commands, threads | variables)
+    return measure(commands, threads | variables | dict(contender.variables))
 
 
 def run(contender: Contender, work: str) -> dict[str, float]:

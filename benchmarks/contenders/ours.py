@@ -1,9 +1,11 @@
 """rewardlab's presets, as a worker runs them."""
 
+import os
 import time
 
 from benchmarks.work import ReplayWork, Stopwatch, assignment
-from rewardlab import configure
+from rewardlab import configure, this_process
+from rewardlab.running.problems import Problems
 from rewardlab.running.training import Training
 
 KNAPSACK = "env=knapsack state_range=c bonus=2"
@@ -11,6 +13,8 @@ ENVS = {
     "CartPole-v1": "env=cartpole",
     "Acrobot-v1": "env=gym env.id=Acrobot-v1",
     "Pendulum-v1": "env=pendulum",
+    "Taxi-v3": f"env=gym env.id=Taxi-v3 agent=q_learning env.train_on_table={os.environ.get('TABLE', 'true')}",
+    "FrozenLake-v1": "env=gym env.id=FrozenLake-v1",
 }
 
 work, seeds = assignment()
@@ -26,7 +30,9 @@ elif job.agent.name != "q_learning":
     shared = {"hidden": work.hidden, "copies": work.copies, "batch_steps": work.batch, "epochs": work.epochs}
     shared |= {"gae_lambda": work.gae_lambda, "entropy": work.entropy}
     assert job.agent == job.agent.replace(**shared, minibatch=work.minibatch, lr=work.lr, clip=work.clip)
-problem, watch, returns, size = job.env.problem(), Stopwatch(), [], job.agent.group_size()
+with this_process(1) as (worker,):
+    problem = Problems().of(job, worker)  # with its table, if that is cheap
+watch, returns, size = Stopwatch(), [], job.agent.group_size()
 
 job.agent.learner(problem, [0], 1)  # imports what the agent needs
 began = time.time()
