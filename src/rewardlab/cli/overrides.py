@@ -69,10 +69,9 @@ def for_hydra(override: str) -> str:
         if parsed.is_interval_sweep():
             raise InputError(f"{name} is a config group, so it takes a list of options and not an interval.")
         options = list(parsed.sweep_iterator()) if parsed.is_sweep_override() else [parsed.value()]
-        for option in map(str, map(unwrapped, options)) if name == "bonus" else ():
-            if ":" in option:  # one function, which Hydra must find as if it were a file
-                node = {"name": option, "terms": {name_of(option): {"function": option, "weight": 1}}}
-                ConfigStore.instance().store(option, node, group="bonus", replace=True)
+        for option in map(str, map(unwrapped, options)) if name in ("bonus", "env") else ():
+            if ":" in option:  # a function or a class, which Hydra must find as if it were a file
+                ConfigStore.instance().store(option, _node(name, option), group=name, replace=True)
         return f"{name}=" + ",".join(
             "null" if option is None else quoted(str(unwrapped(option))) for option in options
         )
@@ -95,6 +94,12 @@ def for_hydra(override: str) -> str:
     # With ++, an unknown key gets as far as the typed settings, which know what is allowed.
     checked_by_hydra = key != name or (name.startswith(("hydra.", "hydra/")) and ".ray." not in name)
     return f"{key}={value}" if checked_by_hydra else f"++{key}={value}"
+
+
+def _node(group: str, code: str) -> dict[str, Any]:
+    if group == "env":
+        return {"_target_": code.replace(":", ".")}
+    return {"name": code, "terms": {name_of(code): {"function": code, "weight": 1}}}
 
 
 def unwrapped(value: Any) -> Any:

@@ -124,8 +124,12 @@ def _number(what: str, function: Callable[[Any], Any], argument: Any) -> float:
     if type(value) not in _USUAL_NUMBERS:
         value = numbers_in({"": value}).get("", value)
     if type(value) not in _USUAL_NUMBERS or not math.isfinite(value):
-        raise InputError(f"{what} gives {value!r:.80}, and must give one finite number.")
+        raise InputError(not_finite(what, float(value) if type(value) in _USUAL_NUMBERS else value))
     return float(value)
+
+
+def not_finite(what: str, value: Any) -> str:
+    return f"{what} gives {value!r:.80}, and must give one finite number."
 
 
 def number_at(info: Mapping[str, Any], key: str) -> Any:

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rewardlab.core.compiling import clamp, inlined
+from rewardlab.core.compiling import clamp, compiled, inlined
 from rewardlab.core.streams import uniform
 from rewardlab.envs.problem import RUNNING, TERMINATED, Choices, CompiledProblem, Dimension, Outcome, Ranges
 
@@ -38,6 +38,12 @@ def _place(
     observation[0], observation[1], observation[2] = cosine, sine, speed
 
 
+@partial(compiled, fastmath=False)
+def _cost(angle: float, speed: float, torque: float) -> float:
+    """No product is fused with a sum, or the last bit would depend on the loop that this is compiled into."""
+    return angle * angle + 0.1 * (speed * speed) + 0.001 * (torque * torque)
+
+
 class PendulumDynamics(NamedTuple):
     """The state is the angle from upright (within ±π), its speed, and the angle's cosine and sine."""
 
@@ -50,7 +56,7 @@ class PendulumDynamics(NamedTuple):
     def step(self, state: np.ndarray, action: np.ndarray, observation: np.ndarray) -> Outcome:
         angle, speed, cosine, sine = state[0], state[1], state[2], state[3]
         torque = clamp(action[0], -MAX_TORQUE, MAX_TORQUE)
-        cost = angle**2 + 0.1 * speed**2 + 0.001 * torque**2
+        cost = _cost(angle, speed, torque)
         free_speed = (speed + 0.75 * sine) + 0.15 * torque  # gravity 10, mass and length 1, a tick of 0.05
         speed = clamp(free_speed, -MAX_SPEED, MAX_SPEED)
         turn = (free_speed if self.version == 0 else speed) * 0.05

@@ -3,15 +3,19 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from rewardlab.core.compiling import compiled, loop_for
+from rewardlab.core.user_code import NotCompilable
 from rewardlab.designs.meter import ENV_STEPS, Design, Meter
-from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED, Choices, Dynamics, Outcome, Problem
+from rewardlab.envs.batch import Batch
+from rewardlab.envs.compiled_meter import Layout, compiled_meter, is_one_choice, refuse_uncompilable
+from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED, Dynamics, Outcome, Problem
+from rewardlab.envs.random_steps import random_steps
 
 
 @compiled
@@ -34,14 +38,14 @@ class MeteredDynamics:
             self._reset, self._step = (
                 partial(loop_for(each, self.inner), self.inner) for each in (_reset, _step)
             )
-        self.limit = (evaluation and bare.eval_episode_steps) or bare.episode_steps
+        self.limit = bare.limit(evaluation)
         self.taps = bare.taps(self.inner)
         """Where there are some, they show the meters the environment's own steps."""
         envs = [tap.unwrapped for tap in self.taps] or [self.inner] * copies
         self.meters = [Meter(design, env, keeps_info=evaluation) for env in envs]
         for tap, meter in zip(self.taps, self.meters, strict=False):
             tap.meter = meter
-        self.is_one_choice = isinstance(bare.actions, Choices) and bare.actions.width == 1
+        self.is_one_choice = is_one_choice(bare)
         self.is_over, self.width = False, len(design.sums)
         self.info, self.episodes = Counter[str](), 0
 
@@ -83,8 +87,11 @@ class MeteredProblem(Problem):
     bare: Problem
     design: Design
 
-    def open(self, copies: int, evaluation: bool = False, render: bool = False) -> MeteredDynamics:
+    def open(self, copies: int, evaluation: bool = False, render: bool = False) -> Dynamics:
         return MeteredDynamics(self.bare, self.design, copies, evaluation, render)
+
+    def bare_state(self, state: np.ndarray) -> np.ndarray:
+        return state[1:]
 
     def close(self, dynamics: Any) -> None:
         self.bare.close(dynamics.inner)
@@ -96,10 +103,10 @@ class MeteredProblem(Problem):
         return self.bare.worth_exploring(observations)
 
     def describe(self, state: np.ndarray, action: np.ndarray) -> str | None:
-        return self.bare.describe(state[1:], action)
+        return self.bare.describe(self.bare_state(state), action)
 
     def picture(self, dynamics: Any, state: np.ndarray) -> np.ndarray | None:
-        return self.bare.picture(dynamics.inner, state[1:])
+        return self.bare.picture(dynamics.inner, self.bare_state(state))
 
     def episode_metrics(self, dynamics: Any) -> dict[str, float]:
         """An episode without a number of `info` counts as 0."""
@@ -121,14 +128,79 @@ class MeteredProblem(Problem):
                 meter.remember(observation.copy())
 
 
+@dataclass(frozen=True, kw_only=True)
+class CompiledMeteredProblem(MeteredProblem):
+    """Its meters are part of the states."""
+
+    def open(self, copies: int, evaluation: bool = False, render: bool = False) -> Dynamics:
+        inner = self.bare.open(copies, evaluation, render)
+        loop_for(_step, inner)  # which gives its class a name of its own
+        return compiled_meter(self.bare, inner, self.design, self.limit(evaluation))
+
+    def bare_state(self, state: np.ndarray) -> np.ndarray:
+        return state[: self.bare.state_size]
+
+    def episode_metrics(self, dynamics: Any) -> dict[str, float]:
+        return self.bare.episode_metrics(dynamics.inner)
+
+    def save(self, dynamics: Any) -> dict[str, np.ndarray]:
+        return self.bare.save(dynamics.inner)
+
+    def load(self, dynamics: Any, saved: Mapping[str, np.ndarray], observations: np.ndarray) -> None:
+        self.bare.load(dynamics.inner, saved, observations)
+
+
 def metered(bare: Problem, design: Design, evaluation: bool = False) -> Problem:
     """The bare problem itself where there is nothing to meter. In evaluation, `info` is recorded."""
     if not (design.is_metered or bare.is_wrapped or (evaluation and bare.has_info)):
         return bare
+    return with_meter(bare, design, is_compiled=bare.compiled and not why_in_python(bare, design))
+
+
+def with_meter(bare: Problem, design: Design, is_compiled: bool) -> MeteredProblem:
     same: dict[str, Any] = {field.name: getattr(bare, field.name) for field in fields(Problem)}
     own: dict[str, Any] = {
-        "state_size": bare.state_size + 1,
+        "state_size": Layout.of(bare, design).size if is_compiled else bare.state_size + 1,
         "blank_record": (0.0,) * len(design.sums) + bare.blank_record,
+        "compiled": is_compiled,
+        "sums": design.sums,
     }
-    own |= {"compiled": False, "sums": design.sums}
-    return MeteredProblem(**same | own, bare=bare, design=design)
+    return (CompiledMeteredProblem if is_compiled else MeteredProblem)(**same | own, bare=bare, design=design)
+
+
+_obstacles: dict[tuple[type, type], str | None] = {}
+
+
+def why_in_python(bare: Problem, design: Design) -> str | None:
+    """None if a compiled problem's design can be compiled too. Weights play no part in that."""
+    try:
+        dynamics: Any = with_meter(bare, design, is_compiled=True).open(1)
+    except Exception as error:  # the user's code may reach anything
+        return _cause(bare, design, error)
+    if (key := (type(dynamics), type(dynamics.inner))) not in _obstacles:
+        terms = {name: term.replace(weight=1) for name, term in design.bonus.terms.items()}
+        unweighted = replace(design, bonus=design.bonus.replace(terms=terms, env_weight=1), gamma=0.5)
+        _obstacles[key] = _obstacle(bare, unweighted)
+    return _obstacles[key]
+
+
+def _obstacle(bare: Problem, design: Design) -> str | None:
+    """Numba takes some code that means something else to it, such as a whole number that overflows."""
+    try:
+        in_numba, in_python = (
+            [(step.rewards.item(), step.scores.item()) for step in random_steps(Batch(problem, [0], 1))]
+            for problem in (with_meter(bare, design, is_compiled) for is_compiled in (True, False))
+        )
+    except Exception as error:  # Numba's, or the user's
+        return _cause(bare, design, error)
+    if np.allclose(in_numba, in_python, rtol=1e-9, atol=1e-12, equal_nan=True):
+        return None
+    return "The design gives other numbers when it is compiled"
+
+
+def _cause(bare: Problem, design: Design, error: Exception) -> str:
+    try:
+        refuse_uncompilable(bare, design)
+    except NotCompilable as refusal:
+        return str(refusal)
+    return f"Compiling and trying the design raises {type(error).__name__}"

@@ -155,6 +155,10 @@ class Problem(ABC):
     def mask_size(self) -> int:
         return sum(self.actions.sizes) if self.masked and isinstance(self.actions, Choices) else 0
 
+    def limit(self, evaluation: bool) -> int:
+        """The steps of the longest episode."""
+        return (evaluation and self.eval_episode_steps) or self.episode_steps
+
     @abstractmethod
     def open(self, copies: int, evaluation: bool = False, render: bool = False) -> Dynamics:
         """The dynamics for `copies` episodes at a time. Copy i's state starts with i in its first entry."""

@@ -5,6 +5,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from rewardlab.core.errors import InputError
 from rewardlab.envs.batch import Batch
 from rewardlab.envs.gym import spaces
 from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED, Problem
@@ -13,7 +14,11 @@ from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED, Problem
 class ProblemEnv(gymnasium.Env):
     """One copy of a problem. Observations are flat float32 vectors."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, render_mode: str | None = None, renders: bool = False) -> None:
+        self.metadata = {"render_modes": ["rgb_array"] if renders else [], "render_fps": 25}
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise InputError(f"render_mode={render_mode} is not allowed: only rgb_array is, given a render.")
+        self.render_mode = render_mode
         self.batch = Batch(problem, seeds=[0], copies=1)
         self.observation_space, self.action_space = spaces.flat_spaces(problem)
         self._fresh = False
@@ -38,3 +43,7 @@ class ProblemEnv(gymnasium.Env):
         self._fresh = ended != RUNNING  # the batch has begun the next episode already
         seen = (step.final_observations if self._fresh else self.batch.observations)[0, 0].astype(np.float32)
         return seen, float(step.rewards[0, 0]), ended == TERMINATED, ended == TRUNCATED, {}
+
+    def render(self) -> Any:
+        batch = self.batch
+        return batch.problem.picture(batch.dynamics, batch.copies.states[0]) if self.render_mode else None

@@ -5,29 +5,32 @@ from contextlib import closing
 from types import CodeType
 from typing import Any
 
-import numpy as np
-
 from rewardlab.core.errors import InputError
 from rewardlab.designs.meter import Design
 from rewardlab.envs.batch import Batch
-from rewardlab.envs.metered import metered
+from rewardlab.envs.metered import why_in_python, with_meter
 from rewardlab.envs.problem import Problem
+from rewardlab.envs.random_steps import random_steps
 
-STEPS = 300
+
+def try_design(problem: Problem, design: Design) -> tuple[str, ...]:
+    """Returns notes for the user, or raises an `InputError` that names the term."""
+    if design.is_metered:
+        _try_in_python(problem, design)
+        if problem.compiled and (obstacle := why_in_python(problem, design)):
+            return (f"{obstacle}. So the design runs in Python, which is slower.",)
+    return ()
 
 
-def try_design(problem: Problem, design: Design) -> None:
-    """Raises an `InputError` that names the term. An error of the environment's own is left to training."""
-    random = np.random.default_rng(0)
-    with closing(Batch(metered(problem, design), [0], 1)) as batch:
+def _try_in_python(problem: Problem, design: Design) -> None:
+    """An error of the environment's own is left to training."""
+    with closing(Batch(with_meter(problem, design, is_compiled=False), [0], 1)) as batch:
         dynamics: Any = batch.dynamics
-        if not hasattr(dynamics, "meters"):
-            return
         meter = dynamics.meters[0]
         meter.keeps_info = True
         try:
-            for _ in range(STEPS):
-                batch.step(problem.actions.sample(random, 1, None if batch.masks is None else batch.masks[0]))
+            for _ in random_steps(batch):
+                pass
         except InputError:
             raise
         except Exception:

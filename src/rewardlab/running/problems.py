@@ -1,6 +1,7 @@
 """Getting jobs' problems. A user's environment is tried out in a worker, where a crash costs only its job."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import cloudpickle
@@ -49,7 +50,8 @@ def _designed(job: Job, problem: "Problem", worker: Worker) -> "Problem":
     if job.env.bonus.terms or job.score:
         from rewardlab.envs.trying import try_design
 
-        in_worker(worker, try_design, problem, job.reward_design)
+        if notes := in_worker(worker, try_design, problem, job.reward_design):
+            problem = replace(problem, notes=(*problem.notes, *notes))
     if isinstance(job.env, Gym) and job.env.max_states and not problem.exclusive:
         from rewardlab.mdp.tables import finite_if_cheap
 

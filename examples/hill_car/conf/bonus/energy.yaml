@@ -1,0 +1,2 @@
+terms:
+  energy: {potential: "hill_car:energy", weight: 100}
