@@ -4,6 +4,7 @@ import statistics
 import time
 from functools import partial
 
+import scipy.linalg  # noqa: F401 - so that its BLAS is limited too
 import threadpoolctl
 
 import rewardlab as rl

@@ -1,6 +1,7 @@
 """From a `CompiledEnv` to its problem: its methods as compiled dynamics, tried before training."""
 
 import math
+import traceback
 from dataclasses import dataclass
 from typing import Any
 
@@ -133,7 +134,8 @@ def _try(problem: OwnProblem) -> None:
         raise
     except Exception as error:  # Numba's, or the user's
         if numba.config.DISABLE_JIT:
-            raise
+            frames = "".join(traceback.format_exception(error, limit=-3))
+            raise InputError(f"{type(problem.env).__name__} fails.\n{frames}") from error
         _refuse_uncompilable(problem)
         raise InputError(
             f"{type(problem.env).__name__} raises {type(error).__name__}: {error!s:.300}. Its state has "
