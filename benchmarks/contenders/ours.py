@@ -13,7 +13,7 @@ ENVS = {
     "CartPole-v1": "env=cartpole",
     "Acrobot-v1": "env=gym env.id=Acrobot-v1",
     "Pendulum-v1": "env=pendulum",
-    "Taxi-v3": f"env=gym env.id=Taxi-v3 agent=q_learning env.train_on_table={os.environ.get('TABLE', 'true')}",
+    "Taxi-v3": f"env=gym env.id=Taxi-v3 agent=q_learning env.train_on_table={os.getenv('TABLE', 'true')}",
     "FrozenLake-v1": "env=gym env.id=FrozenLake-v1",
 }
 

@@ -17,7 +17,7 @@ from rewardlab.core.streams import uniform
 from rewardlab.envs.batch import Copies, Tally, move, restart
 from rewardlab.envs.problem import RUNNING, TERMINATED, Dynamics
 
-NOT_FINITE, OUT_OF_BOUNDS = -1, -2
+NOT_FINITE, OUT_OF_BOUNDS, _FULL = -1, -2, -3
 
 
 class Hyperparameters(NamedTuple):
@@ -120,23 +120,47 @@ def _update(
 
 
 @compiled
+def _decide(q: QAgent, observation: np.ndarray, mask: np.ndarray, step: int) -> int:
+    """The action for the state at `rows`, or why there can be none."""
+    table, grid, params, _, rows, _ = q
+    if not has_room(table, 2 * len(params.tilings)):
+        return _FULL
+    if is_outside(grid.least, grid.most, observation, len(params.dimensions)):
+        return OUT_OF_BOUNDS
+    return _choose(table, params, rows, mask, step)
+
+
+@compiled
+def _begin(q: QAgent, observation: np.ndarray, mask: np.ndarray, step: int) -> int:
+    _locate(q, observation, q.rows)
+    return _decide(q, observation, mask, step)
+
+
+@compiled
+def _go_on(
+    q: QAgent, observation: np.ndarray, mask: np.ndarray, action: int, reward: float, ended: int, step: int
+) -> int:
+    """Update, and decide on the next step. From a Python environment, each call into machine code is dear."""
+    if not _update(q, observation, mask, action, reward, ended, step):
+        return NOT_FINITE
+    return _decide(q, observation, mask, step + 1) if ended == RUNNING else 0
+
+
+@compiled
 def learn(dynamics: Dynamics, copies: Copies, tally: Tally, q: QAgent, start: int, stop: int) -> int:
     """Take steps `start` to `stop`, or until the table is full. Returns the next step, or a fault."""
-    table, grid, params, actions, rows, _ = q
-    observation, mask = copies.observations[0], copies.masks[0]
-    _locate(q, observation, rows)
+    observation, mask, actions = copies.observations[0], copies.masks[0], q.actions
+    action = _begin(q, observation, mask, start)
     for step in range(start, stop):
-        if not has_room(table, 2 * len(params.tilings)):
-            return step
-        if is_outside(grid.least, grid.most, observation, len(params.dimensions)):
-            return OUT_OF_BOUNDS
-        action = _choose(table, params, rows, mask, step)
+        if action < 0:
+            return step if action == _FULL else action
         reward, _, ended = move(dynamics, copies, tally, 0, actions[action])
-        if not _update(q, observation, mask, action, reward, ended, step):
+        action = _go_on(q, observation, mask, action, reward, ended, step)
+        if action == NOT_FINITE:
             return NOT_FINITE
         if ended != RUNNING:
             restart(dynamics, copies, 0)
-            _locate(q, observation, rows)
+            action = _begin(q, observation, mask, step + 1)
     return stop
 
 

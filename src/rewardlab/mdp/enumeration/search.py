@@ -93,10 +93,11 @@ class _Search:
         self.actions = len(stepper.gauge.actions)
         self.is_cut = False
         self.memory, self.began = _memory(), (time.process_time(), stepper.chance.runs)
-        self.variables = self._variables()
+        self.variables = [self._variables()]
 
     def run(self, progress: Progress) -> None:
         self.start = {self._number(*start): p for start, p in self.stepper.starts().items()}
+        self.variables.append(self._variables())
         done = 0
         for _ in range(self.stepper.lessons.limit):
             if done == len(self.states):
@@ -218,8 +219,8 @@ class _Search:
 
     def _check_repeats(self) -> None:
         """A step must give what it gave before. All are tried again if a shared variable has changed."""
-        now = self._variables()
-        changed = [f"`{name}`" for name, value in now.items() if self.variables.get(name, value) != value]
+        self.variables.append(now := self._variables())
+        changed = [f"`{name}`" for name in now if any(old.get(name) != now[name] for old in self.variables)]
         rows = [row for row in range(len(self.first) - 1) if self.first[row] < self.first[row + 1]]
         sample = rows if changed else _spread(rows, min(_REPEATED, len(rows) // 10 + 10))
         is_same = all(map(self._repeats, sample))
