@@ -85,6 +85,10 @@ def test_what_affects_the_future_is_kept(name, best):
     assert rl.audit(world(name, limit=61)).best_score == pytest.approx(best)
 
 
+def test_many_states_with_short_episodes_are_not_taken_for_too_many():
+    assert rl.audit(world("Lottery")).best_score == pytest.approx(2499.5)
+
+
 def test_a_running_total_can_be_the_reward_and_the_score_and_yet_no_state():
     found = rl.audit(world("Totalling", limit=61), score="last.coins")
     assert (found.states, found.best_score, found.left_out) == (4, 64, ["coins"])

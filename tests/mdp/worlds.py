@@ -188,6 +188,16 @@ class Drifting(Corridor):
         return self.place, self.speed, done, False, info
 
 
+class Lottery(Corridor):
+    """It has 5,000 starts, and every episode ends at its first step."""
+
+    def begin(self):
+        self.ticket = int(self.np_random.integers(5000))
+
+    def after(self, action, reward, done, info):
+        return self.place, self.ticket, True, False, info
+
+
 class Caching(Corridor):
     def __init__(self):
         super().__init__(length=40)

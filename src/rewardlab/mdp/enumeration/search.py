@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import partial
-from random import Random
 from typing import Any, NoReturn
 
 import numpy as np
@@ -23,14 +22,15 @@ from rewardlab.mdp.enumeration.chance import Chance
 from rewardlab.mdp.enumeration.gauge import Look, Subject
 from rewardlab.mdp.enumeration.merging import merged
 from rewardlab.mdp.enumeration.patching import variables_of
+from rewardlab.mdp.enumeration.sampling import is_vast
 from rewardlab.mdp.enumeration.sandbox import Changed, opened
 from rewardlab.mdp.enumeration.stepper import Lessons, Restart, State, Stepper
 from rewardlab.mdp.enumeration.unknown import Doubts
 from rewardlab.mdp.table import NoTable, Table, TooLarge
 
 _MOST_RUNS_A_STEP = 50_000
-_SAMPLED_AT, _WALK = 3_000, 40
-"""Once it has found so many states, the search estimates their number from walks of so many steps."""
+_SAMPLED_AT = 3_000
+"""Once it has found so many states, the search estimates their number."""
 _MOST_RESETS, _REPEATED = 200, 300
 Progress = Callable[[int, int], None]
 """Told how many states are done, and how many are found."""
@@ -123,8 +123,9 @@ class _Search:
         number = self.numbers.setdefault((state, look), len(self.states))
         if number == len(self.states):
             self.states.append((state, look))
-            if number == _SAMPLED_AT and self.limits.steps == math.inf:
-                self._refuse_if_vast()
+            most, is_cheap = self.limits.states, self.limits.steps < math.inf
+            if number == _SAMPLED_AT and not is_cheap and is_vast(self.stepper, most):
+                self._refuse(f"far more than {most:,} states, by a sample")
         return number
 
     def _expand(self, begin: int, end: int, progress: Progress) -> int:
@@ -165,24 +166,6 @@ class _Search:
             raise NoTable("its steps are too slow")
         if done % 256 == 1 and _memory() - self.memory > limits.memory:
             self._refuse(f"states that take over {limits.memory / 1e9:g} GB")
-
-    def _refuse_if_vast(self) -> None:
-        """Among at most N states, the ends of √(28 N) random walks all differ once in a million times."""
-        stepper, generator = self.stepper, Random(0)
-        wanted, ends = math.ceil(math.sqrt(28 * self.limits.states)), dict[Any, None]()
-        for _ in range(2 * wanted):
-            state, look = stepper.any_start(stepper.blank, generator)
-            for _ in range(min(_WALK, stepper.lessons.limit - 1)):
-                action = generator.choice(stepper.gauge.allowed(look))
-                *reached, _, ended = stepper.any_outcome(state, action, generator)
-                if ended != RUNNING:
-                    break
-                state, look = reached
-            if (state, look) in ends and ended == RUNNING:
-                return
-            ends[state, look] = None
-            if len(ends) == wanted:
-                self._refuse(f"far more than {self.limits.states:,} states, by a sample")
 
     def _refuse(self, what: str) -> NoReturn:
         states = [state for state, _ in self.states[-20_000:] if state is not None]
