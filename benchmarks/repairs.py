@@ -67,9 +67,7 @@ def search() -> None:
                 run = rl.run(own, out=f"{out}/{number}", launcher=rl.this_process, wandb={"mode": "disabled"})
                 scores[published].append(statistics.fmean(run.records[0].metric("exact_score")))
     for verdict, own in scores.items():
-        print(
-            f"{len(own)} {verdict} experts: median {statistics.median(own):.1f}, {min(own):.1f} to {max(own):.1f}"
-        )
+        print(f"{len(own)} {verdict} experts:", *(f"{score:.1f}" for score in sorted(own)))
     auditor = Auditors().of(job.env, job.reward_design)
     points = np.random.default_rng(0).uniform(-1, 1, (2000, 4))
     sound = sum(auditor.learners(np.array([0, *point])).finding == "sound" for point in points)

@@ -26,7 +26,7 @@ def _table(
         left_out=[],
         hidden={},
         hidden_codes=np.zeros((states, 0), np.int32),
-        is_cut=False,
+        is_far=np.zeros(states, bool),
     )
 
 

@@ -9,6 +9,7 @@ from random import choices as imported_choices
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from scipy import stats
 
 QUARTERS = 4
 """Each row has so many equally likely outcomes, some of them the same."""
@@ -96,6 +97,8 @@ DRAWS = {
     "shuffle": _shuffled,
     "rejection": _rejecting,
     "poisson": _by_poisson,
+    "scipy": lambda env: 2 * stats.bernoulli.rvs(0.5) + stats.bernoulli.rvs(0.5, random_state=env.np_random),
+    "child": lambda env: np.random.default_rng(int(env.np_random.integers(2**31))).integers(QUARTERS),
     "space": lambda env: env.die.sample(),
 }
 

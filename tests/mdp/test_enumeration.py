@@ -55,7 +55,7 @@ def test_each_way_to_draw_gives_what_brute_force_does(draw):
     seed=st.integers(0, 10**6),
     size=st.tuples(st.integers(2, 5), st.integers(2, 3)),
     style=st.sampled_from(styles.STATES),
-    draw=st.sampled_from([name for name in styles.DRAWS if name not in ("poisson", "shuffle")]),
+    draw=st.sampled_from([name for name in styles.DRAWS if name not in ("poisson", "shuffle", "scipy")]),
     gamma=st.sampled_from([0, 0.5, 0.9, 0.999]),
     limit=st.integers(1, 25),
     weights=st.lists(st.sampled_from([0, 1, -0.1, 0.3]), min_size=2, max_size=2),
@@ -86,12 +86,35 @@ def test_what_affects_the_future_is_kept(name, best):
 
 
 def test_many_states_with_short_episodes_are_not_taken_for_too_many():
-    assert rl.audit(world("Lottery")).best_score == pytest.approx(2499.5)
+    assert rl.audit(world("Lottery")).best_score == pytest.approx(0.5)
 
 
-def test_a_running_total_can_be_the_reward_and_the_score_and_yet_no_state():
-    found = rl.audit(world("Totalling", limit=61), score="last.coins")
-    assert (found.states, found.best_score, found.left_out) == (4, 64, ["coins"])
+@pytest.mark.parametrize("first", [0, 100])
+def test_a_running_total_can_be_the_reward_and_the_score_and_yet_no_state(first):
+    found = rl.audit(world("Totalling", limit=61, cost=-first), score="last.coins")
+    assert (found.best_score, found.left_out, found.finding) == (first + 64, ["coins"], "sound")
+    assert found.states == 4 + bool(first)
+
+
+def test_states_without_end_are_followed_until_the_figures_stop_changing():
+    # Leaving one to wait costs 0.04 / (1 − γ) = 4, so a learner serves. Within ten steps, that is a mistake.
+    found = rl.audit(world("Queue", limit=10, cost=0.04))
+    assert (found.is_cut, found.learner_score_low, found.best_score) == (True, -30, pytest.approx(-2.2))
+    with pytest.raises(rl.InputError, match=r"go on without end, and at γ = 0\.9999"):
+        rl.audit(world("Queue", limit=10, cost=0.001), gamma=0.9999)
+
+
+def test_code_that_cannot_go_past_the_time_limit_is_not_asked_to():
+    found = rl.audit(world("Priced", limit=5))
+    assert (found.best_score, found.learner_score_low, found.is_cut) == (7, 7, False)
+
+
+def test_a_kept_table_is_dropped_when_a_file_or_a_variable_that_it_read_changes(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    for in_file, in_variable in ((0.3, 0), (0.31, 0), (0.31, 0.01)):
+        (tmp_path / "odds.txt").write_text(str(in_file))
+        monkeypatch.setenv("ODDS", str(in_variable))
+        assert rl.audit(world("Reading")).best_score == pytest.approx(in_file + in_variable)
 
 
 def test_wrappers_and_their_state_are_enumerated():
@@ -123,8 +146,8 @@ def test_the_user_can_overrule_what_is_left_out():
     kept = rl.audit(world("Counting", way="up", keep_state=["left"]))
     assert kept.best_score == 8
     assert kept.states > 4 and "left" not in kept.left_out
-    with pytest.raises(rl.InputError, match=r"over 500 states.*`cache`.*env.ignore_state"):
-        rl.audit(world("Caching", 60, max_states=500))
+    with pytest.raises(rl.InputError, match=r"carries `cache`.*env.ignore_state"):
+        rl.audit(world("Caching", 60))
     assert rl.audit(world("Caching", 60, ignore_state=["cache"])).states == 40
     with pytest.raises(rl.InputError, match=r"which its enumeration never did.*ignore_state"):
         rl.audit(world("Key", ignore_state=["has_key"]))
@@ -140,7 +163,10 @@ def test_the_user_can_overrule_what_is_left_out():
         (world("Levels"), "carries `prize` from one episode into the next"),
         (world("Noisy", noise="normal"), "the random draw `normal`"),
         (world("Noisy", noise="uniform"), "the random draw `uniform`"),
-        (world("Noisy", noise="wide"), r"over 50,000 ways .*integers\(10\*\*9\)"),
+        (world("Noisy", noise="wide"), "the random draw `integers`"),
+        (world("Noisy", noise="shuffle"), r"over 50,000 ways .*permutation\(12\)"),
+        (world("Corridor", max_states=3), "over 3 states"),
+        ("FrozenLake-v1", "An audit takes a job, or an environment"),
         (world("Noisy", noise="rare entropy"), "the random draw `os.urandom`"),
         (world("Noisy", noise="time"), "randomness that cannot be followed"),
         (world("Noisy", noise="bits"), "randomness that cannot be followed"),

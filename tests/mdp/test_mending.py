@@ -59,10 +59,13 @@ def test_the_four_by_three_world_has_its_eight_points(cli, example):
     assert "changes at 8" in ran.out and (ran.folder / "ranges.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_the_sound_range_ends_where_a_loop_begins_to_pay():
-    found = rl.sound_ranges(world("Corridor", bonus=worlds.closer), {WEIGHT: (0, 1)})
-    assert found.stretches() == [(0, pytest.approx(EDGE, rel=1e-9))]
-    assert found.sentence().startswith(f"The reward is sound for {WEIGHT} from 0 to {EDGE:.7g}.")
+@pytest.mark.parametrize(("most", "error"), [(1, 1e-11), (1e7, 1e-8)])
+def test_the_sound_range_ends_where_a_loop_begins_to_pay(most, error):
+    env = world("Corridor", bonus=terms(closer=most))
+    found = rl.sound_ranges(env, {WEIGHT: (0, most)})
+    assert found.stretches() == [(0, pytest.approx(EDGE, abs=error))]
+    assert found.sentence().startswith(f"The reward is sound for {WEIGHT} from 0 to 0.020513")
+    assert 0.98 * EDGE <= rl.repair(env).weights["closer"] < EDGE
 
 
 def test_a_potentials_weight_has_one_range():
@@ -186,7 +189,8 @@ def test_a_search_trains_only_sound_rewards_and_checks_the_plain_one(cli):
     assert grown.rows() == fresh.rows()
 
 
-def test_the_screen_can_be_turned_off_and_says_when_nothing_passes(cli):
+def test_the_screen_can_be_turned_off_and_says_when_nothing_passes(cli, monkeypatch):
+    monkeypatch.setattr("rewardlab.sweeps.sampling.MOST_REFUTED", 30)
     line = f"{WEIGHT}=interval(0.5,1) trials=2 {SEARCH}"
     ran = cli(f"hydra.sweeper.sound_only=false {line}")
     assert {row["finding"] for row in ran.rows() if row["role"] == "trial"} == {"unsound"}

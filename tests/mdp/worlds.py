@@ -2,6 +2,7 @@
 
 import os
 import time
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -88,7 +89,7 @@ class Hurried(Corridor):
 
 class Totalling(Corridor):
     def begin(self):
-        self.coins = 0
+        self.coins = -self.cost
 
     def after(self, action, reward, done, info):
         before = self.coins
@@ -159,6 +160,7 @@ class Noisy(Corridor):
             "normal": lambda: self.np_random.normal(),
             "uniform": lambda: self.np_random.uniform(),
             "wide": lambda: self.np_random.integers(10**9),
+            "shuffle": lambda: self.np_random.permutation(12)[0],
             "rare entropy": lambda: os.urandom(4) == b"\xff" * 4,
             "time": lambda: time.perf_counter_ns() // 1000 % 2,
             "bits": lambda: np.random.Generator(np.random.PCG64()).integers(2),
@@ -189,13 +191,43 @@ class Drifting(Corridor):
 
 
 class Lottery(Corridor):
-    """It has 5,000 starts, and every episode ends at its first step."""
+    """It has 3,100 starts, and every episode ends at its first step."""
 
     def begin(self):
-        self.ticket = int(self.np_random.integers(5000))
+        self.ticket = int(self.np_random.integers(3100))
 
     def after(self, action, reward, done, info):
-        return self.place, self.ticket, True, False, info
+        return self.place, self.ticket % 2, True, False, info
+
+
+class Queue(Corridor):
+    """It grows by one unless it is served, which costs 3. Each one waiting costs `cost`."""
+
+    def __init__(self, cost):
+        super().__init__(length=10**6, cost=cost)
+
+    def step(self, action):
+        self.place += 1 - action
+        return self.place, -self.cost * self.place - 3 * action, False, False, {}
+
+
+class Priced(Corridor):
+    """It has a price for each of five steps, and none beyond."""
+
+    def begin(self):
+        self.t = 0
+
+    def after(self, action, reward, done, info):
+        self.t += 1
+        return self.place, reward * [1, 1, 1, 1, 7][self.t - 1], done, False, info
+
+
+class Reading(Corridor):
+    """Its odds are the sum of a file's and a variable's, which it reads at each step."""
+
+    def after(self, action, reward, done, info):
+        odds = float(Path("odds.txt").read_text()) + float(os.getenv("ODDS", "0"))
+        return self.place, reward * (self.np_random.random() < odds), done, False, info
 
 
 class Caching(Corridor):

@@ -1,6 +1,7 @@
 """Getting jobs' auditors. Jobs that differ only in weights and in γ share their table."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -37,10 +38,8 @@ class Auditors:
             problem = env.problem()
             assert isinstance(problem, GymProblem)
             try_design(problem, design)
-            try:
+            with refusing(env):
                 self._problems[key] = with_model(problem, model_of(env, problem, design))
-            except NoTable as error:
-                raise refusal(env, error) from None
         return self._problems[key]
 
     def of(self, env: Env, design: Design) -> Auditor:
@@ -51,7 +50,8 @@ class Auditors:
         return self._auditors[key]
 
     def audit(self, env: Env, design: Design) -> Audit:
-        audit = audit_of(self.of(env, design), design)
+        with refusing(env):
+            audit = audit_of(self.of(env, design), design)
         if isinstance(env, Gym) and env.wrappers:
             bare = env.replace(wrappers=(), keep_state=(), ignore_state=())
             with suppress(InputError):  # only the wrappers make it finite
@@ -60,6 +60,12 @@ class Auditors:
         return audit
 
 
-def refusal(env: Env, error: NoTable) -> InputError:
-    name = env.labels().get("env_id", env.name)
-    return InputError(hide_in_message(f"{name} cannot be audited: {error}. Training does not need an audit."))
+@contextmanager
+def refusing(env: Env) -> Iterator[None]:
+    """Makes a sentence of the reason in a `NoTable`."""
+    try:
+        yield
+    except NoTable as error:
+        name = env.labels().get("env_id", env.name)
+        message = f"{name} cannot be audited: {error}. Training does not need an audit."
+        raise InputError(hide_in_message(message)) from None

@@ -2,21 +2,30 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any
 
-from rewardlab.auditing.auditors import Auditors, refusal
+from pydantic import Field
+
+from rewardlab.auditing.auditors import Auditors, refusing
 from rewardlab.auditing.episodes import Episodes
 from rewardlab.core.errors import InputError
+from rewardlab.core.settings import Names, Settings
 from rewardlab.designs.code import Code
 from rewardlab.designs.meter import Design
 from rewardlab.envs.base import Env
 from rewardlab.mdp.findings import Audit
 from rewardlab.mdp.ranges import Interval, SoundRanges, check_intervals, ranges_of
-from rewardlab.mdp.repair import Repair, check_options, repair_of
-from rewardlab.mdp.table import NoTable
+from rewardlab.mdp.repair import Repair, check_held, repair_of
 from rewardlab.store.job import Job
 
 GAMMA, MARGIN = 0.99, 0.02
+
+
+class _Arguments(Settings):
+    gamma: float = GAMMA
+    intervals: dict[str, Interval] = Field(default_factory=dict)
+    hold: Names = ()
+    margin: Annotated[float, Field(gt=0, lt=1)] = MARGIN
 
 
 def audit(env: Env | Job, gamma: float | None = None, score: Code | None = None) -> Any:
@@ -31,9 +40,10 @@ def audit(env: Env | Job, gamma: float | None = None, score: Code | None = None)
         found = rl.audit(rl.Gym(id="FrozenLake-v1", bonus=closer))
         print(found.finding, found.learner_score_low, *found.lines())
     """
-    if auditor := (env.env if isinstance(env, Job) else env).auditor():
-        return auditor(_subject(env, gamma, score, default_gamma=1.0)[1].gamma)
-    return audited(Auditors(), *_subject(env, gamma, score))[0]
+    env, design = _subject(env, gamma, score)
+    if auditor := env.auditor():
+        return auditor(design.gamma)
+    return audited(Auditors(), env, design)[0]
 
 
 def sound_ranges(
@@ -49,9 +59,13 @@ def sound_ranges(
         found = rl.sound_ranges(lake, {"bonus.terms.closer.weight": (0, 0.1)})
         print(found.sentence(), found.points, found.stretches("sound"))
     """
-    env, design = _subject(env, gamma, score)
+    return ranged(Auditors(), *_subject(env, gamma, score), _Arguments(intervals=intervals).intervals)
+
+
+def ranged(auditors: Auditors, env: Env, design: Design, intervals: Mapping[str, Interval]) -> SoundRanges:
     check_intervals(design, intervals)
-    return ranges_of(Auditors().of(env, design), design, intervals)
+    with refusing(env):
+        return ranges_of(auditors.of(env, design), design, intervals)
 
 
 def repair(
@@ -80,9 +94,11 @@ def repair(
 def repaired(
     auditors: Auditors, env: Env, design: Design, hold: Collection[str], margin: float | None
 ) -> Repair:
-    hold, margin = [hold] if isinstance(hold, str) else hold, MARGIN if margin is None else margin
-    check_options(design, hold, margin)
-    found = repair_of(auditors.of(env, design), design, hold, margin)
+    given = _Arguments(hold=hold, margin=MARGIN if margin is None else margin)
+    hold, margin = given.hold, given.margin
+    check_held(design, hold)
+    with refusing(env):
+        found = repair_of(auditors.of(env, design), design, hold, margin)
     if found.bonus:
         audited(auditors, env, replace(design, bonus=found.bonus))  # plays its policies in real episodes
     return found
@@ -90,20 +106,18 @@ def repaired(
 
 def audited(auditors: Auditors, env: Env, design: Design) -> tuple[Audit, Episodes]:
     found = auditors.audit(env, design)
-    try:
+    with refusing(env):
         episodes = Episodes(auditors.problem(env, design), auditors.of(env, design), design)
-    except NoTable as error:
-        raise refusal(env, error) from None
     return replace(found, episodes=[] if found.finding == "sound" else episodes.rows()), episodes
 
 
-def _subject(
-    env: Env | Job, gamma: float | None, score: Code | None, default_gamma: float = GAMMA
-) -> tuple[Env, Design]:
+def _subject(env: Env | Job, gamma: float | None, score: Code | None) -> tuple[Env, Design]:
     if isinstance(env, Job):
-        default_gamma, score, env = env.agent.discount(), score or env.score, env.env
+        gamma, score, env = env.agent.discount() if gamma is None else gamma, score or env.score, env.env
     if not isinstance(env, Env):
         raise InputError(
-            f"An audit takes an environment such as rl.Gym(id=…), or a job, and not {env!r:.60}."
+            f'An audit takes a job, or an environment as in rl.Gym(id="module:Class"): not {env!r:.60}.'
         )
-    return env, Design.of(env.bonus, default_gamma if gamma is None else gamma, score)
+    if gamma is None:
+        gamma = 1.0 if env.has_own_audit() else GAMMA
+    return env, Design.of(env.bonus, _Arguments(gamma=gamma).gamma, score)

@@ -9,11 +9,11 @@ from typing import Any
 
 from rewardlab.auditing.auditors import Auditors
 from rewardlab.auditing.episodes import Episodes
-from rewardlab.auditing.interface import audited, repaired
+from rewardlab.auditing.interface import audited, ranged, repaired
 from rewardlab.core.notes import note, plain
 from rewardlab.core.settings import as_json
 from rewardlab.mdp.findings import Audit
-from rewardlab.mdp.ranges import Interval, check_intervals, ranges_of
+from rewardlab.mdp.ranges import Interval
 from rewardlab.reports.formats.console import print_summary
 from rewardlab.reports.formats.page import to_html
 from rewardlab.reports.picture import Picture
@@ -166,12 +166,10 @@ def audit_intervals(jobs: Jobs, intervals: Mapping[str, Interval], options: RunO
     from rewardlab.reports.plots.weights import weights_picture
 
     auditors, stem = Auditors(), "ranges" if len(intervals) == 1 else "map"
-    for _, job in jobs:
-        check_intervals(job.reward_design, intervals)
     with _task("audit", jobs, options, intervals=dict(intervals)) as found:
         rows = found.rows[f"{stem}.csv"] = []
         for number, (swept, job) in enumerate(jobs):
-            ranges = ranges_of(auditors.of(job.env, job.reward_design), job.reward_design, intervals)
+            ranges = ranged(auditors, job.env, job.reward_design, intervals)
             rows += [swept | row for row in ranges.rows()]
             found.opening.append(found.about(number, ranges.sentence()))
             if number >= MOST_SHOWN:

@@ -30,6 +30,7 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
     job = _job(saved, values, given)
 
     from rewardlab.envs.metered import metered
+    from rewardlab.mdp.tables import finite_if_cheap
     from rewardlab.running import showing
     from rewardlab.running.evaluation import evaluate, job_references
 
@@ -50,9 +51,10 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
         ):
             print(plain(line))
         result = SeedResult(job.seed, "partial" if saved.partial else "finished", saved.steps)
+        problem = finite_if_cheap(job.env, problem, job.reward_design) or problem
         evaluate(job, problem, saved.policy(job, problem), result)
         results.records = [
-            JobRecord(0, "cell", {}, job.labels(), job.to_config(), [result], *job_references(job, None))
+            JobRecord(0, "cell", {}, job.labels(), job.to_config(), [result], *job_references(job, problem))
         ]
         save_record(options.out, results.records[0])
         write_tables(options.out, results)

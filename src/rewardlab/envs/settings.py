@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from rewardlab.core.errors import InputError
-from rewardlab.core.settings import Count
+from rewardlab.core.settings import Count, Names
 from rewardlab.envs.base import Env
 
 if TYPE_CHECKING:
@@ -85,9 +85,9 @@ class Gym(Env):
     """Where its states are few enough to enumerate, agents train on their table, in compiled code."""
     max_states: Annotated[int, Field(ge=0, le=10**7)] = 200_000
     """The most that an audit enumerates. With 0, training enumerates nothing either."""
-    keep_state: tuple[str, ...] = ()
+    keep_state: Names = ()
     """Attributes that count as state, though they seem to have no effect."""
-    ignore_state: tuple[str, ...] = ()
+    ignore_state: Names = ()
     """Attributes that do not count as state, though they seem to have an effect."""
 
     def problem(self) -> "Problem":

@@ -31,6 +31,7 @@ def audit_of(auditor: Auditor, design: Design) -> Audit:
         lookalikes=lookalikes(auditor),
         left_out=model.training.left_out,
         is_cut=model.training.is_cut,
+        limit=model.evaluation.limit,
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from rewardlab.mdp.findings import Finding
 from rewardlab.mdp.model import Model
 from rewardlab.mdp.solver import Discounted
-from rewardlab.mdp.table import SCORE
+from rewardlab.mdp.table import SCORE, NoTable
 
 
 class Learners(NamedTuple):
@@ -51,6 +51,30 @@ class Auditor:
         return self.solver.best_actions(model.parts @ weights, model.part_sizes @ abs(weights), strictly)
 
     def learners(self, weights: np.ndarray) -> Learners:
+        """Raises `NoTable` if the answer depends on where a table without end was cut."""
+        found = self._learners(weights)
+        if self.model.training.is_cut or self.model.evaluation.is_cut:
+            nearer = self._cut_nearer._learners(weights)
+            changes = (
+                nearer.low - found.low,
+                nearer.high - found.high,
+                self._cut_nearer.plain_score - self.plain_score,
+            )
+            if max(map(abs, changes)) > self.tolerance:
+                raise NoTable(
+                    f"its states go on without end, and at γ = {self.gamma:g} the best actions depend on "
+                    "those far past the time limit. Put a bound on what grows, or lower agent.gamma"
+                )
+        return found
+
+    @cached_property
+    def _cut_nearer(self) -> "Auditor":
+        tables = {
+            table: table.with_rows_of(~table.is_far) for table in (self.model.training, self.model.evaluation)
+        }
+        return Auditor(Model(tables[self.model.training], tables[self.model.evaluation]), self.gamma)
+
+    def _learners(self, weights: np.ndarray) -> Learners:
         model = self.model
         is_plain = model.training is model.evaluation and np.array_equal(model.parts @ weights, model.scores)
         actions = self.plain_actions if is_plain else model.in_evaluation(self.best_actions(weights))

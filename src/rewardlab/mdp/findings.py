@@ -40,7 +40,9 @@ class Audit:
     left_out: list[str] = field(default_factory=list)
     """The attributes that change, but cannot affect the future."""
     is_cut: bool = False
-    """Whether states beyond the time limit were not followed, since there is no end to them."""
+    """Whether the states go on without end past the time limit, and were followed only so far."""
+    limit: int = 0
+    """The agent's steps after which an episode is cut."""
     unwrapped_best_score: float | None = None
     """`best_score` without `env.wrappers`."""
     episodes: list[dict[str, Any]] = field(default_factory=list, repr=False)
@@ -90,17 +92,20 @@ class Audit:
         lines = [f"{self.verdict()[:1].upper()}{self.verdict()[1:]}."]
         if self.steps and self.paid:
             paid = f"It is paid {self.paid[0]:.4g} in {self.steps[0]:.4g} steps, and the wanted behaviour"
-            lines[0] += f" {paid} {self.paid[1]:.4g} in {self.steps[1]:.4g}. {self.blame()}".rstrip()
-        size = f"{self.states:,} states, checked against real episodes."
+            paid += f" {self.paid[1]:.4g} in {self.steps[1]:.4g}"
+            if self.paid[0] < self.paid[1] - 1e-9 * abs(self.paid[1]):
+                paid += ", but a learner discounts, and looks past the time limit"
+            lines[0] += f" {paid}. {self.blame()}".rstrip()
+        size = f"{self.states:,} states, checked against real episodes of up to {self.limit:,} steps."
         if self.is_cut:
-            size += " More lie beyond the time limit, and were not followed."
+            size += " More lie far past that limit, and half as many there give the same figures."
         if self.left_out:
             size += f" Left out, since they cannot affect the future: {', '.join(self.left_out)}."
         return [*lines, *self.remarks(), size]
 
     def row(self) -> dict[str, Any]:
         """For audit.csv."""
-        left_out = ("steps", "paid", "is_cut", "left_out", "episodes")
+        left_out = ("steps", "paid", "is_cut", "limit", "left_out", "episodes")
         row = {name: value for name, value in asdict(self).items() if name not in left_out}
         return row | {"left_out": " ".join(self.left_out), "verdict": self.verdict()}
 

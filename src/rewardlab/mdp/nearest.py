@@ -31,8 +31,11 @@ class Mender:
         self.auditor, self.weights, self.free, self.margin = auditor, weights, list(free), margin
         sizes = auditor.model.part_sizes.max((0, 1))
         self.size = float(np.linalg.norm(weights[self.free]))
-        self.unit = max(self.size, float(abs(weights) @ sizes / (sizes[self.free].max() or 1))) or 1.0
-        """Large enough for the free terms to outweigh the rest."""
+        self.par = (
+            float(abs(self._without_free()) @ sizes / (sizes[self.free].max() or 1)) or self.size or 1.0
+        )
+        """The size at which the free terms pay as much as the rest, if there is any."""
+        self.unit = max(self.size, self.par)
 
     def is_sound(self, weights: np.ndarray) -> bool:
         return self.auditor.learners(weights).finding == "sound"
@@ -48,7 +51,7 @@ class Mender:
                     break  # nearer points lie outside the box
                 if (weights := self._inside(region)) is not None:
                     return Nearest(weights, True)
-        return Nearest(None, True)
+        return Nearest(off if self.is_sound(off := self._without_free()) else None, True)
 
     def _from_afar(self, box: Box) -> np.ndarray | None:
         """Start at sound points, and come as near as sound regions lead."""
@@ -78,9 +81,9 @@ class Mender:
             return None
         box, edge = region.box, region.box.weights(region.nearest)
         size = float(np.linalg.norm(edge[self.free]))
-        if size < 1e-4 * self.size and self.is_sound(off := self._without_free()):
+        if size < 1e-6 * self.par and self.is_sound(off := self._without_free()):
             return off
-        sizes = [each for each in (size, self.size) if each > 1e-6 * self.unit]
+        sizes = [each for each in (size, self.size) if each > 1e-6 * self.par]
         margin = self.margin * min(sizes, default=self.unit)
         radius = 0.9 * margin / box.axes.max()
         near = box.walls.copy()
@@ -115,7 +118,7 @@ class Mender:
 
     def sound_range(self, weights: np.ndarray, place: int) -> tuple[float, float]:
         """How far one of these sound weights can move alone; ±∞ if well past the user's own value."""
-        reach = max(2 * abs(weights[place] - self.weights[place]), 2 * abs(weights[place]), 1e-3 * self.unit)
+        reach = max(2 * abs(weights[place] - self.weights[place]), 2 * abs(weights[place]), 1e-3 * self.par)
         box, ends = Box.around(self.auditor, weights, [place], reach), [-math.inf, math.inf]
         for region in regions(box, leads_on=lambda region: region.learners.finding == "sound"):
             if region.learners.finding != "sound":

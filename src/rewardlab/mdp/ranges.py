@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import groupby, islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from rewardlab.core.errors import InputError
 from rewardlab.designs.meter import Design
 from rewardlab.mdp.audit import columns_of
 from rewardlab.mdp.auditor import Auditor
+from rewardlab.mdp.findings import Finding
 from rewardlab.mdp.model import weights_of
 from rewardlab.mdp.regions import Box, Region, regions
 
@@ -43,6 +44,8 @@ class SoundRanges:
 
     def stretches(self, finding: str = "sound") -> list[Interval]:
         """Of one weight: the ranges with that finding."""
+        if finding not in get_args(Finding):
+            raise InputError(f"A finding is one of {', '.join(get_args(Finding))}, and not {finding!r}.")
         runs = groupby(self.patches, key=lambda patch: patch.columns["finding"])
         patches = (list(run) for own, run in runs if own == finding)
         return [(float(run[0].corners[0, 0]), float(run[-1].corners[1, 0])) for run in patches]
@@ -123,7 +126,7 @@ def _outline(region: Region) -> np.ndarray:
 def _joined(stretches: list[Patch], low: float, high: float, digits: int) -> list[Patch]:
     """In order, and each beginning exactly where the one before it ends."""
     stretches = sorted(stretches, key=lambda patch: patch.corners.sum())
-    places = digits - math.floor(math.log10(high - low))
+    places = digits - min(math.floor(math.log10(high - low)), 0)
     points = [low, *(round(patch.corners[1, 0], places) + 0.0 for patch in stretches[:-1]), high]
     return [
         Patch(np.array([[begin], [end]]), patch.columns)

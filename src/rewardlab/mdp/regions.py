@@ -16,8 +16,9 @@ from scipy import optimize, spatial
 from rewardlab.mdp.auditor import Auditor, Learners
 
 _STEPS = (1e-7, 1e-5, 1e-3)
-"""Across a face, in half widths of the box. A thinner region is passed over."""
-_THINNEST = 1e-9
+"""Across a face, as shares of the weights there. A thinner region is passed over."""
+_THINNEST, _SHORTEST = 1e-9, 1e-14
+"""In half widths of the box: a region in several dimensions, and in one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +41,15 @@ class Box:
         return self.middle + self.axes @ point
 
     @cached_property
+    def zero(self) -> np.ndarray:
+        """The point, inside or not, at which its free weights are 0. Near it, small changes matter most."""
+        return -np.linalg.pinv(self.axes) @ self.middle
+
+    @cached_property
     def rewards(self) -> np.ndarray:
-        """[rows, dimensions + 1]: the change along each axis, then the reward at the middle."""
-        parts = self.auditor.model.parts
-        return parts.reshape(-1, parts.shape[-1]) @ np.column_stack([self.axes, self.middle])
+        """[rows, dimensions + 1]: the change along each axis, then the reward at `zero`."""
+        parts, fixed = self.auditor.model.parts, np.where(self.axes.any(1), 0, self.middle)
+        return parts.reshape(-1, parts.shape[-1]) @ np.column_stack([self.axes, fixed])
 
     @cached_property
     def walls(self) -> np.ndarray:
@@ -57,10 +63,11 @@ class Region:
         self.box = box
         gains, errors = box.auditor.solver.advantages(actions.argmax(1), box.rewards)
         gains = np.where(abs(gains) > errors, gains, 0)[box.auditor.model.training.allowed.ravel()]
+        gains[:, -1] -= gains[:, :-1] @ box.zero
         lengths = np.linalg.norm(gains[:, :-1], axis=1)
         can_catch_up = (lengths > 0) & (abs(gains[:, :-1]).sum(1) + gains[:, -1] > 0)
         faces = gains[can_catch_up] / lengths[can_catch_up, None]
-        distinct = np.unique(faces.round(10), axis=0, return_index=True)[1]
+        distinct = np.unique(faces.round(10 if faces.shape[1] > 2 else 15), axis=0, return_index=True)[1]
         self.faces = np.vstack([box.walls, faces[distinct]])
         """[faces, dimensions + 1]: its points have `faces @ (*point, 1) <= 0`. Most are redundant."""
 
@@ -116,7 +123,7 @@ def deepest(faces: np.ndarray) -> np.ndarray | None:
     """The Chebyshev centre of a bounded polytope; None if it has no inside."""
     if faces.shape[1] == 2:
         below, above = faces[_ends(faces), 1]
-        return np.array([(below - above) / 2]) if -above - below > 2 * _THINNEST else None
+        return np.array([(below - above) / 2]) if -above - below > _SHORTEST else None
     radius = np.eye(faces.shape[1])[-1]
     bounds = np.column_stack([faces[:, :-1], np.ones(len(faces))])
     centre = optimize.linprog(-radius, bounds, -faces[:, -1], bounds=(None, None)).x
@@ -133,8 +140,9 @@ def regions(
     order = count()
 
     def cross(point: np.ndarray, direction: np.ndarray, origin: Region | None) -> None:
+        size = np.clip(np.linalg.norm(point - box.zero), 1e-6 if len(point) == 1 else 0.1, 1)
         for step in _STEPS:
-            if abs(beyond := point + step * direction).max() > 1:
+            if abs(beyond := point + step * size * direction).max() > 1:
                 return
             actions = box.auditor.best_actions(box.weights(beyond), strictly=True)
             if (key := np.packbits(actions).tobytes()) not in known:

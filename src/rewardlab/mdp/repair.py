@@ -40,12 +40,10 @@ class Repair:
         return [self.before.lines()[0], *self.explanation, *after]
 
 
-def check_options(design: Design, hold: Collection[str], margin: float) -> None:
+def check_held(design: Design, hold: Collection[str]) -> None:
     for name in set(hold) - set(design.bonus.terms):
         terms = ", ".join(design.bonus.terms) or "none"
         raise InputError(f"hold names {name}, which is not a term of the bonus. Its terms are: {terms}.")
-    if not 0 < margin < 1:
-        raise InputError(f"margin={margin} is not allowed: it should be a share, above 0 and below 1.")
     if len(set(design.paid) - set(hold)) > MOST_FREE:
         raise InputError(f"A repair changes at most {MOST_FREE} weights. Name the others in hold=[…].")
 

@@ -123,9 +123,11 @@ class Discounted:
         self.gamma = gamma = min(gamma, NEARLY_ONE)
         self.horizon = min(1 / (1 - gamma), 1_000)
         self.acts = table.acts
-        targets = self._valued_as()[table.next_state]
+        sources, targets = table.row_of // len(table.actions), self._valued_as()[table.next_state]
+        if table.is_cut:  # a step over the table's edge is taken to stay at the edge
+            targets = np.where((table.ended == RUNNING) & ~self.acts[targets], sources, targets)
         weights = gamma * table.probability * ((table.ended != TERMINATED) & self.acts[targets])
-        stays = targets == table.row_of // len(table.actions)
+        stays = targets == sources
         repeats = 1 / (1 - np.bincount(table.row_of, weights * stays, table.allowed.size))
         self.repeats = repeats.reshape(table.allowed.shape)
         self.onward = _matrix(table, weights * ~stays * repeats[table.row_of], targets)

@@ -1,7 +1,8 @@
 """A finite environment under a design, as arrays. No weight and no γ enters them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -51,12 +52,16 @@ class Table:
     """If some states look alike: each attribute's values, as text."""
     hidden_codes: np.ndarray
     """[states, those attributes]: which of the values."""
-    is_cut: bool
-    """Whether the states go on without end, so that some beyond the time limit were not followed."""
+    is_far: np.ndarray
+    """[states] flags, if they go on without end: the further half of those past the time limit."""
 
     @property
     def states(self) -> int:
         return len(self.start)
+
+    @property
+    def is_cut(self) -> bool:
+        return bool(self.is_far.any())
 
     @cached_property
     def row_of(self) -> np.ndarray:
@@ -82,6 +87,13 @@ class Table:
         """From a number for each outcome to [states, actions]."""
         sums = np.bincount(self.row_of, self.probability * values, len(self.first) - 1)
         return sums.reshape(self.states, -1)
+
+    def with_rows_of(self, states: np.ndarray) -> "Table":
+        """No episode goes on from the states whose flag is not set."""
+        rows = np.repeat(states, len(self.actions))
+        of_outcomes = ("probability", "next_state", "ended", "columns")
+        outcomes: dict[str, Any] = {name: getattr(self, name)[rows[self.row_of]] for name in of_outcomes}
+        return replace(self, first=np.concatenate([[0], (np.diff(self.first) * rows).cumsum()]), **outcomes)
 
     def action_numbers(self, actions: np.ndarray) -> np.ndarray:
         """The places of [count, action width] in `actions`."""

@@ -18,13 +18,15 @@ import rewardlab
 from rewardlab.core.digests import digest
 from rewardlab.core.errors import InputError
 from rewardlab.designs.meter import Design
+from rewardlab.envs.base import Env
 from rewardlab.envs.gym.problem import GymProblem
 from rewardlab.envs.gym.randomness import layers
-from rewardlab.envs.problem import Choices
+from rewardlab.envs.problem import Choices, Problem
 from rewardlab.envs.settings import Gym
 from rewardlab.mdp.dynamics import FiniteProblem, with_model
 from rewardlab.mdp.enumeration.checking import Follower, check
 from rewardlab.mdp.enumeration.gauge import Gauge, Subject
+from rewardlab.mdp.enumeration.inputs import fingerprint_of, inputs_noted
 from rewardlab.mdp.enumeration.patching import variables_of
 from rewardlab.mdp.enumeration.search import Limits, enumerated, quietly
 from rewardlab.mdp.model import Model
@@ -62,8 +64,10 @@ def model_of(env: Gym, problem: GymProblem, design: Design, cheap: bool = False)
     return model
 
 
-def finite_if_cheap(env: Gym, problem: GymProblem, design: Design) -> FiniteProblem | None:
+def finite_if_cheap(env: Env, problem: Problem, design: Design) -> FiniteProblem | None:
     """For training, which goes on without a table whatever keeps the environment from having one."""
+    if not (isinstance(env, Gym) and isinstance(problem, GymProblem) and env.max_states) or problem.exclusive:
+        return None
     try:
         model = model_of(env, problem, design, cheap=True)
     except Exception:
@@ -85,21 +89,23 @@ def _table(env: Gym, subject: Subject, limits: Limits) -> tuple[Table, bool]:
     with suppress(InputError, OSError):  # it is not there, or the environment has changed all the same
         arrays, header = read_arrays(path)
         path.touch()
-        if arrays:
+        if header["fingerprint"] != fingerprint_of(header["inputs"]):
+            header = {}
+        elif arrays:
             return _checked(subject, Table(**arrays, **header["table"])), header["wrappers_end_episodes"]  # type: ignore[arg-type]
     if "too_large" in header:
         raise TooLarge(header["too_large"])
     try:
-        with _progress(is_shown=not is_cheap) as progress:
+        with _progress(is_shown=not is_cheap) as progress, inputs_noted() as inputs:
             table, are_ended = enumerated(subject, limits, env.keep_state, env.ignore_state, progress)
     except TooLarge as error:
         if is_cheap:
-            _save(path, {}, {"too_large": str(error)})
+            _save(path, {}, {"too_large": str(error)}, inputs)
         raise
     _checked(subject, table)
     parts = {field.name: getattr(table, field.name) for field in fields(table)}
     arrays = {name: parts.pop(name) for name, part in list(parts.items()) if isinstance(part, np.ndarray)}
-    _save(path, arrays, {"table": parts, "wrappers_end_episodes": are_ended})
+    _save(path, arrays, {"table": parts, "wrappers_end_episodes": are_ended}, inputs)
     return table, are_ended
 
 
@@ -147,11 +153,13 @@ def _folder() -> Path:
     return platformdirs.user_cache_path("rewardlab") / "tables"
 
 
-def _save(path: Path, arrays: dict[str, np.ndarray], header: dict[str, Any]) -> None:
+def _save(path: Path, arrays: dict[str, np.ndarray], header: dict[str, Any], inputs: set[str]) -> None:
     """The tables that were used longest ago make room. A failure only costs another enumeration."""
     total = 0
     with suppress(OSError):
-        write_arrays(path, arrays, header)
+        write_arrays(
+            path, arrays, header | {"inputs": sorted(inputs), "fingerprint": fingerprint_of(sorted(inputs))}
+        )
         for file in sorted(path.parent.iterdir(), key=lambda file: -file.stat().st_mtime):
             total += max(file.stat().st_size, _LEAST_BYTES)
             if total > CACHE_BYTES and file != path:

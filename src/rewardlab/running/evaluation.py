@@ -19,6 +19,7 @@ from rewardlab.envs.problem import RUNNING, Problem
 from rewardlab.mdp.audit import audit_of
 from rewardlab.mdp.auditor import Auditor
 from rewardlab.mdp.dynamics import FiniteProblem
+from rewardlab.mdp.table import NoTable
 from rewardlab.store.job import Job
 from rewardlab.store.migrations import best_of_training
 from rewardlab.store.policies import SavedPolicy
@@ -154,7 +155,8 @@ def job_references(job: Job, problem: Problem | None) -> tuple[dict[str, float],
     """A record's `reference` and `audit`."""
     env, gamma = job.env, job.agent.discount()
     if isinstance(problem, FiniteProblem):
-        return env.reference(), asdict(audit_of(Auditor(problem.model, gamma), job.reward_design))
+        with suppress(NoTable):
+            return env.reference(), asdict(audit_of(Auditor(problem.model, gamma), job.reward_design))
     if (key := (env.identity(), repr(env.paths and env.digests()), gamma)) not in _audits:
         _audits[key] = asdict(audit(gamma)) if (audit := env.auditor(cheap=True)) else None
     return env.reference(), _audits[key]

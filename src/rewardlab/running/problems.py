@@ -52,7 +52,7 @@ def _designed(job: Job, problem: "Problem", worker: Worker) -> "Problem":
 
         if notes := in_worker(worker, try_design, problem, job.reward_design):
             problem = replace(problem, notes=(*problem.notes, *notes))
-    if isinstance(job.env, Gym) and job.env.max_states and not problem.exclusive:
+    if isinstance(job.env, Gym):
         from rewardlab.mdp.tables import finite_if_cheap
 
         return in_worker(worker, finite_if_cheap, job.env, problem, job.reward_design) or problem

@@ -1,6 +1,7 @@
-"""In a search over a reward, the audit refutes points before they cost any training."""
+"""In a search over a reward's weights, the audit refutes points before they cost any training."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -31,19 +32,12 @@ class Screen:
     def __init__(self, make_job: MakeJob, problems: Problems) -> None:
         self.make_job, self.problems, self._auditor = make_job, problems, lru_cache(maxsize=4)(Auditor)
 
-    @staticmethod
-    def suits(keys: Iterable[str], job: Job) -> bool:
-        """Whether the keys may change the job's reward, and not its score."""
-        of_kwargs = not job.env.is_scored_as_trained() or job.score
-        return has_weights(keys) or any(key.startswith("env.kwargs.") and of_kwargs for key in keys)
-
     def passes(self, worker: Worker, params: Mapping[str, Any]) -> bool:
         """Unless the audit finds the reward tied or unsound."""
-        try:
-            problem = self.problems.of(job := self.make_job(params), worker)
-        except InputError:  # its trial will say so
-            return True
-        if not isinstance(problem, FiniteProblem):
-            return True
-        design = job.reward_design
-        return self._auditor(problem.model, design.gamma).learners(weights_of(design)).finding == "sound"
+        with suppress(InputError):  # there is no audit, or the trial will say what is wrong
+            if isinstance(problem := self.problems.of(job := self.make_job(params), worker), FiniteProblem):
+                design = job.reward_design
+                return (
+                    self._auditor(problem.model, design.gamma).learners(weights_of(design)).finding == "sound"
+                )
+        return True

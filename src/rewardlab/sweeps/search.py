@@ -76,11 +76,9 @@ class SearchRun:
         study = self.study = open_study(self.folder, header, self.tuning)
         lengths = [job.budget for job, _ in self.extremes[1:] if "steps" in self.space]
         study.sampler = self.sampler = ResumableSampler(study, self.space, self.tuning)
-        is_screened = self.tuning.sound_only and not (self.is_old or self.tuning.custom_search_space)
+        is_screened = self.tuning.sound_only and not self.tuning.custom_search_space
         self.screen = (
-            Screen(self.make_job, self.problems)
-            if is_screened and Screen.suits(self.space, self.base)
-            else None
+            Screen(self.make_job, self.problems) if is_screened and has_weights(self.space) else None
         )
         self.references = list(self._references())
         study.pruner = make_pruner(self.tuning, max(lengths, default=self.base.budget))

@@ -32,7 +32,7 @@ class Tuning(Settings):
     """How many of the best trials are trained again on unseen seeds."""
     check_seeds: Annotated[int, Field(ge=1, le=10_000)] = 10
     sound_only: bool = True
-    """In a search over a reward that has a cheap audit, train only the points that are sound."""
+    """In a search over a reward's weights, train only the sound points, if the audit is cheap."""
     storage: str | None = Field(default=None, repr=False)
     """An Optuna storage URL; by default SQLite in the sweep's folder."""
     study_name: str | None = None

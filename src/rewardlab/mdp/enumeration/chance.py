@@ -14,6 +14,8 @@ Fork = Sequence[float]
 NEGLIGIBLE = 1e-18
 """A branch that is less likely is not divided further."""
 _MOST_DRAWS, _DEEPEST, _ESTIMATED_AFTER = 20_000, 400, 3_000
+_DRAWS_A_RUN = 10
+"""So many cost as much as another run."""
 _ROUNDS, _PROBES, _LOOPS_TRIED = 64, 4, 4
 _PADDING = random.Random(0).sample(range(1 << 20), 1 << 10)
 
@@ -43,7 +45,7 @@ class Chance:
         self._script: Sequence[int] = ()
         self._forks: list[Fork] = []
         self._choices: list[int] = []
-        self._salt = self._first_run = 0
+        self._salt = self._first_run = self._draws = 0
         self._explored = 0.0
         """The share of the tree, if its branches were equal."""
         self._random: random.Random | None = None
@@ -76,7 +78,7 @@ class Chance:
 
     def outcomes(self, code: Callable[[], Any]) -> dict[Any, float]:
         """The probability of each result."""
-        self._first_run, self._explored = self.runs, 0.0
+        self._first_run, self._explored, self._draws = self.runs, 0.0, 0
         run = self._run(code, ())
         return self._below(code, run, 0, 1.0, 1.0) if run.forks else {run.result: 1.0}
 
@@ -84,6 +86,7 @@ class Chance:
         self.runs += 1
         self._script, self._salt, self._forks, self._choices = script, 97 * probe, [], []
         result = code()
+        self._draws += len(self._forks)
         return _Run(self._forks, self._choices, result)
 
     def _below(
@@ -94,7 +97,7 @@ class Chance:
         if depth and (retry := self._retry(code, run, depth)):
             self._explored += share
             return {retry: 1.0}
-        runs, share = self.runs - self._first_run, share / len(fork)
+        runs, share = self.runs - self._first_run + self._draws // _DRAWS_A_RUN, share / len(fork)
         is_hopeless = runs > _ESTIMATED_AFTER and runs > 1.5 * self.most_runs * self._explored
         if depth > _DEEPEST or runs + len(fork) > self.most_runs or is_hopeless:
             self._give_up(code, script)

@@ -74,7 +74,7 @@ class Gauge:
         self.last: Any = None
         """The score so far, if it is the last value of a number in `info`."""
         self.owed: tuple[float, ...] | None = None
-        """The columns of steps that a wrapper took in `reset`."""
+        """Columns for the first step, such as those of steps that a wrapper took in `reset`."""
         self.gain: Callable[[Any, Any], Any] = operator.sub
         """A last value is the sum of its changes, so each step is scored with its own."""
         self.wrappers_end_episodes = False
@@ -97,6 +97,12 @@ class Gauge:
             self.owed = self._columns(0.0, RUNNING)
         self.meter.measure_potentials()
         return self._look(RUNNING)
+
+    def owe_score(self, score: float) -> None:
+        """After a reset, to be added to the first step."""
+        if score:
+            own, *others = self.owed or (0.0,) * (1 + self._width)
+            self.owed = own + score, *others
 
     def step(self, action: int) -> Reading:
         reward, _, ended = self.copy.step(self._rows[action], self._observation)

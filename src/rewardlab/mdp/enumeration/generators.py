@@ -12,6 +12,7 @@ from rewardlab.mdp.enumeration.chance import NEGLIGIBLE, TooManyDraws
 from rewardlab.mdp.enumeration.uniform import Uniform
 from rewardlab.mdp.enumeration.unknown import Doubts, Source, Unknown
 
+_WIDEST = 50_000
 Distribution = tuple[tuple[int, ...], tuple[float, ...]]
 """The possible values and their probabilities."""
 
@@ -22,6 +23,8 @@ class Draws:
     def __init__(self, doubts: Doubts) -> None:
         self.doubts, self.chance = doubts, doubts.chance
         self.source = lru_cache(lambda name: Source(name, doubts, is_draw=True))
+        self.wide = Source("integers", doubts)
+        """A number from a wide range may only seed a generator, so it is doubted like an attribute."""
 
     def real(self, name: str) -> Uniform:
         return Uniform(self.source(name), [0.0, 1.0])
@@ -29,8 +32,8 @@ class Draws:
     def below(self, count: int) -> int:
         if count < 1:
             raise ValueError("there is nothing to draw from")
-        if count > self.chance.most_runs:
-            raise TooManyDraws
+        if count > _WIDEST:
+            return count - 1 if self.wide.is_high() else 0
         return self.chance.choose(_even(count))
 
     def among(self, distribution: Distribution) -> int:
@@ -95,6 +98,10 @@ class NumpyGenerator:
 
     def __init__(self, draws: Draws) -> None:
         self._draws = draws
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:  # SciPy takes nothing else
+        return np.random.Generator
 
     def __getattr__(self, name: str) -> Callable[..., Unknown]:
         if name.startswith("_"):

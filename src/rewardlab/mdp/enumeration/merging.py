@@ -6,6 +6,9 @@ import numpy as np
 
 from rewardlab.mdp.table import Table, distinct_rows
 
+_MOST_WORK = 5_000_000
+"""Rounds times outcomes. Past it, states are left as they are, which changes no figure but their number."""
+
 
 def merged(table: Table) -> Table:
     classes = _classes(table)
@@ -15,16 +18,14 @@ def merged(table: Table) -> Table:
     kept.sort()
     number = np.empty(len(kept), np.int32)
     number[classes[kept]] = np.arange(len(kept))
-    counts = np.diff(table.first).reshape(table.states, -1)[kept]
-    outcomes = np.isin(table.row_of // len(table.actions), kept)
-    of_states = ("observations", "masks", "potentials", "hidden_codes")
+    table = table.with_rows_of(np.isin(np.arange(table.states), kept))
+    of_states = ("observations", "masks", "potentials", "hidden_codes", "is_far")
     return replace(
         table,
         **{name: getattr(table, name)[kept] for name in of_states},
-        **{name: getattr(table, name)[outcomes] for name in ("probability", "ended", "columns")},
         start=np.bincount(number[classes], table.start),
-        first=np.concatenate([[0], counts.cumsum()]),
-        next_state=number[classes[table.next_state[outcomes]]],
+        first=np.append(table.first[:-1].reshape(table.states, -1)[kept], len(table.ended)),
+        next_state=number[classes[table.next_state]],
     )
 
 
@@ -36,13 +37,14 @@ def _classes(table: Table) -> np.ndarray:
     state, action = np.divmod(table.row_of, len(table.actions))
     steps = _scrambled(distinct_rows(np.column_stack([action, table.ended, table.columns])))
     weights = np.rint(table.probability * 2.0**48).astype(np.uint64)
-    while True:
+    for _ in range(_MOST_WORK // max(len(steps), 5_000) + 3):
         hashes = _scrambled(classes)
         np.add.at(hashes, state, weights * _scrambled(steps + classes[table.next_state].astype(np.uint64)))
         finer = np.unique(hashes, return_inverse=True)[1]
         if finer.max() == classes.max():
             return classes
         classes = finer
+    return np.arange(table.states)
 
 
 def _scrambled(numbers: np.ndarray) -> np.ndarray:

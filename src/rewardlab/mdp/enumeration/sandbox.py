@@ -96,7 +96,10 @@ class Sandbox:
                 slots[name] = vars(self.holders[holder]), attribute
         if gauge.is_metered:
             slots[f"{_OURS}previous observation"] = vars(gauge.meter), "observation"
-            slots |= {f"{_OURS}last score": (vars(gauge), "last"), f"{_OURS}debt": (vars(gauge), "owed")}
+            slots |= {
+                f"{_OURS}last score": (vars(gauge), "last"),
+                f"{_OURS}score before the first step": (vars(gauge), "owed"),
+            }
         if self.subject.shows_time_limit:
             slots[f"{_OURS}step count"] = vars(gauge.copy.tap), "steps"
         return list(slots), list(slots.values())
@@ -130,6 +133,9 @@ class Sandbox:
                 raise NoTable(f"its attribute `{min(changed)}` cannot be saved and restored")
             self.changing |= changed
             raise Changed
+
+    def shown_name(self, name: str) -> str:
+        return name.replace(_OURS, "the ")
 
     def is_users(self, name: str) -> bool:
         """Whether an attribute is worth naming."""

@@ -31,6 +31,8 @@ from rewardlab.mdp.table import NoTable, Table, TooLarge
 _MOST_RUNS_A_STEP = 50_000
 _SAMPLED_AT = 3_000
 """Once it has found so many states, the search estimates their number."""
+_PAST_THE_LIMIT = 4_000
+"""At least so many states are followed there."""
 _MOST_RESETS, _REPEATED = 200, 300
 Progress = Callable[[int, int], None]
 """Told how many states are done, and how many are found."""
@@ -91,7 +93,7 @@ class _Search:
         self.first, self.next_state, self.ended = array("q", [0]), array("i"), array("b")
         self.probability, self.columns = array("d"), array("d")
         self.actions = len(stepper.gauge.actions)
-        self.is_cut = False
+        self.first_far = math.inf
         self.memory, self.began = _memory(), (time.process_time(), stepper.chance.runs)
         self.variables = [self._variables()]
 
@@ -104,20 +106,27 @@ class _Search:
                 break
             done = self._expand(done, len(self.states), progress)
         self._go_past_the_time_limit(done, progress)
+        self._keep_to_limits(len(self.states))
         self._check_repeats()
         self._check_resets()
 
     def _go_past_the_time_limit(self, done: int, progress: Progress) -> None:
-        """A learner bootstraps there. But if the states do not soon run out, the table ends at the limit."""
+        """A learner bootstraps there. If the states go on without end, the table stops further on."""
         found, rows, outcomes = len(self.states), len(self.first), len(self.ended)
-        with suppress(NoTable):
-            while done < len(self.states) < 2 * found + 1_000:
-                done = self._expand(done, len(self.states), progress)
-        if done < len(self.states):
-            self.is_cut, width = True, len(self.columns) // len(self.ended)
+        layers = [done]
+        try:
+            while layers[-1] < len(self.states) < found + max(found // 2, _PAST_THE_LIMIT):
+                layers.append(self._expand(layers[-1], len(self.states), progress))
+        except TooLarge:
+            raise
+        except NoTable:  # its code cannot go on there, so nor can a learner
+            width = len(self.columns) // len(self.ended)
             del self.states[found:], self.first[rows:], self.columns[outcomes * width :]
             del self.probability[outcomes:], self.next_state[outcomes:], self.ended[outcomes:]
-            self.first.extend([outcomes] * (found * self.actions + 1 - rows))
+        else:
+            if any(state is not None for state, _ in self.states[layers[-1] :]):
+                self.first_far = layers[(len(layers) - 1) // 2]
+        self.first.extend([len(self.ended)] * (len(self.states) * self.actions + 1 - len(self.first)))
 
     def _number(self, state: State | None, look: Look) -> int:
         number = self.numbers.setdefault((state, look), len(self.states))
@@ -137,8 +146,9 @@ class _Search:
                 if action in allowed:
                     self._add(stepper.outcomes(state, action))  # type: ignore[arg-type]
                 self.first.append(len(self.ended))
-            if number == 4:  # a simulator that hides its state is best refused at once
+            if number in (4, 256):  # what hides its state, or keeps it for good, is best refused at once
                 self._check_repeats()
+                self._check_resets()
             if number % 16 == 0:
                 self._keep_to_limits(number + 1)
                 progress(number, len(self.states))
@@ -169,7 +179,7 @@ class _Search:
 
     def _refuse(self, what: str) -> NoReturn:
         states = [state for state, _ in self.states[-20_000:] if state is not None]
-        names = [own.source.name for own in self.stepper.fields]
+        names = list(map(self.stepper.sandbox.shown_name, self.stepper.sandbox.names))
         counts = sorted(zip((len(set(values)) for values in zip(*states, strict=True)), names, strict=True))
         worst = [f"`{name}` ({count:,} values so far)" for count, name in counts[:-4:-1] if count > 1]
         cause = f"The attributes that vary most: {', '.join(worst)}" if worst else "Its observations vary"
@@ -264,7 +274,7 @@ class _Search:
             left_out=stepper.left_out(),
             hidden=hidden,
             hidden_codes=codes,
-            is_cut=self.is_cut,
+            is_far=np.arange(count) >= self.first_far,
         )
 
     def _hidden(self) -> tuple[dict[str, list[str]], np.ndarray]:
@@ -280,12 +290,18 @@ class _Search:
                     places[slot][value] = len(texts[slot])
                     texts[slot].append(_shown(stepper.freezer.thaw(state, for_show=True)[slot]))  # type: ignore[arg-type]
                 codes[number, slot] = places[slot][value]
-        return {own.source.name: own_texts for own, own_texts in zip(fields, texts, strict=True)}, codes
+        names = map(stepper.sandbox.shown_name, stepper.sandbox.names)
+        return dict(zip(names, texts, strict=False)), codes
 
 
 def _shown(value: Any) -> str:
-    value = attributes_of(value) if is_record(value) else value
-    return reprlib.repr(value.tolist() if isinstance(value, np.ndarray | np.generic) else value)
+    if isinstance(value := attributes_of(value) if is_record(value) else value, dict):
+        value = {name: own for name, own in value.items() if own is not ... and not is_record(own)}
+    return (
+        "…"
+        if value is ...
+        else reprlib.repr(value.tolist() if isinstance(value, np.ndarray | np.generic) else value)
+    )
 
 
 def _spread(items: Sequence[Any], count: int) -> list[Any]:

@@ -66,8 +66,8 @@ class Stepper:
         except Needed as needed:
             if (name := needed.source.name) not in self.freezer.fields:
                 raise NoTable(
-                    f"it needs the exact result of the random draw `{name}`{place_of(needed)}. A real number "
-                    "can only be compared, or made a whole one"
+                    f"it needs the result of the random draw `{name}`{place_of(needed)}, whose values cannot "
+                    "all be tried"
                 ) from None
             lessons.needed.add(name)
             lessons.limit = self.subject.limit
@@ -132,13 +132,16 @@ class Stepper:
         self.doubts.has_clocks = False
         look = self._guarded(self.gauge.reset, None)
         self.doubts.has_clocks = True
+        if self.total:
+            self._frozen(keeps_values=True)
+            if type(first := self.total.value) not in NUMBERS:
+                raise Needed(self.total.source)
+            self.gauge.owe_score(float(first))
         state = self._frozen()
         for own in self.clocks.copy():
             is_cleared = self.doubts.calls.get(own.source) == ["clear"]
             if (0 if is_cleared else _count(own.value)) != own.source.clock[0]:  # type: ignore[index]
                 self._is_no_clock(own.source)
-        if self.total and _count(self.total.value) != 0:
-            raise Needed(self.total.source)
         return state, look
 
     def _step(self, state: State, action: int) -> Any:
