@@ -1,6 +1,6 @@
 """Runs, grids and searches from start to report. The command line and Python users both come here."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,7 @@ from rewardlab.running.workers import Worker
 from rewardlab.store.folder import DIAGNOSES, MANIFEST, claim, load_results, read_manifest
 from rewardlab.store.job import FIRST_ROUND, Job
 from rewardlab.store.job_files import JobFiles, job_numbers
-from rewardlab.store.migrations import changes_since_1, with_first_defaults
+from rewardlab.store.migrations import changes_since_1
 from rewardlab.store.plans import Plan, StoredPlan
 from rewardlab.store.records import JobRecord, Results
 from rewardlab.sweeps.grids import Jobs, refuse_seed
@@ -37,7 +37,7 @@ def run_grid(jobs: Jobs, tuning: Tuning | None, options: RunOptions) -> Results:
     """Without `tuning`, a single run."""
     folder, problems = options.out, Problems()
     earlier, stored = read_manifest(folder)
-    as_begun = _as_begun(options, {key for swept, _ in jobs for key in swept})
+    as_begun = options.as_begun(jobs[0][0])
     asked = [as_begun(job) for _, job in jobs]
     rounds = rounds_for(asked, options.max_seeds, Results(**earlier).rounds if earlier else None)
     most = rounds and rounds.most
@@ -118,7 +118,7 @@ def run_search(
     if "objective" not in tuning.model_fields_set and _is_of_format_1(options.out):
         tuning = tuning.replace(objective="return_mean")  # the default when it was begun
     with options.workers(max(tuning.n_trials, tuning.check_seeds)) as workers:
-        as_begun = _as_begun(options, space)
+        as_begun = options.as_begun(space)
         search = SearchRun(lambda params: as_begun(make_job(params)), space, tuning, describe, workers[0])
         _check(workers[0], search.extremes, options, tuning.objective)
         if not (options.out / MANIFEST).exists():
@@ -130,13 +130,6 @@ def run_search(
 def _is_of_format_1(folder: Path) -> bool:
     header, _ = read_manifest(folder)
     return header.get("first_format") == 1
-
-
-def _as_begun(options: RunOptions, swept: Iterable[str]) -> Callable[[Job], Job]:
-    """Gives a job the defaults with which its folder was begun."""
-    _, stored = read_manifest(options.out)
-    configs = [cell.config for cell in stored.cells] if stored and _is_of_format_1(options.out) else []
-    return partial(with_first_defaults, stored=configs, chosen={*options.given, *swept})
 
 
 def _is_over(search: Results, tuning: Tuning) -> bool:

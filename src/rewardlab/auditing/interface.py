@@ -23,7 +23,7 @@ GAMMA, MARGIN = 0.99, 0.02
 
 class _Arguments(Settings):
     gamma: float = GAMMA
-    intervals: dict[str, Interval] = Field(default_factory=dict)
+    intervals: Mapping[str, Interval] = Field(default_factory=dict)
     hold: Names = ()
     margin: Annotated[float, Field(gt=0, lt=1)] = MARGIN
 
@@ -91,9 +91,7 @@ def repair(
     return repaired(Auditors(), env, design, hold, margin)
 
 
-def repaired(
-    auditors: Auditors, env: Env, design: Design, hold: Collection[str], margin: float | None
-) -> Repair:
+def repaired(auditors: Auditors, env: Env, design: Design, hold: Any, margin: float | None) -> Repair:
     given = _Arguments(hold=hold, margin=MARGIN if margin is None else margin)
     hold, margin = given.hold, given.margin
     check_held(design, hold)

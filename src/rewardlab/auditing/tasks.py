@@ -79,7 +79,8 @@ def _swept(swept: Mapping[str, Any], job: Job) -> dict[str, Any]:
 @contextmanager
 def _task(kind: str, jobs: Jobs, options: RunOptions, **facts: Any) -> Iterator[_Findings]:
     """The folder is taken only once there is something to write."""
-    plan, found = Plan(kind, [job for _, job in jobs], facts), _Findings(jobs)
+    as_begun = options.as_begun(jobs[0][0])
+    plan, found = Plan(kind, [as_begun(job) for _, job in jobs], facts), _Findings(jobs)
     for text in dict.fromkeys(text for _, job in jobs for text in job.env.notes()):
         note(text)
     yield found

@@ -1,7 +1,8 @@
 """How jobs are run, as against what they compute. None of this changes a seed's result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,8 +10,9 @@ from pydantic import AfterValidator, Field
 
 from rewardlab.core.settings import NotNegative, Settings
 from rewardlab.running.workers import Worker, local_processes
-from rewardlab.store.folder import new_folder
-from rewardlab.store.job import FIRST_ROUND, MAX_SEEDS
+from rewardlab.store.folder import new_folder, read_manifest
+from rewardlab.store.job import FIRST_ROUND, MAX_SEEDS, Job
+from rewardlab.store.migrations import with_first_defaults
 from rewardlab.tracking.settings import Wandb
 
 
@@ -33,6 +35,12 @@ class RunOptions(Settings):
     experiment: str | None = None
     given: tuple[str, ...] = ()
     """The keys that the user typed. One that has no effect is refused."""
+
+    def as_begun(self, swept: Iterable[str]) -> Callable[[Job], Job]:
+        """Gives a job the defaults with which an earlier release began the folder."""
+        header, stored = read_manifest(self.out)
+        configs = [cell.config for cell in stored.cells] if stored and header.get("first_format") == 1 else []
+        return partial(with_first_defaults, stored=configs, chosen={*self.given, *swept})
 
     def workers(self, most: int) -> AbstractContextManager[list[Worker]]:
         self.wandb.check()
