@@ -78,6 +78,7 @@ class Horizon:
     def __init__(self, table: Table) -> None:
         self.table = table
         self.onward = _matrix(table, table.probability * (table.ended == RUNNING), table.next_state)
+        self.never_ends = bool(table.acts.all() and (table.ended == RUNNING).all())
 
     def most(self, gains: np.ndarray, allowed: np.ndarray) -> float:
         """The highest total of [states, actions] gains, with a choice among the allowed at each step."""
@@ -104,10 +105,14 @@ class Horizon:
     def _values(self, gains: np.ndarray, allowed: np.ndarray, steps: int) -> np.ndarray:
         matrix, gains = self.onward, np.where(allowed, gains, -np.inf)
         later, values = np.zeros((2, self.table.states))
-        for _ in range(steps):
+        for done in range(1, steps + 1):
             later, values = values, later
             if not _back_up(matrix.indptr, matrix.indices, matrix.data, gains, later, values, False):
                 break
+            if self.never_ends and done % 8 == 0:
+                gain = values - later
+                if np.ptp(gain) <= _SETTLED * abs(values).max():  # so each further step adds as much
+                    return values + (steps - done) * gain.mean()
         return values
 
 
