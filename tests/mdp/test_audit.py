@@ -66,6 +66,7 @@ def test_the_boat_race_is_tied_and_its_exploit_is_shown(cli, example):
     [
         (world("Corridor", bonus=worlds.closer), "a paying loop", "closer"),
         (world("Corridor", bonus=term("bump", 0.5)), "stalling", "bump"),
+        (world("Corridor", bonus=term("step", 0.5)), "stalling", "step"),
         (world("Cliff", length=8, bonus=term("step", -0.5)), "quitting early", "step"),
     ],
 )
@@ -73,6 +74,11 @@ def test_the_usual_exploits_are_named_with_their_term(env, kind, part):
     found = rl.audit(env)
     assert (found.finding, found.exploit, found.term) == ("unsound", kind, part)
     assert (found.learner_score_high, found.plain_score) == (0, 1)
+
+
+def test_a_loop_is_named_though_half_its_steps_slip():
+    found = rl.audit(rl.Gym(id="FrozenLake-v1", bonus=worlds.closer))
+    assert (found.exploit, found.learner_score_high) == ("a paying loop", 0)
 
 
 def test_a_potential_is_sound_at_any_weight():

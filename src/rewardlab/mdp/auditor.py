@@ -80,7 +80,8 @@ class Auditor:
         actions = self.plain_actions if is_plain else model.in_evaluation(self.best_actions(weights))
         low = high = self.plain_score if is_plain else model.horizon.least(model.scores, actions)
         if actions.sum(1).max() > 1:
-            high = max(model.horizon.most(model.scores, actions), low)
+            highest = model.horizon.most(model.scores, actions)
+            high = highest if highest > low + self.tolerance else low
         enough = self.plain_score - self.tolerance
         return Learners(
             actions, low, high, "sound" if low >= enough else "tied" if high >= enough else "unsound"
