@@ -4,12 +4,10 @@ import statistics
 import time
 from functools import partial
 
-import scipy.linalg  # noqa: F401 - so that its BLAS is limited too
-import threadpoolctl
-
 import rewardlab as rl
 from examples.hill_car.hill_car import HillCar, energy, fast
 from rewardlab.running.training import Training
+from rewardlab.running.workers import one_thread
 
 ROUNDS, SECONDS = 5, 0.3
 
@@ -44,5 +42,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with threadpoolctl.threadpool_limits(1):
+    with one_thread():
         main()

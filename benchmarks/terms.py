@@ -11,6 +11,7 @@ from gymnasium.envs.classic_control import AcrobotEnv
 import rewardlab as rl
 from rewardlab.running.evaluation import evaluate
 from rewardlab.running.training import Training
+from rewardlab.running.workers import one_thread
 from rewardlab.store.records import SeedResult
 
 ROUNDS, STEPS, EPISODES = 9, 10_000, 16
@@ -63,7 +64,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    import threadpoolctl
-
-    with threadpoolctl.threadpool_limits(1):
+    with one_thread():
         main()

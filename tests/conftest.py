@@ -10,17 +10,17 @@ from pathlib import Path
 import psutil
 import pytest
 import scipy.linalg  # noqa: F401 - so that its BLAS is limited too
-import threadpoolctl
 from hypothesis import settings
 
 from rewardlab.cli.invocation import Invocation
 from rewardlab.cli.main import main
+from rewardlab.running.workers import one_thread
 from tests.made_up import make, printed  # noqa: F401 - fixtures
 
 ROOT = Path(__file__).parents[1]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-threadpoolctl.threadpool_limits(1)
+one_thread()
 
 
 @dataclass

@@ -91,7 +91,8 @@ def test_the_judgement(score, reward, discounted, finding):
 def test_a_weight_is_swept_and_searched_on_the_score(cli):
     line = f"{ONE} bonus=tests.ideas:closer -m bonus.terms.closer.weight="
     assert [row["score"] for row in cli(f"{line}0.001,1").rows()] == ["1", "0"]
-    ran = cli(f"{line}tag(log,interval(1e-4,10)) trials=6 hydra.sweeper.check_seeds=1", "search")
+    options = "trials=6 hydra.sweeper.check_seeds=1 hydra.sweeper.sound_only=false"
+    ran = cli(f"{line}tag(log,interval(1e-4,10)) {options}", "search")
     results = rl.load_results(ran.folder)
     assert results.search.objective == "score" and results.records[results.search.winner].metric("score") == [
         1

@@ -220,10 +220,17 @@ def local_processes(count: int = -1) -> Launcher:
     return launch
 
 
+def one_thread() -> AbstractContextManager[Any]:
+    """For this process's matrix products, which are too small to share between cores."""
+    import scipy.linalg  # noqa: F401 - the networks use its BLAS, and only a loaded library can be limited
+
+    return threadpoolctl.threadpool_limits(1)
+
+
 @contextmanager
 def this_process(most: int) -> Iterator[list[Worker]]:
     """The launcher for debugging: breakpoints in an environment or agent work."""
     import scipy.linalg  # noqa: F401 - compiled networks call its BLAS, and only loaded ones are limited
 
-    with threadpoolctl.threadpool_limits(1), closing(_ThisProcess()) as worker:
+    with one_thread(), closing(_ThisProcess()) as worker:
         yield [worker]
