@@ -2,6 +2,8 @@
 defaults:
   - override /bonus: expert
 
+episodes: 50
+
 hydra:
   sweeper:
     params:
