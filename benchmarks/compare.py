@@ -63,9 +63,14 @@ PEERS = {
 }
 
 
-def launch(contender: Contender, work: str, seeds: int, variables: dict[str, str]) -> Measured:
+def launch(
+    contender: Contender, work: str, seeds: int, variables: dict[str, str], pinned: bool = False
+) -> Measured:
+    """If `pinned`, each of several processes keeps to a core of its own, which speeds JAX up a little."""
     numbers, processes = list(map(str, range(seeds))), contender.processes
     commands = [[*contender.command, work, *numbers[k::processes]] for k in range(processes)]
+    if pinned and processes > 1:
+        commands = [["taskset", "-c", str(core), *command] for core, command in enumerate(commands)]
     threads = ONE_THREAD | {"XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false"} if processes > 1 else {}
     return measure(commands, threads | variables | dict(contender.variables))
 

@@ -33,7 +33,7 @@ class Run(NamedTuple):
 
 
 def run_contender(contender: Contender, work: ReplayWork, steps: int, variables: dict[str, str]) -> Run:
-    measured = launch(contender, work.agent, work.seeds, variables | {"STEPS": str(steps)})
+    measured = launch(contender, work.agent, work.seeds, variables | {"STEPS": str(steps)}, pinned=True)
     parts = [json.loads(output.splitlines()[-1]) for output in measured.outputs]
     returns = [number for part in parts for number in part["returns"]]
     rate = sum(part["steps"] for part in parts) / max(part["seconds"] for part in parts)
