@@ -41,6 +41,11 @@ class Mender:
         return self.auditor.learners(weights).finding == "sound"
 
     def nearest(self) -> Nearest:
+        """Zero is the last resort."""
+        found, off = self._walk_outwards(), self._without_free()
+        return found._replace(weights=off) if found.weights is None and self.is_sound(off) else found
+
+    def _walk_outwards(self) -> Nearest:
         most = MOST_REGIONS * len(self.free)
         for reach in REACHES:
             box = Box.around(self.auditor, self.weights, self.free, reach * self.unit)
@@ -51,7 +56,7 @@ class Mender:
                     break  # nearer points lie outside the box
                 if (weights := self._inside(region)) is not None:
                     return Nearest(weights, True)
-        return Nearest(off if self.is_sound(off := self._without_free()) else None, True)
+        return Nearest(None, True)
 
     def _from_afar(self, box: Box) -> np.ndarray | None:
         """Start at sound points, and come as near as sound regions lead."""
@@ -65,14 +70,11 @@ class Mender:
         """Among random points, and multiples of the weights that come closest to paying the score."""
         model, random = self.auditor.model, np.random.default_rng(0)
         points = list(random.uniform(-1, 1, (_SAMPLES, len(self.free))) * random.random((_SAMPLES, 1)))
-        rows = model.counterparts >= 0
-        rewards = box.rewards.reshape(*model.parts.shape[:2], -1)[model.counterparts[rows]]
-        rewards, scores = (
-            rewards[model.evaluation.allowed[rows]],
-            model.scores[rows][model.evaluation.allowed[rows]],
-        )
+        known = model.evaluation.allowed & (model.counterparts >= 0)[:, None]
+        rewards = box.rewards.reshape(*model.parts.shape[:2], -1)[model.counterparts][known]
+        scores = model.scores[known]
         for factor in self.unit * np.geomspace(0.01, 1, 7) / (abs(scores).max() or 1):
-            points.append(np.linalg.lstsq(rewards[:, :-1], factor * scores - rewards[:, -1])[0])
+            points.append(box.zero + np.linalg.lstsq(rewards[:, :-1], factor * scores - rewards[:, -1])[0])
         return (point for point in points if abs(point).max() < 1 and self.is_sound(box.weights(point)))
 
     def _inside(self, region: Region) -> np.ndarray | None:

@@ -32,9 +32,7 @@ class Box:
     """[all the weights, dimensions]: how they change from there to the point 1."""
 
     @classmethod
-    def around(
-        cls, auditor: Auditor, middle: np.ndarray, free: Sequence[int], reach: float | np.ndarray
-    ) -> "Box":
+    def around(cls, auditor: Auditor, middle: np.ndarray, free: Sequence[int], reach: float) -> "Box":
         return cls(auditor, middle, np.eye(len(middle))[:, free] * reach)
 
     def weights(self, point: np.ndarray) -> np.ndarray:

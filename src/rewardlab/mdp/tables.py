@@ -128,10 +128,8 @@ def _progress(is_shown: bool) -> Iterator[Any]:
 def _fingerprint(env: Gym, subject: Subject, limits: Limits) -> str:
     """Of the code, and of the data that it holds once it has been reset. No weight and no γ counts."""
     design, recipe = subject.design, subject.recipe
-    terms, code = (
-        [(term.info, bool(term.potential)) for term in design.bonus.terms.values()],
-        design.functions(),
-    )
+    terms = [(term.info, bool(term.potential)) for term in design.bonus.terms.values()]
+    code = design.functions()
     with quietly(), closing(Gauge(subject)) as gauge:
         gauge.reset(0)
         found = [layer for _, layer in layers(gauge.copy.env) if layer is not gauge.copy.tap]

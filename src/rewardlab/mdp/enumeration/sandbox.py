@@ -134,8 +134,9 @@ class Sandbox:
             self.changing |= changed
             raise Changed
 
-    def shown_name(self, name: str) -> str:
-        return name.replace(_OURS, "the ")
+    @property
+    def shown_names(self) -> list[str]:
+        return [name.replace(_OURS, "the ") for name in self.names]
 
     def is_users(self, name: str) -> bool:
         """Whether an attribute is worth naming."""

@@ -3,7 +3,6 @@
 import io
 import itertools
 import math
-import reprlib
 import time
 from array import array
 from collections.abc import Callable, Sequence
@@ -17,11 +16,12 @@ import psutil
 
 from rewardlab.core.digests import digest
 from rewardlab.envs.problem import RUNNING
-from rewardlab.mdp.enumeration.attributes import attributes_of, is_record
 from rewardlab.mdp.enumeration.chance import Chance
+from rewardlab.mdp.enumeration.describing import hidden_values, most_varied
 from rewardlab.mdp.enumeration.gauge import Look, Subject
 from rewardlab.mdp.enumeration.merging import merged
 from rewardlab.mdp.enumeration.patching import variables_of
+from rewardlab.mdp.enumeration.resets import check_resets
 from rewardlab.mdp.enumeration.sampling import is_vast
 from rewardlab.mdp.enumeration.sandbox import Changed, opened
 from rewardlab.mdp.enumeration.stepper import Lessons, Restart, State, Stepper
@@ -178,37 +178,15 @@ class _Search:
             self._refuse(f"states that take over {limits.memory / 1e9:g} GB")
 
     def _refuse(self, what: str) -> NoReturn:
-        states = [state for state, _ in self.states[-20_000:] if state is not None]
-        names = list(map(self.stepper.sandbox.shown_name, self.stepper.sandbox.names))
-        counts = sorted(zip((len(set(values)) for values in zip(*states, strict=True)), names, strict=True))
-        worst = [f"`{name}` ({count:,} values so far)" for count, name in counts[:-4:-1] if count > 1]
-        cause = f"The attributes that vary most: {', '.join(worst)}" if worst else "Its observations vary"
+        cause = most_varied(self.stepper, [state for state, _ in self.states[-20_000:] if state is not None])
         raise TooLarge(
             f"it has {what}. {cause}. If one has no effect on later steps, name it in env.ignore_state; "
             "or raise env.max_states"
         )
 
     def _check_resets(self) -> None:
-        """Every episode must begin alike, however the one before it ended."""
-        stepper = self.stepper
-        expected = stepper.any_start(stepper.blank)
         running = [state for state, _ in _spread(self.states, _MOST_RESETS) if state is not None]
-        for state in (*self.endings, *running):
-            if (start := stepper.any_start(state)) != expected:
-                pairs = zip(stepper.fields, start[0], expected[0], strict=True)
-                names = [f"`{own.source.name}`" for own, one, other in pairs if one != other]
-                if names and start[1] == expected[1] and self._are_alike(start[0], expected[0]):
-                    continue
-                raise NoTable(
-                    f"it carries {' and '.join(names) or 'something'} from one episode into the next. "
-                    "Set it in reset or, if it has no effect, name it in env.ignore_state"
-                )
-
-    def _are_alike(self, state: State, other: State) -> bool:
-        """Whether they differ only in flags and the like that the first step overwrites."""
-        look = self.stepper.any_start(self.stepper.blank)[1]
-        outcomes = self.stepper.outcomes
-        return all(outcomes(state, a) == outcomes(other, a) for a in self.stepper.gauge.allowed(look))
+        check_resets(self.stepper, [*self.endings, *running])
 
     def _check_repeats(self) -> None:
         """A step must give what it gave before. All are tried again if a shared variable has changed."""
@@ -245,7 +223,7 @@ class _Search:
     def table(self) -> Table:
         stepper, count = self.stepper, len(self.states)
         observations, masks, potentials = zip(*(look for _, look in self.states), strict=True)
-        everything = b"\1" * len(masks[0])
+        flags = b"".join(mask or b"\1" * len(masks[0]) for mask in masks)
         start = np.zeros(count)
         np.add.at(start, list(self.start), list(self.start.values()))
         columns = np.array(self.columns).reshape(len(self.ended), -1)
@@ -256,13 +234,11 @@ class _Search:
             if name not in stepper.freezer.fields:
                 options = ", ".join(filter(stepper.sandbox.is_users, stepper.freezer.fields))
                 raise NoTable(f"it has no attribute `{name}` that changes. Those that do are: {options}")
-        hidden, codes = self._hidden()
+        hidden, codes = hidden_values(stepper, self.states)
         return Table(
             actions=stepper.gauge.actions,
             observations=seen,
-            masks=np.frombuffer(b"".join(mask or everything for mask in masks), bool)
-            .reshape(count, -1)
-            .copy(),
+            masks=np.frombuffer(flags, bool).reshape(count, -1).copy(),
             potentials=np.array(potentials).reshape(count, -1),
             start=start,
             first=np.array(self.first),
@@ -276,32 +252,6 @@ class _Search:
             hidden_codes=codes,
             is_far=np.arange(count) >= self.first_far,
         )
-
-    def _hidden(self) -> tuple[dict[str, list[str]], np.ndarray]:
-        """The attributes' values, if some states look alike."""
-        stepper, looks = self.stepper, [look[:2] for state, look in self.states if state is not None]
-        fields = stepper.fields if len(set(looks)) < len(looks) else []
-        places: list[dict[Any, int]] = [{} for _ in fields]
-        texts: list[list[str]] = [[] for _ in fields]
-        codes = np.zeros((len(self.states), len(fields)), np.int32)
-        for number, (state, _) in enumerate(self.states if fields else ()):
-            for slot, value in enumerate(state or ()):
-                if value not in places[slot]:
-                    places[slot][value] = len(texts[slot])
-                    texts[slot].append(_shown(stepper.freezer.thaw(state, for_show=True)[slot]))  # type: ignore[arg-type]
-                codes[number, slot] = places[slot][value]
-        names = map(stepper.sandbox.shown_name, stepper.sandbox.names)
-        return dict(zip(names, texts, strict=False)), codes
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value := attributes_of(value) if is_record(value) else value, dict):
-        value = {name: own for name, own in value.items() if own is not ... and not is_record(own)}
-    return (
-        "…"
-        if value is ...
-        else reprlib.repr(value.tolist() if isinstance(value, np.ndarray | np.generic) else value)
-    )
 
 
 def _spread(items: Sequence[Any], count: int) -> list[Any]:
