@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import count
 
 import numpy as np
-from scipy import optimize, spatial
+import scipy  # its parts load when they are first used
 
 from rewardlab.mdp.auditor import Auditor, Learners
 
@@ -79,7 +79,7 @@ class Region:
         """Its point nearest to the box's middle, by Lawson and Hanson's least-distance programming."""
         target = np.eye(self.faces.shape[1])[-1]
         signed = self.faces.T * np.where(target, 1, -1)[:, None]
-        residual = signed @ optimize.nnls(signed, target, maxiter=30 * len(self.faces))[0] - target
+        residual = signed @ scipy.optimize.nnls(signed, target, maxiter=30 * len(self.faces))[0] - target
         return -residual[:-1] / min(residual[-1], -1e-300)
 
     @cached_property
@@ -93,7 +93,7 @@ class Region:
         if self.faces.shape[1] == 2:
             ends = _ends(self.faces)
             return -self.faces[ends, 1:] / self.faces[ends, :1], [[end] for end in ends]
-        hull = spatial.HalfspaceIntersection(self.faces, self.centre, qhull_options="Qx Q12")
+        hull = scipy.spatial.HalfspaceIntersection(self.faces, self.centre, qhull_options="Qx Q12")
         return hull.intersections, hull.dual_facets
 
     @property
@@ -124,7 +124,7 @@ def deepest(faces: np.ndarray) -> np.ndarray | None:
         return np.array([(below - above) / 2]) if -above - below > _SHORTEST else None
     radius = np.eye(faces.shape[1])[-1]
     bounds = np.column_stack([faces[:, :-1], np.ones(len(faces))])
-    centre = optimize.linprog(-radius, bounds, -faces[:, -1], bounds=(None, None)).x
+    centre = scipy.optimize.linprog(-radius, bounds, -faces[:, -1], bounds=(None, None)).x
     is_inside = centre is not None and (faces @ np.append(centre[:-1], 1)).max() < -_THINNEST
     return centre[:-1] if is_inside else None
 

@@ -129,6 +129,7 @@ class Watch:
     """Notices a change in the holders' attributes, however deep in them.
 
     Small attributes are compared after every step, and large ones so seldom that it costs as little.
+    Those of a large one are scattered in memory, and take about three times as long.
     """
 
     def __init__(self, holders: Mapping[str, Any], slots: Container[str]) -> None:
@@ -148,7 +149,7 @@ class Watch:
         for group in sorted([*self.holders.values(), *self.attributes.values()], key=lambda own: own.entries):
             is_small = self.often.entries < 3 * _ENTRIES_A_STEP and group.entries < _ENTRIES_A_STEP
             (self.often if is_small else self.seldom).extend(group)
-        self.period = self.seldom.entries // _ENTRIES_A_STEP + 1
+        self.period = 3 * self.seldom.entries // _ENTRIES_A_STEP + 1
 
     def holds(self) -> bool:
         self.steps += 1

@@ -1,12 +1,13 @@
 """A breadth-first search of the states, within limits."""
 
+import gc
 import io
 import itertools
 import math
 import time
 from array import array
-from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn
@@ -58,7 +59,7 @@ def enumerated(
     search = None
     while search is None:
         try:
-            with quietly(), opened(subject, changing, doubts) as sandbox:
+            with quietly(), _collecting_seldom(), opened(subject, changing, doubts) as sandbox:
                 search = _searched(partial(Stepper, sandbox, doubts, lessons, keep, ignore), limits, progress)
         except Changed:
             search = None
@@ -71,6 +72,17 @@ def _searched(new_stepper: Callable[[], Stepper], limits: Limits, progress: Prog
             search = _Search(stepper, limits)
             search.run(progress)
             return search
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Python would keep searching the growing table for garbage."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def quietly() -> Any:

@@ -12,14 +12,17 @@ from rewardlab.mdp.enumeration.unknown import NUMBERS, Needed, Source, Unknown, 
 _MOST_WHOLE_NUMBERS = 10**6
 _ROUNDING = 1e-12
 """Probabilities that sum to 0.9999999999999999 leave a gap of about this size, which is no outcome."""
+Thresholds = tuple[float, ...] | bytes
+"""An array's bytes are much quicker to hash than its numbers."""
 
 
 @lru_cache(maxsize=256)
 def _divided(
-    low: float, high: float, scale: float, offset: float, thresholds: tuple[float, ...]
+    low: float, high: float, scale: float, offset: float, thresholds: Thresholds
 ) -> tuple[list[float], list[float]]:
     """The edges of the interval's parts, and their probabilities."""
-    cuts = {(threshold - offset) / scale for threshold in thresholds}
+    numbers = np.frombuffer(thresholds).tolist() if isinstance(thresholds, bytes) else thresholds
+    cuts = {(threshold - offset) / scale for threshold in numbers}
     edges = [low, *sorted(cut for cut in cuts if low < cut < min(high, 1 - _ROUNDING)), high]
     return edges, [(end - begin) / (high - low) for begin, end in pairwise(edges)]
 
@@ -33,7 +36,7 @@ class Uniform:
     def __init__(self, source: Source, bounds: list[float], scale: float = 1, offset: float = 0) -> None:
         self.source, self.bounds, self.scale, self.offset = source, bounds, scale, offset
 
-    def _settled(self, thresholds: tuple[float, ...]) -> float:
+    def _settled(self, thresholds: Thresholds) -> float:
         """Fork until no threshold lies within the interval. Returns a value from it."""
         edges, fork = _divided(*self.bounds, self.scale, self.offset, thresholds)
         choice = self.source.doubts.chance.choose(fork)
@@ -44,7 +47,7 @@ class Uniform:
         if type(other) in NUMBERS:
             return self._settled((float(other),))
         if type(other) is np.ndarray and not other.dtype.hasobject:
-            return self._settled(tuple(other.ravel().tolist()))
+            return self._settled(other.astype(float, copy=False).tobytes())
         raise Needed(other.source if is_unknown(other) else self.source)
 
     def __lt__(self, other: Any) -> Any:
