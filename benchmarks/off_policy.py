@@ -66,8 +66,8 @@ RUNNERS: dict[str, Callable[..., Run]] = {
     "SBX": partial(run_baseline, "sbx"),
     "Stable-Baselines3": partial(run_baseline, "stable_baselines3"),
 }
-RUN_AGAIN = ("rewardlab", "Rejax, two processes", "Rejax, one process")
-"""With the cache that their first run has filled. The others spend little of their time compiling."""
+RUN_AGAIN = ("rewardlab", "Rejax, two processes", "Rejax, one process", "SBX")
+"""With the cache that their first run has filled."""
 
 
 def race(name: str, work: ReplayWork) -> None:
