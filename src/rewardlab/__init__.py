@@ -13,15 +13,7 @@ _HOMES = {
     "reports.verdicts": ("comparisons",),
     "cli.config": ("configure",),
     "envs.base": ("Env",),
-    "envs.problem": (
-        "Choices",
-        "CompiledProblem",
-        "Dimension",
-        "Ranges",
-        "RUNNING",
-        "TERMINATED",
-        "TRUNCATED",
-    ),
+    "envs.problem": ("Choices", "CompiledProblem", "Dimension", "Ranges"),
     "envs.compiled_env": ("CompiledEnv",),
     "envs.draws": ("Random",),
     "envs.settings": ("CartPole", "Gym", "Pendulum"),
@@ -49,6 +41,7 @@ _HOMES = {
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = list(_MODULES)
+_MODULES |= dict.fromkeys(("RUNNING", "TERMINATED", "TRUNCATED"), "envs.problem")  # too common for `import *`
 COMPONENTS = ("Knapsack", "RandomKnapsack", "Pendulum", "CartPole", "Gym", "PPO", "DQN", "SAC", "QLearning")
 """Those whose defaults the YAML files start from."""
 

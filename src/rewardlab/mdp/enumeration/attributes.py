@@ -36,7 +36,7 @@ def _makes_records(kind: type) -> bool:
         return True
     if issubclass(kind, (type, Enum, np.ndarray, int, float, str, *_PLAIN)):
         return False
-    return kind.__module__.partition(".")[0] not in _LIBRARIES and not kind.__flags__ & _IMMUTABLE_TYPE
+    return str(kind.__module__).partition(".")[0] not in _LIBRARIES and not kind.__flags__ & _IMMUTABLE_TYPE
 
 
 def attributes_of(record: Any) -> dict[str, Any]:

@@ -29,7 +29,9 @@ _METHODS = (MethodType, BuiltinMethodType, type(np.random.default_rng(0).random)
 def _homes(code: Iterable[Any]) -> list[Any]:
     """The user's among these classes and their bases, and the modules of those and of these functions."""
     everything = dict.fromkeys(each for own in code for each in getattr(own, "__mro__", [own]))
-    theirs = [each for each in everything if getattr(each, "__module__", "os").partition(".")[0] not in _OURS]
+    theirs = [
+        each for each in everything if str(getattr(each, "__module__", "os")).partition(".")[0] not in _OURS
+    ]
     modules = dict.fromkeys(sys.modules.get(each.__module__) for each in theirs)
     return [*(each for each in theirs if isinstance(each, type)), *filter(None, modules)]
 
@@ -142,7 +144,7 @@ class StandIns:
 
 def _is_scipys(value: Any) -> bool:
     """Whether it is a distribution, which keeps a generator of its own."""
-    return type(value).__module__.startswith("scipy.stats") and hasattr(type(value), "random_state")
+    return str(type(value).__module__).startswith("scipy.stats") and hasattr(type(value), "random_state")
 
 
 def _class_like(real: type, make: Callable[..., Any]) -> type:
