@@ -14,7 +14,7 @@ BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | r
 
 
 def shrunk(arguments):
-    if {"task=audit", "task=report", "task=compare"} & {*arguments}:
+    if {"task=audit", "task=repair", "task=report", "task=compare"} & {*arguments}:
         return arguments
     tiny = (
         {"episodes": 1}
