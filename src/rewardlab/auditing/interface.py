@@ -43,7 +43,9 @@ def audit(env: Env | Job, gamma: float | None = None, score: Code | None = None)
     env, design = _subject(env, gamma, score)
     if auditor := env.auditor():
         return auditor(design.gamma)
-    return audited(Auditors(), env, design)[0]
+    auditors = Auditors()
+    found = auditors.audit(env, design)
+    return with_episodes(found, played(auditors, env, design))
 
 
 def sound_ranges(
@@ -98,15 +100,18 @@ def repaired(auditors: Auditors, env: Env, design: Design, hold: Any, margin: fl
     with refusing(env):
         found = repair_of(auditors.of(env, design), design, hold, margin)
     if found.bonus:
-        audited(auditors, env, replace(design, bonus=found.bonus))  # plays its policies in real episodes
+        played(auditors, env, replace(design, bonus=found.bonus))
     return found
 
 
-def audited(auditors: Auditors, env: Env, design: Design) -> tuple[Audit, Episodes]:
-    found = auditors.audit(env, design)
+def played(auditors: Auditors, env: Env, design: Design) -> Episodes:
+    """Refuses a table that the real episodes of these policies contradict."""
     with refusing(env):
-        episodes = Episodes(auditors.problem(env, design), auditors.of(env, design), design)
-    return replace(found, episodes=[] if found.finding == "sound" else episodes.rows()), episodes
+        return Episodes(auditors.problem(env, design), auditors.of(env, design), design)
+
+
+def with_episodes(found: Audit, episodes: Episodes) -> Audit:
+    return replace(found, episodes=[] if found.finding == "sound" else episodes.rows())
 
 
 def _subject(env: Env | Job, gamma: float | None, score: Code | None) -> tuple[Env, Design]:
