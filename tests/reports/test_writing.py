@@ -14,6 +14,7 @@ from rewardlab.reports.formats.markdown import to_markdown
 from rewardlab.reports.plots.curves import quartiles
 from rewardlab.reports.plots.drawing import short_names
 from rewardlab.reports.tables.summary import summarise
+from rewardlab.reports.verdicts import Verdicts
 from rewardlab.reports.writing import write_reports
 from rewardlab.store.records import SeedResult
 
@@ -34,7 +35,11 @@ def names(folder):
 
 
 def summary_of(results):
-    return summarise(results, comparison_of(results))
+    return summarise(results, Verdicts(comparison_of(results)))
+
+
+def write(results, folder, **options):
+    write_reports(results, Verdicts(comparison_of(results)), folder, **options)
 
 
 @pytest.fixture
@@ -44,16 +49,16 @@ def awkward(make):
 
 def test_a_single_run_gets_a_page_only_on_request(make, tmp_path):
     results = make.results([make.knapsack([770], perfect=765)])
-    write_reports(results, tmp_path)
+    write(results, tmp_path)
     assert names(tmp_path) == ALWAYS
     with Image.open(tmp_path / "curves.png") as image:
         assert (np.asarray(image.convert("RGB")) == (0x00, 0x72, 0xB2)).all(axis=-1).sum() > 500
-    write_reports(results, tmp_path, html=True)
+    write(results, tmp_path, html=True)
     assert "A perfect learner stops at 765, not 770" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_a_grids_page_is_self_contained_and_keeps_users_text_as_text(awkward, tmp_path):
-    write_reports(awkward, tmp_path)
+    write(awkward, tmp_path)
     assert names(tmp_path) == OF_SWEEPS | figures("heatmap")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"] * 4
@@ -66,10 +71,10 @@ def test_a_grids_page_is_self_contained_and_keeps_users_text_as_text(awkward, tm
 
 def test_a_report_adds_pdf_files_that_then_keep_up_and_leaves_the_users_own(make, tmp_path, capsys):
     (tmp_path / "curves.svg").write_text("mine")
-    write_reports(make.results([make.control([1, 2])]), tmp_path, html=True)
+    write(make.results([make.control([1, 2])]), tmp_path, html=True)
     first = (tmp_path / "curves.pdf").read_bytes()
     assert first.startswith(b"%PDF") and b"/Type3" not in first
-    write_reports(make.results([make.control([100, 2])]), tmp_path)
+    write(make.results([make.control([100, 2])]), tmp_path)
     assert (tmp_path / "curves.pdf").read_bytes() != first
     assert (tmp_path / "curves.svg").read_text() == "mine" and "curves.svg was not" in capsys.readouterr().err
 
@@ -83,13 +88,13 @@ def test_a_legend_names_the_keys_once_and_only_those_that_it_needs(make):
 
 
 def test_a_search_gets_its_own_plots(make, tmp_path):
-    write_reports(make.search(), tmp_path)
+    write(make.search(), tmp_path)
     assert names(tmp_path) == OF_SWEEPS | figures("history", "parameters")
 
 
 def test_a_large_grid_lists_every_cell_and_says_what_is_not_drawn(make, tmp_path):
     cells = [make.control([k] * 5, {"agent.lr": k + 0.5}) for k in range(45)]
-    write_reports(make.results(cells), tmp_path)
+    write(make.results(cells), tmp_path)
     page = (tmp_path / "report.html").read_text("utf-8")
     assert all(f">{k + 0.5}<" in page for k in range(45))
     for expected in (
@@ -104,7 +109,7 @@ def test_a_grid_whose_seeds_all_failed_is_reported(make, tmp_path):
     cells = [make.knapsack([], name, perfect=770) for name in "ab"]
     for cell in cells:
         cell.seeds = [SeedResult(0, "failed", error="out of memory")]
-    write_reports(make.results(cells), tmp_path)
+    write(make.results(cells), tmp_path)
     for name in ("report.html", "table.md", "table.tex"):
         assert "out of memory" in (tmp_path / name).read_text("utf-8")
 
@@ -115,7 +120,7 @@ def test_a_sweep_stopped_before_its_first_result_is_reported(make, tmp_path, kin
     results.records.clear()
     if results.search:
         results.search.trials.clear()
-    write_reports(results, tmp_path)
+    write(results, tmp_path)
     assert "no results for 4 of 4" in (tmp_path / "report.html").read_text("utf-8")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from rewardlab.core.errors import InputError
 from rewardlab.core.notes import note
 from rewardlab.reports.baselines import as_saved, check_baseline
-from rewardlab.reports.comparison import Comparison, comparison_of
+from rewardlab.reports.comparison import comparison_of
 from rewardlab.reports.formats.latex import to_latex
 from rewardlab.reports.formats.markdown import to_markdown
 from rewardlab.reports.picture import Picture
@@ -72,13 +72,13 @@ def publish(folder: Path, html: bool, baseline: Any = None) -> Results:
 
 def _write(results: Results, folder: Path, html: bool) -> None:
     write_tables(folder, results)
+    verdicts = Verdicts(comparison_of(results))
     path, heading = folder / "comparisons.csv", ",".join(COLUMNS)
     if results.kind != "run" and _is_free(path, heading):
-        comparison = comparison_of(results)
-        keys = [key for cell in comparison.cells for key in cell.keys]
-        rows = (verdict.row() for verdict in Verdicts(comparison).against_baseline)
+        keys = [key for cell in verdicts.comparison.cells for key in cell.keys]
+        rows = (verdict.row() for verdict in verdicts.against_baseline)
         write_csv(path, rows, first=[*keys, *COLUMNS])
-    write_reports(results, folder, html=html)
+    write_reports(results, verdicts, folder, html=html)
 
 
 def _is_free(path: Path, mark: str) -> bool:
@@ -89,7 +89,7 @@ def _is_free(path: Path, mark: str) -> bool:
     return True
 
 
-def write_reports(results: Results, folder: Path, *, html: bool = False) -> None:
+def write_reports(results: Results, verdicts: Verdicts, folder: Path, *, html: bool = False) -> None:
     """Write the tables and plots. Grids and searches always get report.html, and a single run with `html`.
 
     PDF files take as long as all else, so they too wait for `html`, and are then kept up to date.
@@ -97,13 +97,12 @@ def write_reports(results: Results, folder: Path, *, html: bool = False) -> None
     from rewardlab.reports.formats import page
     from rewardlab.reports.plots import drawing
 
-    comparison = comparison_of(results)
-    summary = summarise(results, comparison)
+    comparison, summary = verdicts.comparison, summarise(results, verdicts)
     write_atomically(folder / "table.md", to_markdown(summary))
     write_atomically(folder / "table.tex", to_latex(summary))
 
     has_page = html or results.kind != "run"
-    pictures = _pictures(results, comparison, has_page)
+    pictures = _pictures(results, verdicts, has_page)
     for (name, picture), kind in product(pictures.items(), ("png", "svg", "pdf")):
         path = folder / f"{name}.{kind}"
         if kind == "pdf" and not (html or path.exists()):
@@ -126,13 +125,14 @@ def write_reports(results: Results, folder: Path, *, html: bool = False) -> None
         )
 
 
-def _pictures(results: Results, comparison: Comparison, has_page: bool) -> dict[str, Picture | None]:
+def _pictures(results: Results, verdicts: Verdicts, has_page: bool) -> dict[str, Picture | None]:
     """By their files' names, in the order of the page."""
     from rewardlab.reports.plots import curves, differences, distribution, heatmap, search, terms
 
+    comparison = verdicts.comparison
     pictures: dict[str, Picture | None] = {}
     if results.kind != "run":
-        pictures["differences"] = differences.differences_picture(Verdicts(comparison))
+        pictures["differences"] = differences.differences_picture(verdicts)
     if results.kind == "grid":
         pictures["heatmap"] = heatmap.heatmap_picture(comparison)
     if results.search:

@@ -8,6 +8,7 @@ from rich.text import Text
 from rewardlab.reports.comparison import comparison_of
 from rewardlab.reports.tables.summary import summarise
 from rewardlab.reports.tables.table import GUTTER, Summary, Table
+from rewardlab.reports.verdicts import Verdicts
 from rewardlab.store.records import Results
 
 WIDTH = 104
@@ -15,7 +16,7 @@ WIDTH = 104
 
 def print_results(results: Results) -> None:
     """The tables that the command line prints."""
-    print_summary(summarise(results, comparison_of(results)))
+    print_summary(summarise(results, Verdicts(comparison_of(results))))
 
 
 def print_summary(summary: Summary) -> None:

@@ -20,11 +20,11 @@ from rewardlab.store.records import JobRecord, Results
 _MAX_ERRORS = 20
 
 
-def summarise(results: Results, comparison: Comparison) -> Summary:
+def summarise(results: Results, verdicts: Verdicts) -> Summary:
+    comparison = verdicts.comparison
     warnings = _gaps(results) + _in_training(comparison) + _cuts(results) + _failures(results, comparison)
     if not results.records:
         return Summary("No results yet", warnings, [], [])
-    verdicts = Verdicts(comparison)
     if search := results.search:
         trials = [record for record in results.records if record.role == "trial"]
         leader = in_words(search.name_of(search.winner or 0))
