@@ -230,7 +230,5 @@ def one_thread() -> AbstractContextManager[Any]:
 @contextmanager
 def this_process(most: int) -> Iterator[list[Worker]]:
     """The launcher for debugging: breakpoints in an environment or agent work."""
-    import scipy.linalg  # noqa: F401 - compiled networks call its BLAS, and only loaded ones are limited
-
     with one_thread(), closing(_ThisProcess()) as worker:
         yield [worker]
