@@ -29,9 +29,9 @@ def compiled_loosely(function: Function) -> Function:
     return compiled(function, fastmath={"reassoc", "contract"})
 
 
-def compiled_with_blas(function: Function) -> Function:
-    """`compiled_loosely`, and with the reference counts that `np.dot` needs."""
-    return compiled(function, fastmath={"reassoc", "contract"}, _nrt=True, forceinline=False)
+def compiled_apart(function: Function) -> Function:
+    """`compiled`, and called where it is used, since its code is too long to copy there."""
+    return compiled(function, forceinline=False)
 
 
 def inlined(function: Function) -> Function:

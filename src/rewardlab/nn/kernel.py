@@ -1,134 +1,154 @@
 """A network's forward and backward pass as machine code, one seed at a time.
 
 A seed's numbers thus never depend on its neighbours, and its activations stay in the processor's cache.
-Each layer is a [units, samples] matrix, and `hidden` holds those between the input and the output.
 """
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from rewardlab.core.compiling import clamp, compiled, compiled_with_blas, inlined
+from rewardlab.core.compiling import compiled, compiled_apart, compiled_loosely
+from rewardlab.nn.tiles import (
+    ADD,
+    LANES,
+    RELU,
+    RELU_GRAD,
+    STORE,
+    TANH,
+    TANH_GRAD,
+    WIDEST,
+    product_strip,
+    transpose_tile,
+)
 
-ZERO, ONE = np.float32(0), np.float32(1)
-FEW_ROWS = 6
+ZERO = np.float32(0)
 NEGLIGIBLE = np.float32(1e-30)
 """Smaller numbers are set to 0, since arithmetic on subnormal ones is slow."""
-
-# The rational approximation of tanh in the Eigen library, from the highest power down.
-_SATURATED = np.float32(7.90531110763549805)
-_NUMERATOR = tuple(
-    np.array(
-        [
-            *(-2.76076847742355e-16, 2.00018790482477e-13, -8.60467152213735e-11, 5.12229709037114e-08),
-            *(1.48572235717979e-05, 6.37261928875436e-04, 4.89352455891786e-03),
-        ],
-        np.float32,
-    )
-)
-_DENOMINATOR = tuple(
-    np.array(
-        [1.19825839466702e-06, 1.18534705686654e-04, 2.26843463243900e-03, 4.89352518554385e-03], np.float32
-    )
-)
+BLOCK = 512
+"""So many samples go through all the layers together."""
 
 
-@inlined
-def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
-    total = coefficients[0]
-    for k in range(1, len(coefficients)):
-        total = total * x + coefficients[k]
-    return total
+class Workspace(NamedTuple):
+    layers: np.ndarray
+    """[blocks, the units of all layers from the input up, samples]"""
+    transposed: np.ndarray
+    """[samples, units]: one layer of one block."""
+    no_bias: np.ndarray
+
+    @classmethod
+    def for_samples(cls, sizes: Sequence[int], samples: int) -> "Workspace":
+        width = min(samples, BLOCK)
+        layers = _aligned_zeros(-(-samples // BLOCK), sum(sizes) + LANES, width)
+        transposed = _aligned_zeros(width + LANES, max(sizes))
+        return cls(layers, transposed, np.zeros(max(sizes), np.float32))
 
 
-@inlined
-def _tanh(x: float) -> float:
-    """Accurate to float32. It vectorises, which the C library's does not."""
-    x = clamp(x, -_SATURATED, _SATURATED)  # type: ignore[arg-type]
-    return x * _polynomial(_NUMERATOR, x * x) / _polynomial(_DENOMINATOR, x * x)
+def _aligned_zeros(*shape: int) -> np.ndarray:
+    """Each row takes an odd number of whole cache lines, so that rows do not evict each other."""
+    shape = *shape[:-1], (-(-shape[-1] // 16) | 1) * 16
+    size = int(np.prod(shape))
+    memory = np.zeros(size + 16, np.float32)
+    return memory[-memory.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
-@compiled_with_blas
-def _product(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
-    """For a few rows, as in an output layer, BLAS would spend most of its time rearranging `b`."""
-    if len(a) > FEW_ROWS:
-        np.dot(a, b, out)
-    else:
-        for row in range(len(a)):
-            np.dot(np.ascontiguousarray(a[row]), b, out[row])
+@compiled_apart
+def _strips(a: np.ndarray, b: np.ndarray, bias: np.ndarray, c: np.ndarray, ending: int) -> None:
+    done, vectors = 0, -(-c.shape[1] // LANES)
+    for strips in range(-(-vectors // WIDEST), 0, -1):  # of even widths, since a narrow strip is slow
+        width = -(-(vectors - done) // strips)
+        product_strip(a, b, bias, c, done * LANES, width, ending)
+        done += width
 
 
-@compiled_with_blas
+@compiled
+def _product(a: np.ndarray, b: np.ndarray, bias: np.ndarray, c: np.ndarray, ending: int) -> None:
+    """c = ending(a·b + bias). Strided views are all of one type, so that the strips are compiled once."""
+    _strips(a[::1, ::1], b[::1, ::1], bias, c[::1, ::1], np.int64(ending))
+
+
+@compiled
+def _fill(layer: np.ndarray, source: np.ndarray) -> None:
+    """Zeros pad the rows to whole vectors."""
+    for unit in range(len(source)):
+        for k in range(source.shape[1]):
+            layer[unit, k] = source[unit, k]
+        for k in range(source.shape[1], _whole(source.shape[1])):
+            layer[unit, k] = ZERO
+
+
+@compiled
+def _whole(samples: int) -> int:
+    return -(-samples // LANES) * LANES
+
+
+@compiled
 def forward(
-    sizes: np.ndarray, relu: bool, weights: np.ndarray, x: np.ndarray, hidden: np.ndarray, out: np.ndarray
+    sizes: np.ndarray, relu: bool, weights: np.ndarray, x: np.ndarray, layers: np.ndarray, out: np.ndarray
 ) -> None:
-    """From [seeds, inputs, samples] to [seeds, outputs, samples]. `hidden` is left as the last seed's."""
-    samples, last = x.shape[2], len(sizes) - 2
+    """From [seeds, inputs, samples] to [seeds, outputs, samples]. `layers` is left as the last seed's."""
     for s in range(len(x)):
-        below, at, used = x[s], 0, 0
-        for depth in range(last + 1):
-            inputs, units = sizes[depth], sizes[depth + 1]
-            layer = out[s] if depth == last else hidden[used:][: units * samples].reshape((units, samples))
-            _product(weights[s, at : at + units * inputs].reshape((units, inputs)), below, layer)
-            at += units * inputs
-            for unit in range(units):
-                row, bias = layer[unit], weights[s, at + unit]
-                if depth == last:
-                    for k in range(samples):
-                        row[k] += bias
-                elif relu:
-                    for k in range(samples):
-                        total = row[k] + bias
-                        row[k] = ZERO if total < ZERO else total
+        for start in range(0, x.shape[2], BLOCK):
+            block, stop = layers[start // BLOCK], min(start + BLOCK, x.shape[2])
+            _fill(block, x[s, :, start:stop])
+            at, row = 0, 0
+            for depth in range(1, len(sizes)):
+                inputs, units = sizes[depth - 1], sizes[depth]
+                matrix = weights[s, at : at + units * inputs].reshape((units, inputs))
+                at, below, row = at + units * inputs, block[row:], row + inputs
+                if depth == len(sizes) - 1:
+                    _product(matrix, below, weights[s, at:], out[s, :, start:stop], STORE)
                 else:
-                    for k in range(samples):
-                        row[k] = _tanh(row[k] + bias)
-            below, at, used = layer, at + units, used + units * samples
+                    layer = block[row : row + units, : _whole(stop - start)]
+                    _product(matrix, below, weights[s, at:], layer, RELU if relu else TANH)
+                at += units
 
 
-@compiled_with_blas
+@compiled_loosely
+def _add_row_sums(layer: np.ndarray, samples: int, sums: np.ndarray, is_first: bool) -> None:
+    for unit in range(len(layer)):
+        total = ZERO if is_first else sums[unit]
+        for k in range(samples):
+            total += layer[unit, k]
+        sums[unit] = total
+
+
+@compiled
 def backward(
     sizes: np.ndarray,
     relu: bool,
     weights: np.ndarray,
-    x: np.ndarray,
-    hidden: np.ndarray,
+    layers: np.ndarray,
+    transposed: np.ndarray,
+    no_bias: np.ndarray,
     grad: np.ndarray,
     weight_grad: np.ndarray,
     input_grad: np.ndarray,
 ) -> None:
     """One seed's gradients from `grad`, that at the output. An empty one is not computed.
 
-    Each hidden layer is overwritten by its gradient. `hidden` has room for one more layer after them.
+    Each hidden layer is overwritten by its gradient.
     """
-    samples, at, used = x.shape[1], len(weights), 0
-    for depth in range(1, len(sizes) - 1):
-        used += sizes[depth] * samples
-    spare = used
-    for depth in range(len(sizes) - 2, -1, -1):
-        inputs, units = sizes[depth], sizes[depth + 1]
-        shape = inputs, samples
-        at, used = at - (inputs + 1) * units, used - inputs * samples
-        matrix = weights[at : at + units * inputs].reshape((units, inputs))
-        below = hidden[used:][: inputs * samples].reshape(shape) if depth else x
-        if weight_grad.size:
-            _product(grad, below.T, weight_grad[at : at + units * inputs].reshape((units, inputs)))
-            for unit in range(units):
-                row, total = grad[unit], ZERO
-                for k in range(samples):
-                    total += row[k]
-                weight_grad[at + units * inputs + unit] = total
-        if depth or input_grad.size:
-            passed = hidden[spare:][: inputs * samples].reshape(shape) if depth else input_grad
-            _product(matrix.T, grad, passed)
-            for unit in range(inputs if depth else 0):
-                row, incoming = below[unit], passed[unit]
-                if relu:
-                    for k in range(samples):
-                        slope = incoming[k]
-                        row[k] = slope if row[k] > ZERO else ZERO
-                else:
-                    for k in range(samples):
-                        row[k] = incoming[k] * (ONE - row[k] * row[k])
-        grad = below
+    for start in range(0, grad.shape[1], BLOCK):
+        block, samples = layers[start // BLOCK], min(BLOCK, grad.shape[1] - start)
+        at, row = len(weights), len(block) - LANES - sizes[-1]
+        _fill(block[row:], grad[:, start : start + samples])
+        for depth in range(len(sizes) - 1, 0, -1):
+            inputs, units = sizes[depth - 1], sizes[depth]
+            above, below = block[row : row + units], block[row - inputs : row]
+            at, row = at - (inputs + 1) * units, row - inputs
+            if weight_grad.size:
+                for unit in range(0, inputs, LANES):
+                    for k in range(0, samples, LANES):
+                        transpose_tile(block[row:], transposed, unit, k)
+                matrix_grad = weight_grad[at : at + units * inputs].reshape((units, inputs))
+                _product(above[:, :samples], transposed, no_bias, matrix_grad, ADD if start else STORE)
+                _add_row_sums(above, _whole(samples), weight_grad[at + units * inputs :], start == 0)
+            matrix = weights[at : at + units * inputs].reshape((units, inputs)).T
+            if depth > 1:
+                _product(matrix, above, no_bias, below[:, : _whole(samples)], RELU_GRAD if relu else TANH_GRAD)
+            elif input_grad.size:
+                _product(matrix, above, no_bias, input_grad[:, start : start + samples], STORE)
 
 
 @compiled

@@ -33,7 +33,7 @@ class Network:
             matrix *= (0.01 if depth == len(sizes) else 1) / np.linalg.norm(matrix, axis=2, keepdims=True)
         self.frozen = slice(size - sizes[-1] - constant * sizes[-2], size - sizes[-1])
         self.weights[:, self.frozen] = 0
-        self._units, self._hidden = sum(sizes[1:-1]) + max(sizes[1:-1], default=0), np.empty(0, np.float32)
+        self._room, self._workspace = 0, kernel.Workspace.for_samples(sizes, 0)
 
     def layers(self, rows: Any) -> list[tuple[Any, Any]]:
         """Views of each layer's [seeds, outputs, inputs] matrix and [seeds, outputs, 1] bias."""
@@ -63,10 +63,10 @@ class Network:
         x, weights = np.ascontiguousarray(x, np.float32), self.weights[seeds]
         if (count, inputs) != (len(weights), self.sizes[0]):
             raise ValueError(f"the network takes {self.sizes[0]} inputs of {len(weights)} seeds: {x.shape}")
-        if len(self._hidden) < self._units * samples:
-            self._hidden = np.empty(self._units * samples, np.float32)
+        if samples > self._room:
+            self._room, self._workspace = samples, kernel.Workspace.for_samples(self.sizes, samples)
         outputs = np.empty((count, self.sizes[-1], samples), np.float32)
-        kernel.forward(self._sizes, self.relu, weights, x, self._hidden, outputs)
+        kernel.forward(self._sizes, self.relu, weights, x, self._workspace.layers, outputs)
         self._last: Any = weights, x
         return outputs
 
@@ -88,14 +88,14 @@ class Network:
         if len(x) != 1:
             raise ValueError("the activations of only one seed are kept")
         grad = np.ascontiguousarray(grad, np.float32).reshape(self.sizes[-1], x.shape[2])
-        kernel.backward(self._sizes, self.relu, weights[0], x[0], self._hidden, grad, weight_grad, input_grad)
+        kernel.backward(self._sizes, self.relu, weights[0], *self._workspace, grad, weight_grad, input_grad)
 
 
 class TargetNetwork(Network):
     """A copy that trails a network."""
 
     def __init__(self, network: Network) -> None:
-        vars(self).update(vars(network), weights=network.weights.copy(), _hidden=np.empty(0, np.float32))
+        vars(self).update(vars(network), weights=network.weights.copy(), _room=0)
         self.leader = network
 
     def follow(self, tau: float, seeds: slice) -> None:
