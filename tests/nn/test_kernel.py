@@ -1,8 +1,13 @@
 """The compiled networks and Adam against plain torch."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
+from llvmlite import binding
 
 from rewardlab.nn.adam import Adam
 from rewardlab.nn.networks import Network
@@ -13,15 +18,16 @@ def generators():
     return [np.random.default_rng(seed) for seed in range(2)]
 
 
-@pytest.mark.parametrize("samples", [1, 37])
+@pytest.mark.parametrize("samples", [1, 37, 64, 1100])
 @pytest.mark.parametrize("relu", [False, True])
-@pytest.mark.parametrize("sizes", [(3, 1), (1, 8, 1), (5, 16, 33, 4), (2, 1, 9, 7, 2)])
+@pytest.mark.parametrize("sizes", [(3, 1), (1, 8, 1), (5, 16, 33, 4), (2, 1, 9, 7, 2), (70, 20, 18)])
 def test_outputs_and_gradients_are_torchs(sizes, relu, samples):
     random = np.random.default_rng(0)
     fast, plain = Network(sizes, generators(), relu), TorchNetwork(sizes, generators(), relu, device="cpu")
     fast.weights[...] = random.normal(0, 0.5, fast.weights.shape)
     plain.weights.copy_(torch.tensor(fast.weights))
     x, grad = (random.standard_normal((2, size, samples), np.float32) for size in (sizes[0], sizes[-1]))
+    grad /= np.float32(max(samples / 37, 1))
     np.testing.assert_allclose(fast(x), plain(x), rtol=1e-5, atol=1e-5)
     for method in ("gradient", "input_gradient"):
         found = []
@@ -29,6 +35,33 @@ def test_outputs_and_gradients_are_torchs(sizes, relu, samples):
             network(x[1:], slice(1, 2))
             found.append(np.asarray(getattr(network, method)(grad[1:])))
         np.testing.assert_allclose(*found, rtol=1e-4, atol=1e-4)
+
+
+OTHER_PROCESSORS = {
+    "AVX2": {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""},
+    "any": {"NUMBA_CPU_NAME": "generic"},
+    "Python": {"NUMBA_DISABLE_JIT": "1"},
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("processor", OTHER_PROCESSORS)
+def test_so_they_are_with_the_code_for_other_processors(processor):
+    if processor == "AVX2" and "+avx2" not in binding.get_host_cpu_features().flatten():
+        pytest.skip("this processor lacks AVX2")
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "are_torchs or tanh"]
+    ran = subprocess.run(
+        command, env=os.environ | OTHER_PROCESSORS[processor], capture_output=True, text=True
+    )
+    assert ran.returncode == 0, ran.stdout
+
+
+def test_a_sample_gives_the_same_bits_among_any_others():
+    network = Network((5, 16, 33, 4), generators())
+    x = np.random.default_rng(0).standard_normal((2, 5, 600), np.float32)
+    together = network(x)
+    for start, stop in ((0, 1), (3, 40), (500, 600)):
+        np.testing.assert_equal(network(x[..., start:stop]), together[..., start:stop])
 
 
 def test_tanh_is_accurate_to_float32():

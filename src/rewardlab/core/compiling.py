@@ -29,11 +29,6 @@ def compiled_loosely(function: Function) -> Function:
     return compiled(function, fastmath={"reassoc", "contract"})
 
 
-def compiled_apart(function: Function) -> Function:
-    """`compiled`, and called where it is used, since its code is too long to copy there."""
-    return compiled(function, forceinline=False)
-
-
 def inlined(function: Function) -> Function:
     """Leave a function plain Python, and let compiled code call it too."""
     return cast(Function, register_jitable(**_OPTIONS)(function))

@@ -8,19 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rewardlab.core.compiling import compiled, compiled_apart, compiled_loosely
-from rewardlab.nn.tiles import (
-    ADD,
-    LANES,
-    RELU,
-    RELU_GRAD,
-    STORE,
-    TANH,
-    TANH_GRAD,
-    WIDEST,
-    product_strip,
-    transpose_tile,
-)
+from rewardlab.core.compiling import compiled, compiled_loosely, inlined
+from rewardlab.nn.tiles import ADD, RELU, RELU_GRAD, STORE, TANH, TANH_GRAD, product, transpose
+from rewardlab.nn.vectors import LANES
 
 ZERO = np.float32(0)
 NEGLIGIBLE = np.float32(1e-30)
@@ -52,22 +42,7 @@ def _aligned_zeros(*shape: int) -> np.ndarray:
     return memory[-memory.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
-@compiled_apart
-def _strips(a: np.ndarray, b: np.ndarray, bias: np.ndarray, c: np.ndarray, ending: int) -> None:
-    done, vectors = 0, -(-c.shape[1] // LANES)
-    for strips in range(-(-vectors // WIDEST), 0, -1):  # of even widths, since a narrow strip is slow
-        width = -(-(vectors - done) // strips)
-        product_strip(a, b, bias, c, done * LANES, width, ending)
-        done += width
-
-
-@compiled
-def _product(a: np.ndarray, b: np.ndarray, bias: np.ndarray, c: np.ndarray, ending: int) -> None:
-    """c = ending(a·b + bias). Strided views are all of one type, so that the strips are compiled once."""
-    _strips(a[::1, ::1], b[::1, ::1], bias, c[::1, ::1], np.int64(ending))
-
-
-@compiled
+@inlined
 def _fill(layer: np.ndarray, source: np.ndarray) -> None:
     """Zeros pad the rows to whole vectors."""
     for unit in range(len(source)):
@@ -77,7 +52,7 @@ def _fill(layer: np.ndarray, source: np.ndarray) -> None:
             layer[unit, k] = ZERO
 
 
-@compiled
+@inlined
 def _whole(samples: int) -> int:
     return -(-samples // LANES) * LANES
 
@@ -97,23 +72,14 @@ def forward(
                 matrix = weights[s, at : at + units * inputs].reshape((units, inputs))
                 at, below, row = at + units * inputs, block[row:], row + inputs
                 if depth == len(sizes) - 1:
-                    _product(matrix, below, weights[s, at:], out[s, :, start:stop], STORE)
+                    product(matrix, below, weights[s, at:], out[s, :, start:stop], STORE)
                 else:
                     layer = block[row : row + units, : _whole(stop - start)]
-                    _product(matrix, below, weights[s, at:], layer, RELU if relu else TANH)
+                    product(matrix, below, weights[s, at:], layer, RELU if relu else TANH)
                 at += units
 
 
 @compiled_loosely
-def _add_row_sums(layer: np.ndarray, samples: int, sums: np.ndarray, is_first: bool) -> None:
-    for unit in range(len(layer)):
-        total = ZERO if is_first else sums[unit]
-        for k in range(samples):
-            total += layer[unit, k]
-        sums[unit] = total
-
-
-@compiled
 def backward(
     sizes: np.ndarray,
     relu: bool,
@@ -138,17 +104,19 @@ def backward(
             above, below = block[row : row + units], block[row - inputs : row]
             at, row = at - (inputs + 1) * units, row - inputs
             if weight_grad.size:
-                for unit in range(0, inputs, LANES):
-                    for k in range(0, samples, LANES):
-                        transpose_tile(block[row:], transposed, unit, k)
+                transpose(below[:, :samples], transposed)
                 matrix_grad = weight_grad[at : at + units * inputs].reshape((units, inputs))
-                _product(above[:, :samples], transposed, no_bias, matrix_grad, ADD if start else STORE)
-                _add_row_sums(above, _whole(samples), weight_grad[at + units * inputs :], start == 0)
+                product(above[:, :samples], transposed, no_bias, matrix_grad, ADD if start else STORE)
+                for unit in range(units):
+                    total = weight_grad[at + units * inputs + unit] if start else ZERO
+                    for k in range(_whole(samples)):
+                        total += above[unit, k]
+                    weight_grad[at + units * inputs + unit] = total
             matrix = weights[at : at + units * inputs].reshape((units, inputs)).T
             if depth > 1:
-                _product(matrix, above, no_bias, below[:, : _whole(samples)], RELU_GRAD if relu else TANH_GRAD)
+                product(matrix, above, no_bias, below[:, : _whole(samples)], RELU_GRAD if relu else TANH_GRAD)
             elif input_grad.size:
-                _product(matrix, above, no_bias, input_grad[:, start : start + samples], STORE)
+                product(matrix, above, no_bias, input_grad[:, start : start + samples], STORE)
 
 
 @compiled
