@@ -77,29 +77,61 @@ def restart(dynamics: Dynamics, copies: Copies, i: int) -> None:
 
 
 @inlined
-def move(dynamics: Dynamics, copies: Copies, tally: Tally, i: int, action: np.ndarray) -> Outcome:
-    """Step copy i."""
-    state, episode = copies.states[i], copies.episode[i]
-    reward, score, ended = dynamics.step(state, action, copies.observations[i])
-    _update_mask(dynamics, copies, i)
-    if tally.records.shape[1]:
+def _step(dynamics: Dynamics, copies: Copies, tally: Tally, i: int, action: np.ndarray) -> Outcome:
+    state = copies.states[i]
+    outcome = dynamics.step(state, action, copies.observations[i])
+    if copies.masks.size:
+        dynamics.mask(state, copies.masks[i])  # type: ignore[attr-defined]
+    if tally.records.size:
         dynamics.record(state, tally.records[i])  # type: ignore[attr-defined]
+    return outcome
+
+
+@inlined
+def _count(copies: Copies, tally: Tally, i: int, reward: float, score: float, ended: int) -> int:
+    """Add a step to its episode. Returns how that ended, given the time limit."""
+    episode = copies.episode[i]
     episode[REWARD] += reward
     episode[SCORE] += score
     episode[LENGTH] += 1
     if ended == RUNNING and episode[LENGTH] >= copies.episode_steps:
         ended = copies.ending
     if ended != RUNNING:
-        for column in range(len(episode)):
+        for column in range(EPISODES + 1):
             copies.last_episode[i, column] = episode[column]
             tally.totals[copies.owner[i], column] += episode[column]
-    return reward, score, ended
+    return ended
+
+
+@inlined
+def move(dynamics: Dynamics, copies: Copies, tally: Tally, i: int, action: np.ndarray) -> Outcome:
+    """Step copy i."""
+    reward, score, ended = _step(dynamics, copies, tally, i, action)
+    return reward, score, _count(copies, tally, i, reward, score, ended)
 
 
 @compiled
 def _restart_all(dynamics: Dynamics, copies: Copies) -> None:
     for i in range(len(copies.states)):
         restart(dynamics, copies, i)
+
+
+@compiled
+def _count_all(copies: Copies, tally: Tally, active: np.ndarray, out: Transitions, over: np.ndarray) -> int:
+    """Returns how many copies have ended their episodes, and lists them in `over`."""
+    count = 0
+    for i in range(len(active)):
+        if not active[i]:
+            out.rewards[i], out.scores[i], out.ended[i] = 0.0, 0.0, RUNNING
+            continue
+        out.ended[i] = _count(copies, tally, i, out.rewards[i], out.scores[i], out.ended[i])
+        if out.ended[i] != RUNNING:
+            over[count], count = i, count + 1
+            for k in range(copies.observations.shape[1]):
+                out.final_observations[i, k] = copies.observations[i, k]
+            for k in range(copies.masks.shape[1]):
+                out.final_masks[i, k] = copies.masks[i, k]
+    return count
 
 
 @compiled
@@ -110,22 +142,15 @@ def _step_all(
     actions: np.ndarray,
     active: np.ndarray,
     out: Transitions,
+    over: np.ndarray,
 ) -> None:
-    seeds, width = active.shape
-    for s in range(seeds):
-        for c in range(width):
-            if not active[s, c]:
-                out.rewards[s, c], out.scores[s, c], out.ended[s, c] = 0.0, 0.0, RUNNING
-                continue
-            i = s * width + c
-            reward, score, ended = move(dynamics, copies, tally, i, actions[s, c])
-            out.rewards[s, c], out.scores[s, c], out.ended[s, c] = reward, score, ended
-            if ended != RUNNING:
-                for k in range(copies.observations.shape[1]):
-                    out.final_observations[s, c, k] = copies.observations[i, k]
-                for k in range(copies.masks.shape[1]):
-                    out.final_masks[s, c, k] = copies.masks[i, k]
-                restart(dynamics, copies, i)
+    """Arrays have a row for each copy. The counting is machine code even around Python's dynamics."""
+    rewards, scores, ended = out.rewards, out.scores, out.ended
+    for i in range(len(active)):
+        if active[i]:
+            rewards[i], scores[i], ended[i] = _step(dynamics, copies, tally, i, actions[i])
+    for k in range(_count_all(copies, tally, active, out, over)):
+        restart(dynamics, copies, over[k])
 
 
 class Batch:
@@ -167,6 +192,8 @@ class Batch:
         self._out = Transitions(
             np.zeros(shape), np.zeros(shape), ended, final_observations, masks, masks.copy()
         )
+        self._rows = Transitions._make(array.reshape(total, *array.shape[2:]) for array in self._out)
+        self._over = np.zeros(total, np.int64)
         try:
             self.restart()
         except BaseException:
@@ -179,10 +206,10 @@ class Batch:
 
     def step(self, actions: np.ndarray) -> Transitions:
         """Take [seeds, copies, action width]. The next step overwrites the result."""
-        shape = *self.active.shape, self.problem.actions.width
+        shape = self.active.size, self.problem.actions.width
         actions = np.ascontiguousarray(actions, np.float64).reshape(shape)
         step_all = loop_for(_step_all, self.dynamics)
-        step_all(self.dynamics, self.copies, self.tally, actions, self.active, self._out)
+        step_all(self.dynamics, self.copies, self.tally, actions, self.active.ravel(), self._rows, self._over)
         return self._out
 
     def _arrays(self) -> dict[str, np.ndarray]:

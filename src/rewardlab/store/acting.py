@@ -44,7 +44,7 @@ class LoadedPolicy:
             >>> observation, info = env.reset()
             >>> observation, reward, terminated, truncated, info = env.step(policy.predict(observation))
         """
-        from rewardlab.envs.gym.spaces import unbatched, unflatten_action
+        from rewardlab.envs.gym.spaces import unbatched, unflattener
 
         observation_space, action_space, flatten = self._spaces
         many = unbatched(observation_space, observation)
@@ -64,7 +64,7 @@ class LoadedPolicy:
         elif masks is not None and many is None:
             masks = [masks]
         chosen = self(flat, random, self._flat_masks(masks, len(each)))
-        actions = [unflatten_action(action_space, row) for row in chosen]
+        actions = list(map(unflattener(action_space), chosen))
         return actions[0] if many is None else np.array(actions, action_space.dtype)
 
     @cached_property

@@ -37,6 +37,7 @@ class Copy:
         finally:
             self.streams.release()
         self.action_space, self.actions = self.env.action_space, spaces.flat_actions(self.env.action_space)
+        self.unflatten = spaces.unflattener(self.action_space)
         self.flatten = spaces.flattener(self.env.observation_space)
         self.seed, self.played, self.steps = 0, array("d"), 0
         self.mask = np.zeros(0, bool)
@@ -54,9 +55,7 @@ class Copy:
         self.played.frombytes(action.tobytes())
         self.steps += 1
         self.streams.take_turn()
-        seen, reward, terminated, truncated, info = self.env.step(
-            spaces.unflatten_action(self.action_space, action)
-        )
+        seen, reward, terminated, truncated, info = self.env.step(self.unflatten(action))
         if self.is_scored:  # a wrapper may end training episodes early, but the score is of whole ones
             terminated, truncated = self.tap.terminated, self.tap.truncated
         ended = TERMINATED if terminated else TRUNCATED if truncated else RUNNING
@@ -90,13 +89,13 @@ class GymDynamics:
 
     def reset(self, state: np.ndarray, key: int, observation: np.ndarray) -> None:
         # Many environments pass the seed on to generators that take 32 bits.
-        self.copies[int(state[0])].reset(key % 2**32, observation)
+        self.copies[int(state.item(0))].reset(key % 2**32, observation)
 
     def step(self, state: np.ndarray, action: np.ndarray, observation: np.ndarray) -> Outcome:
-        copy = self.copies[int(state[0])]
+        copy = self.copies[int(state.item(0))]
         outcome = copy.step(action, observation)
         self.episodes_cut += copy.tap.cut
         return outcome
 
     def mask(self, state: np.ndarray, allowed: np.ndarray) -> None:
-        allowed[:] = self.copies[int(state[0])].mask
+        allowed[:] = self.copies[int(state.item(0))].mask

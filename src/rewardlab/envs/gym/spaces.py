@@ -122,8 +122,15 @@ def _leaf_flattener(space: Any, path: tuple[Any, ...]) -> Flatten:
                 f"is not in its space {space}. Agents cannot tell such values apart: widen observation_space."
             )
 
+    shape, dtype = (size,), space.dtype
+
+    def vector(observation: Any, check: bool) -> Any:
+        if type(observation) is np.ndarray and observation.shape == shape and observation.dtype is dtype:
+            return observation
+        return numbers(observation, check)
+
     if not isinstance(space, spaces.Discrete):
-        return numbers
+        return vector if isinstance(space, spaces.Box) else numbers
     first, count = int(space.start), int(space.n)
 
     def category(observation: Any, check: bool) -> Any:
@@ -157,12 +164,16 @@ def flat_actions(space: spaces.Space) -> Choices | Ranges:
     )
 
 
-def unflatten_action(space: Any, action: np.ndarray) -> Any:
+def unflattener(space: Any) -> Callable[[np.ndarray], Any]:
+    """From an agent's numbers to an action in the space."""
     if isinstance(space, spaces.Discrete):
-        return int(action[0]) + int(space.start)
-    whole = space.dtype.kind != "f"
-    shaped = (np.rint(action) if whole else action).astype(space.dtype).reshape(space.shape)
-    return shaped + space.start if isinstance(space, spaces.MultiDiscrete) else shaped
+        start = int(space.start)
+        return lambda action: int(action.item(0)) + start
+    dtype, shape = space.dtype, space.shape
+    if dtype.kind == "f":
+        return lambda action: action.astype(dtype).reshape(shape)
+    starts = space.start if isinstance(space, spaces.MultiDiscrete) else dtype.type(0)
+    return lambda action: np.rint(action).astype(dtype).reshape(shape) + starts
 
 
 def action_space(actions: Choices | Ranges) -> spaces.Space:

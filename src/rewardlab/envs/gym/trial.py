@@ -111,7 +111,7 @@ def _check_reset(copy: Copy, masks: bool) -> Dimensions:
 def _check_step(copy: Copy, masks: bool) -> None:
     env, action = copy.env, _any_action(copy, np.random.default_rng(0))
     with _interface():
-        result = env.step(spaces.unflatten_action(copy.action_space, action))
+        result = env.step(copy.unflatten(action))
     if not (isinstance(result, tuple) and len(result) == 5):
         raise InputError(_FIVE)
     if masks and not copy.habits.masks:
