@@ -32,7 +32,7 @@ elif job.agent.name != "q_learning":
     assert job.agent == job.agent.replace(**shared, minibatch=work.minibatch, lr=work.lr, clip=work.clip)
 with this_process(1) as (worker,):
     problem = Problems().of(job, worker)  # with its table, if that is cheap
-watch, returns, size = Stopwatch(), [], job.agent.group_size()
+watch, returns, size = Stopwatch(), [], job.agent.group_size(problem)
 
 job.agent.learner(problem, [0], 1)  # imports what the agent needs
 began = time.time()

@@ -74,7 +74,7 @@ def test_the_compiled_loop_is_plain_q_learning():
         key = cell(learner.q.grid, 0, observation, 3)
         if key not in table:
             fresh(observation[None], None)
-            table[key] = fresh.q.table.values[fresh.q.table.keys == key][0].copy()
+            table[key] = fresh.q.table.values[fresh.q.table.keys[0] == key][0].copy()
         return table[key]
 
     for step in range(steps):
@@ -89,6 +89,27 @@ def test_the_compiled_loop_is_plain_q_learning():
     assert learner.policy_arrays(0)["values"] == pytest.approx(
         np.array([table[key] for key in sorted(table)])
     )
+
+
+def test_seeds_that_take_turns_learn_as_they_do_alone_even_if_one_fails():
+    agent, problem = (
+        QLearning(split_num=3000),
+        Pendulum().problem(),
+    )  # so that the tables must grow
+    together = agent.learner(problem, [3, 4, 5], 6000)
+    together.train(1000)
+    together.batch.copies.states[0] = np.nan
+    together.train(3000)
+    resumed = agent.learner(problem, [3, 4, 5], 6000)
+    resumed.restore(together.state())
+    resumed.steps, resumed.failures = together.steps, together.failures
+    resumed.train(6000)
+    assert list(resumed.failures) == [0]
+    for position, seed in ((1, 4), (2, 5)):
+        alone = agent.learner(problem, [seed], 6000)
+        alone.train(6000)
+        np.testing.assert_equal(resumed.policy_arrays(position), alone.policy_arrays(0))
+        np.testing.assert_equal(resumed.tally.totals[position], alone.tally.totals[0])
 
 
 def test_equal_values_break_at_random_so_frozen_lake_is_learnt():

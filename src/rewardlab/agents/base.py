@@ -138,8 +138,8 @@ class Agent(Component):
     @abstractmethod
     def policy(self, problem: "Problem", arrays: Mapping[str, np.ndarray]) -> Policy: ...
 
-    def group_size(self) -> int:
-        """The most seeds that one learner trains together."""
+    def group_size(self, problem: "Problem | None") -> int:
+        """The most seeds that one learner trains together. The problem may not be known yet."""
         return 1
 
     def copies_open(self) -> int:

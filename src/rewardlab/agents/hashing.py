@@ -14,7 +14,7 @@ def slot_of(keys: np.ndarray, key: int) -> int:
     """Where `key` is, or the empty slot where it belongs. The length is a power of 2, never filled."""
     last = len(keys) - 1
     slot = (key >> 32) & last
-    while keys[slot] != key and keys[slot] != EMPTY:
+    while keys[np.uint64(slot)] != key and keys[np.uint64(slot)] != EMPTY:
         slot = (slot + 1) & last
     return slot
 

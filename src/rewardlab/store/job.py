@@ -91,7 +91,7 @@ class Job(Settings):
         small enough for a group on each core to fit in memory.
         """
         groups, ordered = [], sorted(self.seed_numbers if seeds is None else seeds)
-        size = self.agent.group_size()
+        size = self.agent.group_size(problem)
         if problem and size > 1 and (needed := self.agent.bytes_per_seed(problem, self.budget)):
             size = max(min(size, int(_usable_memory() / (psutil.cpu_count() or 1) // needed)), 1)
         for _, pairs in groupby(enumerate(ordered), lambda pair: pair[1] - pair[0]):

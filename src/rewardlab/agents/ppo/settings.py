@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from rewardlab.agents.base import Agent, refuse_uneven
 from rewardlab.core.errors import InputError
 from rewardlab.core.settings import Count, NotNegative, Positive, Share
+from rewardlab.envs.problem import Problem
 
 
 class PPOSettings(Agent):
@@ -62,7 +63,7 @@ class PPOSettings(Agent):
             )
         return self
 
-    def group_size(self) -> int:
+    def group_size(self, problem: Problem | None) -> int:
         return self.stack or (8 if self.device == "cpu" else 512)
 
     def copies_open(self) -> int:

@@ -45,7 +45,7 @@ class ReplaySettings(Agent):
         refuse_uneven(self.batch_steps, self.copies)
         return self
 
-    def group_size(self) -> int:
+    def group_size(self, problem: Problem | None) -> int:
         return self.stack
 
     def copies_open(self) -> int:

@@ -24,11 +24,14 @@ class QLearning(QLearningSettings):
             idle["agent.split_num"] = idle["agent.tilings"] = "the observations are discrete already"
         return idle
 
+    def group_size(self, problem: Problem | None) -> int:
+        """In machine code, seeds that take turns hide each other's waits."""
+        return 4 if problem and problem.compiled else 1
+
     def learner(self, problem: Problem, seeds: Sequence[int], steps: int) -> Learner:
         from rewardlab.agents.tabular.learner import QLearner
 
-        (seed,) = seeds
-        return QLearner(self, problem, seed, steps)
+        return QLearner(self, problem, seeds, steps)
 
     def policy(self, problem: Problem, arrays: Mapping[str, np.ndarray]) -> Policy:
         from rewardlab.agents.tabular.learner import QPolicy

@@ -17,7 +17,7 @@ from rewardlab.core.streams import uniform
 from rewardlab.envs.batch import Copies, Tally, move, restart
 from rewardlab.envs.problem import RUNNING, TERMINATED, Dynamics
 
-NOT_FINITE, OUT_OF_BOUNDS, _FULL = -1, -2, -3
+NOT_FINITE, OUT_OF_BOUNDS = -1, -2
 
 
 class Hyperparameters(NamedTuple):
@@ -28,13 +28,13 @@ class Hyperparameters(NamedTuple):
     gamma: float
     per_step: float
     """1 / the run's steps."""
-    stream: int
     options: np.ndarray
     """[actions, action width]: each action's flags in a mask. No columns, unless the problem is masked."""
     dimensions: Sized
     tilings: Sized
     actions: Sized
-    """Only the lengths of these three count. A tuple's is known at compile time, so loops unroll."""
+    flags: Sized
+    """Only the lengths of these four count. A tuple's is known at compile time, so loops unroll."""
 
 
 class QAgent(NamedTuple):
@@ -43,73 +43,80 @@ class QAgent(NamedTuple):
     params: Hyperparameters
     actions: np.ndarray
     """[actions, action width]"""
+    streams: np.ndarray
+    """[seeds]: of their exploration."""
+    chosen: np.ndarray
+    """[seeds]: the next action, or why there can be none."""
     rows: np.ndarray
-    """[tilings]: the table's rows for the current state. Likewise `next_rows`."""
+    """[seeds, tilings]: the table's rows for the current state. Likewise `next_rows`."""
     next_rows: np.ndarray
 
 
 @compiled
 def _value(table: QTable, params: Hyperparameters, rows: np.ndarray, action: int) -> float:
     """The sum over the tilings."""
-    total = table.values[np.uint64(rows[0]), action]
+    total = table.values[rows[0], action]
     for tiling in range(1, len(params.tilings)):
         total += table.values[rows[tiling], action]
     return total
 
 
 @compiled
-def _locate(q: QAgent, observation: np.ndarray, rows: np.ndarray) -> None:
+def _locate(q: QAgent, s: int, observation: np.ndarray, rows: np.ndarray) -> None:
     for tiling in range(len(q.params.tilings)):
-        rows[tiling] = row_of(q.table, cell(q.grid, tiling, observation, len(q.params.dimensions)))
+        rows[tiling] = row_of(q.table, s, cell(q.grid, tiling, observation, len(q.params.dimensions)))
 
 
 @compiled
 def _allowed(params: Hyperparameters, mask: np.ndarray, action: int) -> bool:
     allowed = True
-    for dimension in range(params.options.shape[1]):
+    for dimension in range(len(params.flags)):
         allowed &= mask[params.options[action, dimension]]
     return allowed
 
 
 @compiled
-def _choose(table: QTable, params: Hyperparameters, rows: np.ndarray, mask: np.ndarray, step: int) -> int:
-    """The best allowed action, or with probability ε any. Ties break at random."""
-    epsilon = between(params.epsilon, params.epsilon_end, step * params.per_step)
-    explore = uniform(params.stream, 2 * step) < epsilon
-    best, choice, ties = -math.inf, 0, 0
+def _best(table: QTable, params: Hyperparameters, rows: np.ndarray, mask: np.ndarray) -> float:
+    """The highest `_value` of an allowed action."""
+    best = -math.inf
     for action in range(len(params.actions)):
-        if _allowed(params, mask, action):
-            value = 0.0 if explore else _value(table, params, rows, action)
-            ties = 1 if value > best else ties + (value == best)
-            choice = action if value > best else choice
-            best = value if value > best else best
+        value = _value(table, params, rows, action) if _allowed(params, mask, action) else -math.inf
+        best = value if value > best else best
+    return best
+
+
+@compiled
+def _choose(q: QAgent, s: int, mask: np.ndarray, step: int) -> int:
+    """The best allowed action, or with probability ε any. Ties break at random."""
+    table, params, rows = q.table, q.params, q.rows[s]
+    epsilon = between(params.epsilon, params.epsilon_end, step * params.per_step)
+    explore = uniform(q.streams[s], 2 * step) < epsilon
+    best, choice, ties = _best(table, params, rows, mask), 0, 0
+    # Sums in place of branches, which the processor could not predict.
+    for action in range(len(params.actions)):
+        is_tied = _allowed(params, mask, action) & (explore | (_value(table, params, rows, action) == best))
+        ties, choice = ties + is_tied, choice + is_tied * action
     if ties > 1:
-        skip = int(uniform(params.stream, 2 * step + 1) * ties)
+        skip, choice = int(uniform(q.streams[s], 2 * step + 1) * ties), 0
         for action in range(len(params.actions)):
-            if _allowed(params, mask, action) and (explore or _value(table, params, rows, action) == best):
-                if skip == 0:
-                    return action
-                skip -= 1
+            skip -= _allowed(params, mask, action) & (explore | (_value(table, params, rows, action) == best))
+            choice += skip >= 0
     return choice
 
 
 @compiled
 def _update(
-    q: QAgent, observation: np.ndarray, mask: np.ndarray, action: int, reward: float, ended: int, step: int
+    q: QAgent, s: int, observation: np.ndarray, mask: np.ndarray, reward: float, ended: int, step: int
 ) -> bool:
     """Learn from one step, and move `rows` on to the next state. False if the step was not finite."""
-    table, _, params, _, rows, next_rows = q
+    table, params, action, rows, next_rows = q.table, q.params, q.chosen[s], q.rows[s], q.next_rows[s]
     probe = reward
     for dimension in range(len(params.dimensions)):
         probe += observation[dimension]
     if not math.isfinite(probe):
         return False
-    _locate(q, observation, next_rows)
-    future = -math.inf
-    for option in range(len(params.actions)):
-        if _allowed(params, mask, option):
-            value = _value(table, params, next_rows, option)
-            future = value if value > future else future
+    _locate(q, s, observation, next_rows)
+    future = _best(table, params, next_rows, mask)
     future = 0.0 if ended == TERMINATED or future == -math.inf else params.gamma * future
     error = reward + (future - _value(table, params, rows, action)) * (1 / len(params.tilings))
     change = between(params.alpha, params.alpha_end, step * params.per_step) * error
@@ -120,53 +127,58 @@ def _update(
 
 
 @compiled
-def _decide(q: QAgent, observation: np.ndarray, mask: np.ndarray, step: int) -> int:
-    """The action for the state at `rows`, or why there can be none."""
-    table, grid, params, _, rows, _ = q
-    if not has_room(table, 2 * len(params.tilings)):
-        return _FULL
-    if is_outside(grid.least, grid.most, observation, len(params.dimensions)):
-        return OUT_OF_BOUNDS
-    return _choose(table, params, rows, mask, step)
+def _decide(q: QAgent, s: int, observation: np.ndarray, mask: np.ndarray, step: int) -> bool:
+    """Choose the action for the state at `rows`. False if the step cannot be taken as things are."""
+    if is_outside(q.grid.least, q.grid.most, observation, len(q.params.dimensions)):
+        q.chosen[s] = OUT_OF_BOUNDS
+        return False
+    q.chosen[s] = _choose(q, s, mask, step)
+    return has_room(q.table, s, 2 * len(q.params.tilings))
 
 
 @compiled
-def _begin(q: QAgent, observation: np.ndarray, mask: np.ndarray, step: int) -> int:
-    _locate(q, observation, q.rows)
-    return _decide(q, observation, mask, step)
+def _begin(q: QAgent, s: int, observation: np.ndarray, mask: np.ndarray, step: int) -> bool:
+    _locate(q, s, observation, q.rows[s])
+    return _decide(q, s, observation, mask, step)
 
 
 @compiled
 def _go_on(
-    q: QAgent, observation: np.ndarray, mask: np.ndarray, action: int, reward: float, ended: int, step: int
-) -> int:
+    q: QAgent, s: int, observation: np.ndarray, mask: np.ndarray, reward: float, ended: int, step: int
+) -> bool:
     """Update, and decide on the next step. From a Python environment, each call into machine code is dear."""
-    if not _update(q, observation, mask, action, reward, ended, step):
-        return NOT_FINITE
-    return _decide(q, observation, mask, step + 1) if ended == RUNNING else 0
+    if not _update(q, s, observation, mask, reward, ended, step):
+        q.chosen[s] = NOT_FINITE
+        return False
+    return ended != RUNNING or _decide(q, s, observation, mask, step + 1)
 
 
 @compiled
 def learn(dynamics: Dynamics, copies: Copies, tally: Tally, q: QAgent, start: int, stop: int) -> int:
-    """Take steps `start` to `stop`, or until the table is full. Returns the next step, or a fault."""
-    observation, mask, actions = copies.observations[0], copies.masks[0], q.actions
-    action = _begin(q, observation, mask, start)
+    """Take steps `start` to `stop`, or until a table is full or a seed has a fault. Returns the next step.
+
+    The seeds take turns. Each step waits for the seed's last one, and the others' steps fill the wait.
+    """
+    observations, masks, chosen, is_ready = copies.observations, copies.masks, q.chosen, True
+    for s in range(len(chosen)):
+        if chosen[s] >= 0:
+            is_ready &= _begin(q, s, observations[s], masks[s], start)
     for step in range(start, stop):
-        if action < 0:
-            return step if action == _FULL else action
-        reward, _, ended = move(dynamics, copies, tally, 0, actions[action])
-        action = _go_on(q, observation, mask, action, reward, ended, step)
-        if action == NOT_FINITE:
-            return NOT_FINITE
-        if ended != RUNNING:
-            restart(dynamics, copies, 0)
-            action = _begin(q, observation, mask, step + 1)
+        if not is_ready:
+            return step
+        for s in range(len(chosen)):
+            if chosen[s] >= 0:
+                reward, _, ended = move(dynamics, copies, tally, s, q.actions[chosen[s]])
+                is_ready &= _go_on(q, s, observations[s], masks[s], reward, ended, step)
+                if ended != RUNNING and chosen[s] >= 0:
+                    restart(dynamics, copies, s)
+                    is_ready &= _begin(q, s, observations[s], masks[s], step + 1)
     return stop
 
 
 @compiled
 def act(q: QAgent, observations: np.ndarray, masks: np.ndarray, out: np.ndarray) -> None:
-    """Choose for each observation. A state's ties always break the same way."""
+    """Choose for each observation, as the first seed. A state's ties always break the same way."""
     for i in range(len(observations)):
-        _locate(q, observations[i], q.rows)
-        out[i] = _choose(q.table, q.params, q.rows, masks[i], q.table.keys[q.rows[0]] >> 2)
+        _locate(q, 0, observations[i], q.rows[0])
+        out[i] = _choose(q, 0, masks[i], q.table.keys[0, q.rows[0, 0]] >> 2)
