@@ -9,7 +9,7 @@ from torch import distributions
 from rewardlab import PPO, CartPole, Knapsack, Pendulum, configure
 from rewardlab.agents.ppo.learner import explained_variance
 from rewardlab.agents.ppo.loss import policy_loss, value_loss
-from rewardlab.agents.ppo.minibatches import Samples, minibatches
+from rewardlab.agents.ppo.minibatches import Minibatch, Samples, minibatches
 from rewardlab.agents.ppo.rollout import collect, generalised_advantages
 from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED, Dimension, Ranges
 from rewardlab.nn.distributions import Categorical, Gaussian
@@ -46,9 +46,9 @@ def test_the_studys_loss_by_hand():
     samples = Samples(
         actions, old, distribution.log_prob(old, actions), row(0, 0, 0), row(1, -1, 2), row(40, 7, 0)
     )
-    agent = PPO(clip=0.3, vf_clip_param=10, kl_coeff=0.2)
-    _, of_policy = policy_loss(agent, distribution, new, samples, row(0.2), ent_coef=0.1)
-    _, of_value = value_loss(agent, row(30, 5, 30), samples)
+    agent, minibatch = PPO(clip=0.3, vf_clip_param=10, kl_coeff=0.2), Minibatch(None, None, 1 / 3, samples)
+    _, of_policy = policy_loss(agent, distribution, new, minibatch, row(0.2), ent_coef=0.1)
+    _, of_value = value_loss(agent, row(30, 5, 30), minibatch)
     assert {name: numbers.mean() for name, numbers in (of_policy() | of_value()).items()} == pytest.approx(
         {
             "policy_loss": -(1.3 * 1 + 0.7 * -1 + 0.4 * 2) / 3,  # the ratios are 1.6, 0.4 and 0.4
@@ -89,7 +89,7 @@ def test_the_losses_have_autograds_gradients(ours, torchs):
         "entropy": new.entropy().sum(1),
     }
     loss = expected["policy_loss"] + 0.7 * expected["value_loss"]
-    (loss + kl_coef * expected["kl"] - 0.1 * expected["entropy"]).sum().backward()
+    (loss + kl_coef * expected["kl"] - 0.1 * expected["entropy"]).mean(1).sum().backward()
 
     agent, old_params = (
         PPO(clip=0.3, vf_clip_param=0.5, vf_coeff=0.7, kl_coeff=1),
@@ -100,11 +100,11 @@ def test_the_losses_have_autograds_gradients(ours, torchs):
     samples = Samples(
         actions.numpy(), old_params, log_probs, *(x.numpy() for x in (old_values, advantages, returns))
     )
-    dist_params = ours.params(outputs.detach().numpy())
-    policy_grad, of_policy = policy_loss(agent, ours, dist_params, samples, kl_coef.numpy(), 0.1)
-    value_grad, of_value = value_loss(agent, values.detach().numpy(), samples)
-    np.testing.assert_allclose(policy_grad, outputs.grad, atol=1e-9)
-    np.testing.assert_allclose(value_grad, values.grad, atol=1e-9)
+    dist_params, minibatch = ours.params(outputs.detach().numpy()), Minibatch(None, None, 1 / 500, samples)
+    policy_grad, of_policy = policy_loss(agent, ours, dist_params, minibatch, kl_coef.numpy(), 0.1)
+    value_grad, of_value = value_loss(agent, values.detach().numpy(), minibatch)
+    np.testing.assert_allclose(policy_grad, outputs.grad, atol=1e-12)
+    np.testing.assert_allclose(value_grad, values.grad, atol=1e-12)
     for name, numbers in expected.items():
         np.testing.assert_allclose((of_policy() | of_value())[name], numbers.detach(), atol=1e-9)
 
@@ -183,8 +183,9 @@ def test_computing_equal_observations_once_changes_no_gradient(mode):
     learner.model.deduplicate = False
     plain = next(minibatches(agent, learner.model, acted_on, samples, generators(), seeds))[0]
     assert shared.inputs.shape[2] < plain.inputs.shape[2] == 64
-    gradients = [learner._gradients(minibatch, 0.1, seeds)[0] for minibatch in (shared, plain)]
-    torch.testing.assert_close(*gradients, atol=1e-6, rtol=1e-4)
+    learner.train(600)  # so that the policy is no longer the one that acted
+    found = [learner._gradients(minibatch, 0.1, seeds) for minibatch in (shared, plain)]
+    torch.testing.assert_close(*((gradients, report()) for gradients, report in found), atol=1e-6, rtol=1e-4)
 
 
 def test_minibatches_are_shuffled_once_and_reordered_each_epoch():

@@ -1,15 +1,17 @@
 """Action distributions.
 
 `outputs` is the policy network's [seeds, outputs, samples], `dist_params` are what `params` makes of it, and
-`actions` is [seeds, action width, samples]. A method that ends in `_grad` gives each sample's gradient at
-`outputs`.
+`actions` is [seeds, action width, samples]. A method that ends in `_grad` gives a gradient at `outputs`.
+Samples may share a column of `dist_params`: `index`, of [seeds, samples], then says whose is which.
 """
 
 import math
 
 import numpy as np
 
+from rewardlab.core.compiling import compiled
 from rewardlab.envs.problem import Choices, Ranges
+from rewardlab.nn.indexing import Index, take, take_grad
 
 FORBIDDEN = -1e9
 """Added to the logit of an action that must not be chosen. Infinity would make the entropy NaN."""
@@ -22,7 +24,6 @@ class Categorical:
     def __init__(self, sizes: tuple[int, ...], levels_of: Ranges | None = None) -> None:
         self.width, self.options, self.levels_of = len(sizes), max(sizes), levels_of
         self.outputs = self.width * self.options
-        self.numbers = np.arange(self.options)[:, None]
         self.used = np.flatnonzero(np.arange(self.options) < np.array(sizes)[:, None])
 
     def params(self, outputs: np.ndarray, masks: np.ndarray | None = None) -> np.ndarray:
@@ -34,24 +35,32 @@ class Categorical:
         if masks is not None:
             outputs = outputs + FORBIDDEN * (1 - masks)
         logits = outputs.reshape(len(outputs), self.width, self.options, -1)
-        logits = logits - logits.max(2, keepdims=True)
-        return logits - np.log(np.exp(logits).sum(2, keepdims=True))
+        logits = logits - np.maximum.reduce(logits, 2, keepdims=True)
+        return logits - np.log(np.add.reduce(np.exp(logits), 2, keepdims=True))
 
     def noise(self, random: np.random.Generator, size: tuple[int, ...]) -> np.ndarray:
         return 1 - random.random(size, np.float32)
 
     def sample(self, dist_params: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        cumulative = np.exp(dist_params).cumsum(2)
-        return (cumulative < noise[:, :, None] * cumulative[:, :, -1:]).sum(2)
+        actions = np.zeros(noise.shape, np.int64)
+        _invert_cumulative(np.exp(dist_params), noise, actions)
+        return actions
 
     def mode(self, dist_params: np.ndarray) -> np.ndarray:
         return dist_params.argmax(2)
 
-    def log_prob(self, dist_params: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        return (dist_params * self._one_hot(actions)).sum((1, 2))
+    def log_prob(self, dist_params: np.ndarray, actions: np.ndarray, index: Index = None) -> np.ndarray:
+        log_probs = np.zeros((len(actions), actions.shape[2]), dist_params.dtype)
+        _add_chosen(dist_params, actions, index, log_probs)
+        return log_probs
 
-    def log_prob_grad(self, dist_params: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        return self._flat(self._one_hot(actions) - np.exp(dist_params))
+    def log_prob_grad(
+        self, dist_params: np.ndarray, actions: np.ndarray, weights: np.ndarray, index: Index = None
+    ) -> np.ndarray:
+        """Of the samples' weighted sum."""
+        chosen = np.zeros(dist_params.shape, dist_params.dtype)
+        _weigh_chosen(chosen, actions, index, weights)
+        return self._flat(chosen - np.exp(dist_params) * np.add.reduce(chosen, 2, keepdims=True))
 
     def entropy(self, dist_params: np.ndarray) -> np.ndarray:
         return -(np.exp(dist_params) * dist_params).sum((1, 2))
@@ -59,7 +68,7 @@ class Categorical:
     def entropy_grad(self, dist_params: np.ndarray) -> np.ndarray:
         probabilities = np.exp(dist_params)
         terms = probabilities * dist_params
-        return self._flat(probabilities * terms.sum(2, keepdims=True) - terms)
+        return self._flat(probabilities * np.add.reduce(terms, 2, keepdims=True) - terms)
 
     def kl(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
         return (np.exp(old) * (old - new)).sum((1, 2))
@@ -71,11 +80,42 @@ class Categorical:
         """From and to [..., action width]."""
         return self.levels_of.from_unit(actions * 2 / (self.options - 1) - 1) if self.levels_of else actions
 
-    def _one_hot(self, actions: np.ndarray) -> np.ndarray:
-        return actions[:, :, None] == self.numbers
-
     def _flat(self, grad: np.ndarray) -> np.ndarray:
         return grad.reshape(len(grad), self.outputs, -1)
+
+
+@compiled
+def _invert_cumulative(probabilities: np.ndarray, noise: np.ndarray, actions: np.ndarray) -> None:
+    """The probabilities become cumulative."""
+    seeds, width, options, samples = probabilities.shape
+    for s in range(seeds):
+        for dimension in range(width):
+            cumulative = probabilities[s, dimension]
+            for option in range(1, options):
+                for k in range(samples):
+                    cumulative[option, k] += cumulative[option - 1, k]
+            for option in range(options - 1):
+                for k in range(samples):
+                    drawn = noise[s, dimension, k] * cumulative[options - 1, k]
+                    actions[s, dimension, k] += cumulative[option, k] < drawn
+
+
+@compiled
+def _add_chosen(dist_params: np.ndarray, actions: np.ndarray, index: Index, sums: np.ndarray) -> None:
+    for s in range(len(actions)):
+        for dimension in range(actions.shape[1]):
+            for k in range(actions.shape[2]):
+                column = np.uint64(k if index is None else index[s, k])
+                sums[s, k] += dist_params[s, dimension, np.uint64(actions[s, dimension, k]), column]
+
+
+@compiled
+def _weigh_chosen(sums: np.ndarray, actions: np.ndarray, index: Index, weights: np.ndarray) -> None:
+    for s in range(len(actions)):
+        for dimension in range(actions.shape[1]):
+            for k in range(actions.shape[2]):
+                column = np.uint64(k if index is None else index[s, k])
+                sums[s, dimension, np.uint64(actions[s, dimension, k]), column] += weights[s, k]
 
 
 class Gaussian:
@@ -100,16 +140,20 @@ class Gaussian:
     def mode(self, dist_params: np.ndarray) -> np.ndarray:
         return dist_params[:, : self.width]
 
-    def log_prob(self, dist_params: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        mean, log_std = self.halves(dist_params)
+    def log_prob(self, dist_params: np.ndarray, actions: np.ndarray, index: Index = None) -> np.ndarray:
+        mean, log_std = self.halves(take(dist_params, index))
         distance = (actions - mean) / np.exp(log_std)
         return -(0.5 * distance * distance + log_std + HALF_LOG_2PI).sum(1)
 
-    def log_prob_grad(self, dist_params: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        mean, log_std = self.halves(dist_params)
+    def log_prob_grad(
+        self, dist_params: np.ndarray, actions: np.ndarray, weights: np.ndarray, index: Index = None
+    ) -> np.ndarray:
+        """Of the samples' weighted sum."""
+        mean, log_std = self.halves(take(dist_params, index))
         std = np.exp(log_std)
         distance = (actions - mean) / std
-        return np.concatenate([distance / std, distance * distance - 1], 1)
+        grad = weights[:, None] * np.concatenate([distance / std, distance * distance - 1], 1)
+        return take_grad(grad, index, dist_params.shape[2])
 
     def entropy(self, dist_params: np.ndarray) -> np.ndarray:
         """Spread beyond the bounds is clipped away, so it earns nothing: a bonus would only inflate it."""

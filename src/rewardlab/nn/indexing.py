@@ -4,9 +4,11 @@ import numpy as np
 
 from rewardlab.core.compiling import compiled
 
+Index = np.ndarray | None
+"""[seeds, samples], or None for all samples in their order."""
 
-def take(array: np.ndarray, index: np.ndarray | None) -> np.ndarray:
-    """The entries at a [seeds, samples] index, or all of them."""
+
+def take(array: np.ndarray, index: Index) -> np.ndarray:
     if index is None:
         return array
     taken = np.empty((*array.shape[:-1], index.shape[1]), array.dtype)
@@ -14,7 +16,7 @@ def take(array: np.ndarray, index: np.ndarray | None) -> np.ndarray:
     return taken
 
 
-def take_grad(grad: np.ndarray, index: np.ndarray | None, width: int) -> np.ndarray:
+def take_grad(grad: np.ndarray, index: Index, width: int) -> np.ndarray:
     """From the gradient at what `take` gave to that at its array, which has `width` samples."""
     if index is None:
         return grad

@@ -31,7 +31,9 @@ class Encoder:
         numbers = self._numbers(observations)
         if self.moments:
             mean, variance, _ = self.moments.values()
-            numbers = ((numbers - mean[seeds]) / np.sqrt(variance[seeds])).clip(-LIMIT, LIMIT)
+            numbers = np.subtract(numbers, mean[seeds], order="C")
+            numbers /= np.sqrt(variance[seeds])
+            np.minimum(np.maximum(numbers, -LIMIT, out=numbers), LIMIT, out=numbers)
         if not self.categories:
             return np.ascontiguousarray(numbers, np.float32)
         one_hot = [observations[:, None, :, k] == np.arange(size)[:, None] for k, size in self.categories]

@@ -70,8 +70,9 @@ class Imitation(Extension):
             return None
         # Padding to a neighbour's length would change how sums are rounded.
         inputs, actions, weights = (array[seeds, ..., :length] for array in (self.inputs, actions, weights))
-        grad = self.model.distribution.log_prob_grad(self.model.dist_params(inputs, seeds), actions)
-        return self.model.policy_network.gradient(-weights[:, None] * grad)
+        dist_params, actions = self.model.dist_params(inputs, seeds), np.ascontiguousarray(actions)
+        grad = self.model.distribution.log_prob_grad(dist_params, actions, -weights)
+        return self.model.policy_network.gradient(grad)
 
     def _remember(self, rollout: Rollout) -> None:
         # Ending at the time limit says nothing about the step itself, which may come earlier in a splice.

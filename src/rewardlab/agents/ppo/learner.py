@@ -19,15 +19,11 @@ from rewardlab.agents.schedule import annealed
 from rewardlab.core.streams import Purpose, generator
 from rewardlab.envs.batch import Batch
 from rewardlab.envs.problem import Problem
-from rewardlab.nn.indexing import take, take_grad
-from rewardlab.nn.networks import Generators, Network
+from rewardlab.nn.networks import Generators
 
 
 class PPOLearner(BatchLearner):
     def __init__(self, agent: PPOSettings, problem: Problem, seeds: Sequence[int], steps: int) -> None:
-        # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise each
-        # minibatch's activations would be fetched from the operating system, page by page.
-        np.empty(30_000_000, np.uint8)
         self.agent, self.seeds, self.budget = agent, seeds, steps
         super().__init__(Batch(problem, seeds, agent.copies))
         self.model = ActorCritic(agent, problem, seeds)
@@ -101,21 +97,15 @@ class PPOLearner(BatchLearner):
         self, minibatch: Minibatch, ent_coef: float, seeds: slice
     ) -> tuple[list[Any], Callable[[], Arrays]]:
         """Of the minibatch's mean loss at both networks' weights, and a function for its diagnostics."""
-        agent, model, (inputs, inverse_index, old) = self.agent, self.model, minibatch
-
-        def at_weights(network: Network, grad: np.ndarray) -> Any:
-            return network.gradient(take_grad(grad, inverse_index, inputs.shape[2]) / grad.shape[-1])
-
-        dist_params = take(model.dist_params(inputs, seeds), inverse_index)
-        grad, of_policy = policy_loss(
-            agent, model.distribution, dist_params, old, self.kl_coef[seeds], ent_coef
-        )
-        policy_gradient = at_weights(model.policy_network, grad)
+        agent, model, inputs = self.agent, self.model, minibatch.inputs
+        dist_params, kl_coef = model.dist_params(inputs, seeds), self.kl_coef[seeds]
+        grad, of_policy = policy_loss(agent, model.distribution, dist_params, minibatch, kl_coef, ent_coef)
+        policy_gradient = model.policy_network.gradient(grad)
         for extension in self.extensions:
             if (extra := extension.policy_gradient(seeds)) is not None:
                 policy_gradient += extra
-        grad, of_value = value_loss(agent, take(model.value(inputs, seeds), inverse_index), old)
-        return [policy_gradient, at_weights(model.value_network, grad)], lambda: of_policy() | of_value()
+        grad, of_value = value_loss(agent, model.value(inputs, seeds), minibatch)
+        return [policy_gradient, model.value_network.gradient(grad)], lambda: of_policy() | of_value()
 
     def policy_arrays(self, position: int) -> Arrays:
         return self.model.policy_arrays(position)

@@ -9,7 +9,7 @@ from rewardlab.agents.hashing import EMPTY, fingerprints, slot_of
 from rewardlab.agents.ppo.model import ActorCritic
 from rewardlab.agents.ppo.settings import PPOSettings
 from rewardlab.core.compiling import compiled
-from rewardlab.nn.indexing import take
+from rewardlab.nn.indexing import Index, take, take_grad
 from rewardlab.nn.networks import Generators
 
 
@@ -26,9 +26,12 @@ class Samples(NamedTuple):
 
 class Minibatch(NamedTuple):
     inputs: np.ndarray
-    inverse_index: np.ndarray | None
-    """[seeds, samples]: each sample's column of `inputs`, if equal observations share one."""
+    inverse_index: Index
+    """Each sample's column of `inputs`, if equal observations share one."""
+    shares: np.ndarray
+    """[seeds, 1, columns]: how much of the minibatch each column stands for."""
     samples: Samples
+    """Its `dist_params` are those of the columns."""
 
 
 @compiled
@@ -73,10 +76,14 @@ def minibatches(
     inputs, size = model.inputs(observations, seeds), min(agent.minibatch, total)
     keys = fingerprints(observations) if model.deduplicate else None
     shuffled, made = np.stack([random.permutation(total) for random in generators]), []
+    own = {name: array[seeds] for name, array in samples._asdict().items()}
+    even = np.full((len(shuffled), 1, size), 1 / size, np.float32)
     for start in range(0, total - size + 1, size):
-        picks = shuffled[:, start : start + size]
+        picks = np.ascontiguousarray(shuffled[:, start : start + size])
         unique_index, inverse_index = (None, None) if keys is None else _distinct(take(keys, picks))
-        picked = Samples._make(take(array[seeds], picks) for array in samples)
-        made.append(Minibatch(take(inputs, take(picks, unique_index)), inverse_index, picked))
+        columns = take(picks, unique_index)
+        picked = [take(array, columns if name == "dist_params" else picks) for name, array in own.items()]
+        shares = take_grad(even, inverse_index, columns.shape[1])
+        made.append(Minibatch(take(inputs, columns), inverse_index, shares, Samples._make(picked)))
     for _ in range(agent.epochs):
         yield [made[k] for k in generators[0].permutation(len(made))]
