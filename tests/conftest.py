@@ -3,7 +3,6 @@ import os
 import shlex
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,8 +13,10 @@ from hypothesis import settings
 
 from rewardlab.cli.invocation import Invocation
 from rewardlab.cli.main import main
+from rewardlab.reports import writing
 from rewardlab.running.workers import one_thread
 from tests.made_up import make, printed  # noqa: F401 - fixtures
+from tests.waiting import assert_all_end, wait_until
 
 ROOT = Path(__file__).parents[1]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -40,6 +41,20 @@ def _arguments(line, folder, defaults):
     return arguments + [
         f"{key}={value}" for key, value in ({"out": folder} | defaults).items() if key not in keys
     ]
+
+
+@pytest.fixture
+def no_reports(monkeypatch):
+    """Leaves out the plots, report.html, table.md and table.tex, which take longer than a tiny run."""
+    write_reports = writing.write_reports
+    monkeypatch.setattr(writing, "write_reports", lambda *_, **__: None)
+    return write_reports
+
+
+@pytest.fixture
+def with_reports(no_reports, monkeypatch):
+    """For a test that needs them, in a file that has `no_reports` throughout."""
+    monkeypatch.setattr(writing, "write_reports", no_reports)
 
 
 @pytest.fixture
@@ -72,16 +87,10 @@ def cli(tmp_path, monkeypatch, capsys):
 class Program:
     """The real program in a process of its own."""
 
-    def __init__(self, line, folder, prefix, environment):
+    def __init__(self, line, folder, prefix, module, environment):
         self.folder = folder
         self.process = subprocess.Popen(
-            [
-                *prefix,
-                sys.executable,
-                "-m",
-                "src.main",
-                *_arguments(line, folder, {"wandb.mode": "disabled"}),
-            ],
+            [*prefix, sys.executable, "-m", module, *_arguments(line, folder, {"wandb.mode": "disabled"})],
             cwd=ROOT,
             env=os.environ | environment,
             stdout=subprocess.PIPE,
@@ -91,19 +100,20 @@ class Program:
 
     def wait_for(self, pattern, count=1):
         """Until that many files of the folder match."""
-        deadline = time.monotonic() + 120
-        while len(list(self.folder.glob(pattern))) < count:
-            assert self.process.poll() is None, self.process.communicate()
-            assert time.monotonic() < deadline
-            time.sleep(0.005)
+
+        def are_there():
+            has_ended, found = self.process.poll() is not None, len(list(self.folder.glob(pattern)))
+            assert found >= count or not has_ended, self.process.communicate()
+            return found >= count
+
+        wait_until(are_there)
 
     def kill(self):
         """Kill the driver alone, and see that its workers follow."""
         children = psutil.Process(self.process.pid).children(recursive=True)
         self.process.kill()
         self.process.communicate(timeout=60)  # the workers hold its standard error open
-        _, alive = psutil.wait_procs(children, timeout=1)
-        assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
+        assert_all_end(children)
 
     def finish(self, code=0):
         out, err = self.process.communicate(timeout=240)
@@ -116,8 +126,8 @@ class Program:
 def start(tmp_path):
     programs = []
 
-    def begin(line, name="out", prefix=(), **environment):
-        programs.append(Program(line, tmp_path / name, prefix, environment))
+    def begin(line, name="out", prefix=(), module="src.main", **environment):
+        programs.append(Program(line, tmp_path / name, prefix, module, environment))
         return programs[-1]
 
     yield begin

@@ -10,7 +10,7 @@ from rewardlab.reports.sequential import DEFAULT_MOST, planned_rounds
 from rewardlab.reports.text import counted
 from rewardlab.reports.verdicts import Verdict, Verdicts
 from rewardlab.running.driver import Driver
-from rewardlab.running.job_run import PlannedJob
+from rewardlab.running.planned import PlannedJob
 from rewardlab.store.folder import ask_for_seeds, load_results
 from rewardlab.store.job import Job
 from rewardlab.store.records import JobRecord, Rounds

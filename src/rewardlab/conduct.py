@@ -15,7 +15,7 @@ from rewardlab.reports.baselines import as_saved, check_baseline
 from rewardlab.reports.comparison import Comparison, comparison_of
 from rewardlab.reports.writing import publish
 from rewardlab.running.driver import Driver
-from rewardlab.running.job_run import PlannedJob
+from rewardlab.running.planned import PlannedJob
 from rewardlab.running.problems import Problems, in_worker, refuse_idle
 from rewardlab.running.training import check_objective
 from rewardlab.running.workers import Worker
@@ -106,7 +106,11 @@ def _as_planned(plan: Plan, joined: StoredPlan, folder: Path, ranking: Mapping[s
 
 
 def run_search(
-    make_job: Any, space: Mapping[str, Any], tuning: Tuning, options: RunOptions, describe: Any = None
+    make_job: Callable[[Mapping[str, Any]], Job],
+    space: Mapping[str, Any],
+    tuning: Tuning,
+    options: RunOptions,
+    describe: Callable[[Mapping[str, Any]], str] | None = None,
 ) -> Results:
     """The arguments are those of `SearchRun`, which loads Optuna."""
     from rewardlab.sweeps.search import SearchRun

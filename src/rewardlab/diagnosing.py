@@ -5,11 +5,12 @@ from dataclasses import asdict, replace
 from functools import partial
 from itertools import islice, takewhile
 from statistics import fmean
-from typing import Any
+from typing import Any, Literal
 
 from rewardlab.core.errors import InputError
 from rewardlab.core.notes import note
 from rewardlab.core.secrets import hide_in_message
+from rewardlab.envs.problem import Problem
 from rewardlab.reports.comparison import Cell, comparison_of
 from rewardlab.reports.statistics import SIGNIFICANCE, exceeds
 from rewardlab.reports.verdicts import judge
@@ -50,9 +51,10 @@ class Diagnoser:
             if not (cell.record.audit and self._job(cell).env.has_own_audit())
         ][:MOST_CELLS]
         tasks = [partial(self._try, cell, rivals) for cell in worst if (rivals := self._rivals(cell))]
-        if tasks:
-            self.driver.run(tasks, "Reward or learner?", len(tasks))
-        if tasks and not self.stop.is_set():
+        if not tasks:
+            return
+        self.driver.run(tasks, "Reward or learner?", len(tasks))
+        if not self.stop.is_set():
             found = sorted(self.found, key=lambda diagnosis: diagnosis.job)
             write_json(self.folder / DIAGNOSES, {"diagnoses": list(map(asdict, found))})
 
@@ -91,14 +93,16 @@ class Diagnoser:
     def _diagnoses(self, cell: Cell, rivals: list[Cell], worker: Worker) -> Iterator[Diagnosis]:
         """Against each rival whose policies can act in the cell's environment."""
         job, own = self._job(cell), Sample()
-        problem = self.problems.of(job, worker)
+        problem = self.problems.required(job, worker)
 
         def sample(owner: Cell) -> Sample:
             score = partial(worker.call, cross_scoring.under_reward, job, problem, self._job(owner))
             return [score(self._policy(owner, seed.seed), seed.seed) for seed in owner.record.seeds]
 
         for rival in rivals:
-            if self.stop.is_set() or _spaces(problem) != _spaces(self.problems.of(self._job(rival), worker)):
+            if self.stop.is_set():
+                return
+            if _spaces(problem) != _spaces(self.problems.required(self._job(rival), worker)):
                 continue
             own, better = own or sample(cell), sample(rival)
             means = {name: (fmean(s[name] for s in own), fmean(s[name] for s in better)) for name in own[0]}
@@ -115,7 +119,7 @@ class Diagnoser:
                 diagnosis.exploit = self._exploit(cell, cell.record.seeds[best_paid].seed, problem, worker)
             yield diagnosis
 
-    def _exploit(self, cell: Cell, seed: int, problem: Any, worker: Worker) -> list[str]:
+    def _exploit(self, cell: Cell, seed: int, problem: Problem, worker: Worker) -> list[str]:
         rows, gif = worker.call(
             cross_scoring.exploit, self._job(cell), problem, self._policy(cell, seed), seed
         )
@@ -126,7 +130,7 @@ class Diagnoser:
         return ["exploit.csv", *(["exploit.gif"] if gif else [])]
 
 
-def judged(own: Sample, better: Sample, level: float) -> Any:
+def judged(own: Sample, better: Sample, level: float) -> Literal["reward", "discount", "learner", "unknown"]:
     """A learner follows the discounted return. A faulty reward misleads undiscounted too."""
 
     def leads(ahead: Sample, behind: Sample, name: str) -> bool:
@@ -137,17 +141,14 @@ def judged(own: Sample, better: Sample, level: float) -> Any:
     if leads(better, own, "discounted"):
         return "learner"
     if leads(own, better, "discounted"):
-        return (
-            "reward"
-            if leads(own, better, "reward")
-            else "discount"
-            if leads(better, own, "reward")
-            else "unknown"
-        )
+        if leads(own, better, "reward"):
+            return "reward"
+        if leads(better, own, "reward"):
+            return "discount"
     return "unknown"
 
 
-def _spaces(problem: Any) -> Any:
+def _spaces(problem: Problem) -> tuple[Any, ...]:
     return (
         [replace(dimension, seen=None) for dimension in problem.observations],
         problem.actions,

@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,10 +16,12 @@ import pytest
 import rewardlab
 from rewardlab.running.workers import local_processes
 from rewardlab.store.files import read_arrays
+from tests.waiting import assert_all_end
 
+pytestmark = pytest.mark.usefixtures("no_reports")
 ROOT = Path(__file__).parents[2]
 posix = pytest.mark.skipif(os.name != "posix", reason="sends signals")
-LONG = "env=pendulum agent=q_tiles seeds=1 steps=15000000 episodes=5 checkpoint_seconds=0"
+TILED = "env=pendulum agent=q_tiles seeds=1 steps=20000 episodes=5 checkpoint_seconds=0"
 TINY = "env=pendulum seeds=2 steps=1000 episodes=2"
 FAULTY = (
     "env=gym env.id=tests.probes:ProbeFaulty-v0 agent=q_learning seeds=1 steps=20 episodes=1 env.max_states=0"
@@ -45,19 +46,30 @@ def launch(start):
     return begin
 
 
-def assert_all_end(processes):
-    deadline = time.monotonic() + 60
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            while process.status() != psutil.STATUS_ZOMBIE:
-                if time.monotonic() > deadline:
-                    process.kill()
-                    pytest.fail(f"{process} was left running")
-                time.sleep(0.01)
+@pytest.fixture
+def hold(start):
+    """`start`, as far as so many writes after `count` files match the pattern."""
+
+    def begin(line, pattern, count, writes):
+        program = start(f"{pattern} {count} {writes} {line}", module="tests.running.held")
+        program.wait_for("held")
+        return program
+
+    return begin
+
+
+def kill(program):
+    program.kill()
+    (program.folder / "held").unlink()
+
+
+def assert_it_says_that_it_stops(program):
+    assert select.select([program.process.stderr], [], [], 60)[0]
+    assert any("waiting for 1 worker" in line for line in program.process.stderr)
 
 
 @posix
-@pytest.mark.parametrize("launcher", ["joblib", "ray"])
+@pytest.mark.parametrize("launcher", ["joblib", pytest.param("ray", marks=pytest.mark.slow)])
 def test_sigterm_to_every_process_keeps_a_last_checkpoint(launch, tmp_path, launcher):
     line = f"{STUCK.replace('steps=20', 'steps=1000000000')} checkpoint_seconds=1e9"
     program = launch(f"{line} env.kwargs.how=terminate env.kwargs.sign='{tmp_path}/out/sign'", launcher)
@@ -75,14 +87,16 @@ def test_sigterm_to_every_process_keeps_a_last_checkpoint(launch, tmp_path, laun
 
 
 @posix
-@pytest.mark.parametrize(("launcher", "how"), [("joblib", "simulator"), ("basic", "sleep"), ("ray", "sleep")])
+@pytest.mark.parametrize(
+    ("launcher", "how"),
+    [("joblib", "simulator"), ("basic", "sleep"), pytest.param("ray", "sleep", marks=pytest.mark.slow)],
+)
 def test_ctrl_c_answers_in_a_hung_environment_and_a_second_one_quits(launch, tmp_path, launcher, how):
     program = launch(f"{STUCK} env.kwargs.how={how} env.kwargs.sign='{tmp_path}/out/sign'", launcher)
     program.wait_for("sign")
     children = psutil.Process(program.process.pid).children(recursive=True)
     program.process.send_signal(signal.SIGINT)
-    assert select.select([program.process.stderr], [], [], 60)[0]
-    assert any("waiting for 1 worker" in line for line in program.process.stderr)
+    assert_it_says_that_it_stops(program)
     program.process.send_signal(signal.SIGINT)
     assert_all_end(children)
     assert program.finish(code=130).err.endswith("Interrupted.\n")
@@ -91,7 +105,12 @@ def test_ctrl_c_answers_in_a_hung_environment_and_a_second_one_quits(launch, tmp
 
 @pytest.mark.parametrize(
     ("launcher", "how"),
-    [("joblib", "breakpoint"), ("joblib", "pdb"), ("joblib", "input"), ("ray", "breakpoint")],
+    [
+        ("joblib", "breakpoint"),
+        ("joblib", "pdb"),
+        ("joblib", "input"),
+        pytest.param("ray", "breakpoint", marks=pytest.mark.slow),
+    ],
 )
 def test_a_prompt_in_a_worker_points_to_the_basic_launcher(launch, launcher, how):
     assert "hydra/launcher=basic" in launch(f"{STUCK} env.kwargs.how={how}", launcher).finish(code=1).err
@@ -103,11 +122,19 @@ def test_a_workers_descriptor_0_is_not_its_pipe():
         assert os.path.samestat(worker.call(os.fstat, 0), Path(os.devnull).stat())
 
 
+def test_a_launcher_needs_a_worker(cli):
+    assert "n_jobs" in cli(f"{TINY} hydra/launcher=joblib hydra.launcher.n_jobs=0", code=2).err
+    with pytest.raises(rewardlab.InputError, match="0 is not allowed"):
+        local_processes(0)
+
+
+@pytest.mark.slow
 def test_ray_resources_that_no_node_has(launch):
     ran = launch(f"{TINY} +hydra.launcher.ray.remote.resources.licence=1", "ray").finish(code=2)
     assert "needs CPU=1, licence=1" in ran.err and "have CPU=1, licence=0" in ran.err
 
 
+@pytest.mark.slow
 def test_a_home_and_an_installation_that_cannot_be_written(tmp_path):
     package = Path(rewardlab.__file__).parent
     copy = shutil.copytree(package, tmp_path / "site/rewardlab", ignore=shutil.ignore_patterns("__pycache__"))
@@ -131,37 +158,36 @@ def test_a_home_and_an_installation_that_cannot_be_written(tmp_path):
 
 
 @posix
-def test_ctrl_c_keeps_a_partial_result_and_its_command_resumes(cli, start):
-    program = start(LONG)
-    program.wait_for("jobs/0/work/*.safetensors")
-    assert "in use" in cli(LONG, code=2).err
-    time.sleep(0.1)
+def test_ctrl_c_keeps_a_partial_result_and_its_command_resumes(cli, hold):
+    program = hold(TILED, "jobs/0/work/*.safetensors", count=1, writes=0)
+    assert "in use" in cli(TILED, code=2).err
     program.process.send_signal(signal.SIGINT)
+    assert_it_says_that_it_stops(program)
+    (program.folder / "held").unlink()
     ran = program.finish(code=130)
     (row,) = ran.rows()
-    assert row["status"] == "partial" and 0 < int(row["steps"]) < 15_000_000 and float(row["return_mean"]) < 0
+    assert row["status"] == "partial" and 0 < int(row["steps"]) < 20_000 and float(row["return_mean"]) < 0
     assert read_arrays(ran.folder / "jobs/0/seed-0.safetensors")[1]["status"] == "partial"
 
     checkpoint = next(ran.folder.glob("jobs/0/work/*.safetensors"))
     whole = checkpoint.read_bytes()
     checkpoint.write_bytes(whole[:100])
-    assert "Delete it" in cli(LONG, code=2).err
+    assert "Delete it" in cli(TILED, code=2).err
     checkpoint.write_bytes(whole)
 
     command = shlex.split(ran.err.splitlines()[-1])
     assert command[:3] == ["python", "-m", "src.main"]
-    assert cli(shlex.join(command[3:])).rows() == cli(LONG, "unbroken").rows()
+    assert cli(shlex.join(command[3:])).rows() == cli(TILED, "unbroken").rows()
     assert not checkpoint.exists()
 
 
-def test_a_grid_killed_at_random_moments_as_it_grows_ends_as_an_unbroken_one(cli, start):
-    line = "env=pendulum agent.alpha={} agent.gamma=0.9,0.99 seeds={} steps=1500000 episodes={} -m".format
+@pytest.mark.slow
+def test_a_grid_killed_at_random_moments_as_it_grows_ends_as_an_unbroken_one(cli, hold):
+    line = "env=pendulum agent.alpha={} agent.gamma=0.9,0.99 seeds={} steps=8000 episodes={} -m".format
     moments, kept = random.Random(0), {}
-    for sizes, seeds_done in ((("0.1", 2, 2), 1), (("0.1,0.2", 2, 5), 5), (("0.1,0.2,0.3", 3, 5), 10)):
-        program = start(f"{line(*sizes)} checkpoint_seconds=0")
-        program.wait_for("jobs/*/seed-*.safetensors", seeds_done)
-        time.sleep(moments.uniform(0, 0.05))
-        program.kill()
+    for sizes, seeds_done in ((("0.1", 2, 2), 1), (("0.1,0.2", 2, 5), 5), (("0.1,0.2,0.3", 3, 5), 14)):
+        on_two_workers = f"{line(*sizes)} checkpoint_seconds=0 hydra.launcher.n_jobs=2"
+        kill(program := hold(on_two_workers, "jobs/*/seed-*.safetensors", seeds_done, moments.randrange(6)))
     assert not (program.folder / "results.csv").exists()
     for record in rewardlab.load_results(program.folder).records:
         if record.status == "finished":
@@ -173,14 +199,12 @@ def test_a_grid_killed_at_random_moments_as_it_grows_ends_as_an_unbroken_one(cli
     assert kept and kept == {path: path.stat().st_mtime_ns for path in kept}
 
 
-def test_a_search_killed_as_it_grows_ends_as_an_unbroken_one(cli, start):
-    line = "env=pendulum agent.alpha=interval(0,1) seeds=2 steps=500000 episodes=5 -m"
+@pytest.mark.slow
+def test_a_search_killed_as_it_grows_ends_as_an_unbroken_one(cli, hold):
+    line = "env=pendulum agent.alpha=interval(0,1) seeds=2 steps=8000 episodes=5 -m"
     line += " hydra.sweeper.check_seeds=2 hydra.sweeper.n_jobs=1"
     for trials, jobs_done in ((2, 3), (12, 6)):  # first among its checks, then among its trials
-        program = start(f"{line} trials={trials}")
-        program.wait_for("jobs/[0-9]*/record.json", jobs_done)
-        time.sleep(0.01 * jobs_done)
-        program.kill()
+        kill(hold(f"{line} trials={trials}", "jobs/[0-9]*/record.json", jobs_done, writes=1))
     grown, unbroken = cli(f"{line} trials=12"), cli(f"{line} trials=12", "unbroken")
     trials = grown.rows("trials.csv")
     assert len({row["agent.alpha"] for row in trials}) == len(trials) == 12

@@ -6,7 +6,7 @@ import pytest
 from optuna.distributions import FloatDistribution
 
 import rewardlab as rl
-from rewardlab.running import driver, job_run, training
+from rewardlab.running import attempt, driver, job_run, training
 
 QUIET = {"wandb": {"mode": "disabled"}, "launcher": rl.this_process}
 AGENT = rl.PPO(hidden=[4], batch_steps=200, minibatch=100, copies=1)
@@ -16,16 +16,16 @@ JOB = rl.Job(env=rl.Pendulum(), agent=AGENT, seeds=2, steps=1000, episodes=1)
 @pytest.fixture
 def after_each_report(monkeypatch):
     """Has a function called, in a job's own thread, each time its curves have grown."""
-    monkeypatch.setattr(job_run, "LEG_SECONDS", 0)
-    monkeypatch.setattr(job_run, "TELL_SECONDS", 0)
-    tell = job_run.JobRun._tell
+    monkeypatch.setattr(attempt, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(attempt, "PROGRESS_SECONDS", 0)
+    report = job_run.JobRun._report
 
     def listen(function):
-        def told(self, results):
-            tell(self, results)
+        def reported(self, results):
+            report(self, results)
             function(self.planned.number, results[0].steps)
 
-        monkeypatch.setattr(job_run.JobRun, "_tell", told)
+        monkeypatch.setattr(job_run.JobRun, "_report", reported)
 
     return listen
 
@@ -67,7 +67,7 @@ def test_a_running_search_shows_the_trials_that_have_ended(tmp_path, after_each_
     assert seen[0].search.trials[2].state == "RUNNING" and not seen[0].complete
 
 
-def test_the_progress_bar_shows_the_current_score(tmp_path, after_each_report, monkeypatch):
+def test_the_progress_bar_shows_the_current_score(tmp_path, after_each_report, monkeypatch, no_reports):
     shown, update = [], driver.Progress.update
 
     def drawn(self, task, **fields):
@@ -82,7 +82,7 @@ def test_the_progress_bar_shows_the_current_score(tmp_path, after_each_report, m
         assert any(f"job 0: score {score:,.5g}" in text for text in shown)
 
 
-def test_a_trials_estimates_serve_its_pruner_and_its_curve(tmp_path, monkeypatch):
+def test_a_trials_estimates_serve_its_pruner_and_its_curve(tmp_path, monkeypatch, no_reports):
     evaluated, evaluate = [], training.evaluate
     monkeypatch.setattr(
         training, "evaluate", lambda job, *more: evaluated.append(job.seed) or evaluate(job, *more)

@@ -6,7 +6,6 @@ import struct
 import subprocess
 import sys
 import threading
-import time
 from collections import defaultdict
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, replace
@@ -20,13 +19,14 @@ import yaml
 
 import rewardlab as rl
 from rewardlab.core.errors import InputError
-from rewardlab.running.job_run import Snapshot
-from rewardlab.running.training import Training
+from rewardlab.running.planned import Snapshot
 from rewardlab.store.records import JobRecord, Results, Search, SeedResult, Trial
 from rewardlab.tracking import runs
 from rewardlab.tracking.settings import Wandb
 from rewardlab.tracking.tracker import Tracker
+from tests.waiting import assert_all_end, wait_until
 
+ROOT = Path(__file__).parents[2]
 KEY = "k" * 40
 HEADER = Results("grid", "f00d", "rewardlab -m", None, ["bonus", "agent.lr"], 3, "today", {"numpy": "2"})
 
@@ -65,7 +65,9 @@ def track(folder, records, sweep=False, **settings):
 
 def driver(code, *arguments):
     """A process in which `code` sees this module's names."""
-    prelude = f"import runpy; globals().update(runpy.run_path({__file__!r}))\n"
+    prelude = (
+        f"import runpy, sys; sys.path.append({str(ROOT)!r}); globals().update(runpy.run_path({__file__!r}))\n"
+    )
     return [sys.executable, "-c", prelude + code, *map(str, arguments)]
 
 
@@ -398,9 +400,14 @@ def test_a_refused_key_costs_one_warning_and_the_jobs_are_logged_later(folder, s
 
 def test_a_server_that_never_answers_is_not_waited_for(folder, server, monkeypatch):
     server.behaviour = "hangs"
-    monkeypatch.setattr("rewardlab.tracking.tracker.PATIENCE", 1.5)
-    (warning,) = track(folder, [job(0), job(1)], mode="online")
-    assert "no answer in 1.5 s" in warning
+    monkeypatch.setattr("rewardlab.tracking.tracker.PATIENCE", 0.1)
+    warnings = []
+    with Tracker(Wandb(mode="online"), folder, HEADER, warnings.append) as tracker:
+        tracker.log_job(job(0))
+        tracker.log_job(job(1))
+        wait_until(lambda: server.received)
+    (warning,) = warnings
+    assert "no answer in 0.1 s" in warning
 
 
 def test_an_unwritable_folder_costs_one_warning(folder):
@@ -413,15 +420,13 @@ def test_an_unwritable_folder_costs_one_warning(folder):
 def test_a_killed_driver_leaves_no_process(folder, server):
     server.behaviour = "hangs"
     process = subprocess.Popen(driver("track(Path(sys.argv[1]), [job(0)], mode='online')", folder))
-    while not server.received:
-        assert process.poll() is None
-        time.sleep(0.05)
+    wait_until(lambda: server.received or process.poll() is not None)
+    assert process.poll() is None
     children = psutil.Process(process.pid).children(recursive=True)
     assert any("wandb-core" in child.name() for child in children)
     process.kill()
     process.wait()
-    _, alive = psutil.wait_procs(children, timeout=3)
-    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
+    assert_all_end(children)
 
 
 def test_online_needs_a_key_and_asks_nobody(server, monkeypatch):
@@ -495,20 +500,22 @@ def test_a_run_that_was_left_open_is_logged_again(folder):
     assert [run.summary["status"] for run in OfflineRun.read_all(folder)] == ["finished"]
 
 
-def test_the_server_gets_curves_and_diagnostics_while_a_job_trains(folder, server, monkeypatch):
+def test_the_server_gets_curves_and_diagnostics_while_a_job_trains(folder, server, monkeypatch, no_reports):
     """Half-way, the job waits until they are there."""
-    monkeypatch.setattr("rewardlab.running.job_run.TELL_SECONDS", 0)
-    monkeypatch.setattr("rewardlab.running.job_run.LEG_SECONDS", 0)
+    from rewardlab.running.training import Training  # or each `driver` would load Numba
+
+    monkeypatch.setattr("rewardlab.running.attempt.PROGRESS_SECONDS", 0)
+    monkeypatch.setattr("rewardlab.running.attempt.SLICE_SECONDS", 0)
     monkeypatch.setenv("WANDB_X_FILE_STREAM_TRANSMIT_INTERVAL", "0.1")
     so_far, streamed = Training.so_far, []
 
+    def sent():
+        return [message for messages in list(server.streams.values()) for message in messages]
+
     def waiting(self):
-        deadline = time.monotonic() + 120
-        while self.learner.steps > 600 and not streamed:
-            assert time.monotonic() < deadline
-            sent = [message for messages in list(server.streams.values()) for message in messages]
-            streamed.extend([sent] if "train/score" in json.dumps(sent) else [])
-            time.sleep(0.02)
+        if self.learner.steps > 600 and not streamed:
+            wait_until(lambda: "train/score" in json.dumps(sent()))
+            streamed.append(sent())
         return so_far(self)
 
     monkeypatch.setattr(Training, "so_far", waiting)

@@ -68,7 +68,20 @@ class _RayWorker(Worker):
 
 
 def ray_cluster(init: Mapping[str, Any] | None = None, remote: Mapping[str, Any] | None = None) -> Launcher:
-    """`init` goes to `ray.init` and `remote` to `ray.remote`. Without an address, Ray starts on loopback."""
+    """A launcher whose workers are Ray actors. Ray is started or joined only when a run begins.
+
+    Args:
+        init: For `ray.init`. Without an `address`, here or in RAY_ADDRESS, a cluster starts on loopback.
+        remote: For `ray.remote`: what each worker needs, by default one CPU.
+
+    Returns:
+        A `launcher` for `run`, `sweep` or `tune`.
+
+    Example:
+        >>> launcher = rl.ray_cluster(init={"address": "auto"}, remote={"num_cpus": 2})
+        >>> job = rl.Job(env=rl.CartPole(), agent=rl.PPO(), seeds=100)
+        >>> results = rl.run(job, launcher=launcher)  # doctest: +SKIP
+    """
 
     @contextmanager
     def launch(most: int) -> Iterator[list[Worker]]:

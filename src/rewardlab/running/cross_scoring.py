@@ -12,7 +12,6 @@ from rewardlab.core.streams import Purpose, generator
 from rewardlab.envs.batch import REWARD, SCORE, Batch
 from rewardlab.envs.metered import metered
 from rewardlab.envs.problem import Problem
-from rewardlab.running import showing
 from rewardlab.running.evaluation import evaluate, play_episodes, play_out
 from rewardlab.store.job import Job
 from rewardlab.store.records import SeedResult
@@ -44,7 +43,11 @@ def exploit(
     job: Job, problem: Problem, arrays: Arrays, seed: int
 ) -> tuple[list[dict[str, Any]], bytes | None]:
     """A row for each step of one episode as it is paid in training, and a GIF if the environment renders."""
-    paid, rows, frames = metered(problem, job.reward_design), list[dict[str, Any]](), list[Any]()
+    from rewardlab.running import showing  # it loads Pillow, which few runs need before they train
+
+    paid = metered(problem, job.reward_design)
+    rows: list[dict[str, Any]] = []
+    frames: list[Any] = []
     random = None if job.scored_greedily else generator(seed, Purpose.EVALUATION_ACTIONS)
     with showing.offscreen(), closing(Batch(paid, [seed], 1, Purpose.DIAGNOSIS, render=True)) as batch:
         running, last = batch.copies.episode[0], batch.copies.last_episode[0]

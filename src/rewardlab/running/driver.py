@@ -14,7 +14,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn, TimeRemainingColumn
 
 from rewardlab.core.notes import note
-from rewardlab.running.job_run import Context, JobRun, PlannedJob, Snapshot
+from rewardlab.running.job_run import JobRun
+from rewardlab.running.planned import Context, PlannedJob, Snapshot
 from rewardlab.running.problems import Problems
 from rewardlab.running.workers import STOP_SIGNALS, Worker
 from rewardlab.store.job_files import job_folder
@@ -43,8 +44,8 @@ class Driver:
         observer: Observer | None,
     ) -> None:
         self.workers, self.log, self.failures = workers, log, 0
-        self.news: queue.SimpleQueue[JobRecord | Snapshot | BaseException | signal.Signals | None]
-        self.news = queue.SimpleQueue()
+        self.events: queue.SimpleQueue[JobRecord | Snapshot | BaseException | signal.Signals | None]
+        self.events = queue.SimpleQueue()
         console = Console(stderr=True)
         clocks = TimeElapsedColumn(), TimeRemainingColumn()
         columns = "{task.description}", BarColumn(), TaskProgressColumn(), *clocks, "{task.fields[score]}"
@@ -52,7 +53,7 @@ class Driver:
         self.bar = Progress(*columns, console=console, transient=True, disable=hidden, refresh_per_second=4)
         self.task = self.bar.add_task("", score="")
         advanced = partial(self.bar.advance, self.task)
-        self.context = Context(folder, problems, checkpoint_seconds, advanced, self.news.put, observer)
+        self.context = Context(folder, problems, checkpoint_seconds, advanced, self.events.put, observer)
 
     def run_jobs(self, jobs: Sequence[PlannedJob], title: str) -> list[JobRecord]:
         """Do whatever of the jobs is not yet on disk. Returns the records of those begun, in the jobs' order.
@@ -80,7 +81,7 @@ class Driver:
 
     def run(self, tasks: Iterable[Task], title: str, steps: int) -> list[JobRecord]:
         """Each worker takes the next task when it is free, until there is none or the user interrupts."""
-        remaining, lock, stop, news = iter(tasks), threading.Lock(), self.context.stop, self.news
+        remaining, lock, stop, events = iter(tasks), threading.Lock(), self.context.stop, self.events
 
         def work(worker: Worker) -> None:
             try:
@@ -90,20 +91,20 @@ class Driver:
                     if task is None:
                         break
                     if record := task(worker):
-                        news.put(record)
+                        events.put(record)
             except BaseException as error:
                 stop.set()
-                news.put(error)
-            news.put(None)
+                events.put(error)
+            events.put(None)
 
         self.bar.reset(self.task, total=steps, description=title, score="")
         records, errors, busy = [], [], len(self.workers)
-        with self.bar, _stopping_on_signal(stop, news.put):
+        with self.bar, _stopping_on_signal(stop, events.put):
             for worker in self.workers:
                 threading.Thread(target=work, args=(worker,), daemon=True).start()
             while busy:
                 try:
-                    item = news.get(timeout=0.2)  # on Windows, an endless wait would not hear Ctrl-C
+                    item = events.get(timeout=0.2)  # on Windows, an endless wait would not hear Ctrl-C
                 except queue.Empty:
                     continue
                 if item is None:

@@ -71,16 +71,10 @@ def play_episodes(
             wanted = min(copies, episodes - played)
             batch.active[0], batch.tally.records[:] = np.arange(copies) < wanted, problem.blank_record
             discounted = play_out(batch, policy, random, gamma=gamma)
-            rounds.append(
-                np.column_stack([batch.copies.last_episode[:, :EPISODES], discounted, batch.tally.records])[
-                    :wanted
-                ]
-            )
-            if (
-                (metrics := problem.episode_metrics(batch.dynamics)).get("episodes_cut", 0)
-                == played + wanted
-                >= ENDLESS
-            ):
+            columns = batch.copies.last_episode[:, :EPISODES], discounted, batch.tally.records
+            rounds.append(np.column_stack(columns)[:wanted])
+            metrics = problem.episode_metrics(batch.dynamics)
+            if metrics.get("episodes_cut", 0) == played + wanted >= ENDLESS:
                 break
     names, rows = ("reward", "score", "length", "discounted", *problem.sums), np.concatenate(rounds)
     return dict(zip(names, rows.T, strict=False)), rows[:, len(names) :], metrics
@@ -106,9 +100,8 @@ def evaluate(
         **more,
         **{name: np.array(value).item() for name, value in own.items() if name not in result.details},
     }
-    result.metrics = {
-        "score": float(sums["score"].mean()) if job.score else metrics[job.env.score_metric]
-    } | metrics
+    score = float(sums["score"].mean()) if job.score else metrics[job.env.score_metric]
+    result.metrics = {"score": score} | metrics
     if (exact := exact_score(job, problem, policy)) is not None:
         result.metrics["exact_score"] = exact
     if not all(map(math.isfinite, result.metrics.values())):

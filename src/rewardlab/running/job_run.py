@@ -1,83 +1,20 @@
-"""Taking one job's seeds through a worker: checkpoints, interruptions, failures and the record."""
+"""From what a job's folder lacks to its record, through workers that may fail."""
 
 import threading
 import time
-import uuid
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
-from rewardlab.agents.base import Arrays
 from rewardlab.core.errors import InputError
 from rewardlab.core.secrets import hide_in_message
-from rewardlab.envs.problem import Problem
-from rewardlab.running import training
+from rewardlab.running.attempt import Attempt, ShouldPrune
 from rewardlab.running.evaluation import evaluate_again, job_references
-from rewardlab.running.problems import Problems
-from rewardlab.running.training import RUNGS
+from rewardlab.running.planned import Context, PlannedJob, Snapshot
 from rewardlab.running.workers import CallFailed, Worker, WorkerDied
-from rewardlab.store.cells import GROWING, config_difference
-from rewardlab.store.checkpoints import read_checkpoint, write_checkpoint
 from rewardlab.store.files import write_atomically
-from rewardlab.store.job import Job
 from rewardlab.store.job_files import JobFiles
-from rewardlab.store.policies import SavedPolicy, load_policy
-from rewardlab.store.records import JobRecord, Observer, SeedResult, Status
-
-LEG_SECONDS = 0.5
-"""How long a worker trains before it reports back."""
-TELL_SECONDS = 0.5
-"""The least time between two reports of a group's curves. A job that is over sooner makes none."""
-
-Judge = Callable[[int, list[float]], bool]
-"""Given a step and each seed's estimate of the objective, says whether to prune."""
-
-
-class Snapshot(NamedTuple):
-    """A job in training."""
-
-    record: JobRecord
-    """All its seeds as they stand."""
-    group: list[SeedResult]
-    """Those that have just moved on."""
-
-
-@dataclass
-class PlannedJob:
-    number: int
-    swept: dict[str, Any]
-    job: Job
-    role: Literal["cell", "trial", "check"] = "cell"
-    objective: str = "score"
-    """What a judge is told of."""
-
-    def with_seeds(self, seeds: int) -> "PlannedJob":
-        """The same job with so many seeds. `Driver.run_jobs` trains only those that the folder lacks."""
-        return replace(self, job=self.job.replace(seeds=seeds))
-
-    def record(self, results: Iterable[SeedResult]) -> JobRecord:
-        job = self.job
-        return JobRecord(self.number, self.role, self.swept, job.labels(), job.to_config(), list(results))
-
-
-@dataclass
-class Context:
-    """What the jobs of one command share."""
-
-    folder: Path
-    problems: Problems
-    checkpoint_seconds: float
-    advanced: Callable[[int], None]
-    """Told of the steps done, summed over seeds."""
-    progressed: Callable[[Snapshot], None]
-    """Told when a group's curves have grown."""
-    observer: Observer | None = None
-    stop: threading.Event = field(default_factory=threading.Event)
+from rewardlab.store.policies import load_policy
+from rewardlab.store.records import JobRecord, SeedResult
 
 
 class JobRun:
@@ -98,12 +35,13 @@ class JobRun:
         self.started = False
         self._lock = threading.Lock()
         self._log: list[str] = []
-        self._shown: dict[int, int] = {}
-        self._blocks: dict[int, set[str]] = {}
-        """The sealed blocks of each group's checkpoint, by its first seed."""
+        self._counted: dict[int, int] = {}
+        """The steps that each group has added to the progress bar, by its first seed."""
         context.advanced(self.job.budget * (len(self.job.seed_numbers) - sum(map(len, self.waiting))))
 
-    def train(self, worker: Worker, groups: list[list[int]], judge: Judge | None = None) -> JobRecord | None:
+    def train(
+        self, worker: Worker, groups: list[list[int]], should_prune: ShouldPrune | None = None
+    ) -> JobRecord | None:
         """Take on some waiting groups, in step with each other. Returns the record if they were the last."""
         old = self.files.record
         if not groups and old and old.seeds == self._kept():
@@ -112,11 +50,13 @@ class JobRun:
         with self._lock:
             if self.context.observer and not self.started:
                 self.context.observer.started(self.planned.number, self.job.to_config())
-            self.started, began, traces = True, time.monotonic(), list[str]()
+            self.started = True
+        began, traces = time.monotonic(), list[str]()
         to_train = [group for group in groups if group in self._to_train]
-        results = self._trained(worker, to_train, judge, traces)
+        results = self._trained(worker, to_train, should_prune, traces)
         for group in groups:
-            results += [] if group in to_train else self._scored(worker, group)
+            if group not in to_train:
+                results += self._scored(worker, group)
         for result in results:
             result.error = result.error and hide_in_message(result.error)
         with self._lock:
@@ -166,15 +106,10 @@ class JobRun:
         self._update(results)
         self.files.save_part(self._heading().with_results(self.results[result.seed] for result in results))
 
-    def _tell(self, results: list[SeedResult]) -> None:
+    def _report(self, results: list[SeedResult]) -> None:
         with self._lock:
             self._keep(results)
             self.context.progressed(Snapshot(self._heading().with_results(self._kept()), results))
-
-    def _problem(self, worker: Worker) -> Problem:
-        if (problem := self.context.problems.of(self.job, worker)) is None:
-            raise WorkerDied("the worker process died in the environment's trial episodes")
-        return problem
 
     def _scored(self, worker: Worker, group: list[int]) -> list[SeedResult]:
         """Finished seeds, on more episodes. If that fails, their earlier results stand."""
@@ -184,7 +119,8 @@ class JobRun:
                 break
             try:
                 saved = load_policy(self.files.policy_file(earlier.seed))
-                result = worker.call(evaluate_again, self.job, self._problem(worker), saved, earlier)
+                problem = self.context.problems.required(self.job, worker)
+                result = worker.call(evaluate_again, self.job, problem, saved, earlier)
                 if result.error:
                     raise CallFailed(result.error)
             except (CallFailed, WorkerDied, InputError) as failure:
@@ -194,104 +130,40 @@ class JobRun:
                 ) from None
             replace(saved, config=saved.config | {"episodes": self.job.episodes}).save()
             results[position] = result
-        self._show(group, self.job.budget)
+        self._count_steps(group, self.job.budget)
         return results
 
     def _trained(
-        self, worker: Worker, groups: list[list[int]], judge: Judge | None, traces: list[str]
+        self, worker: Worker, groups: list[list[int]], should_prune: ShouldPrune | None, traces: list[str]
     ) -> list[SeedResult]:
+        """A worker that dies gets a second attempt."""
         try:
             try:
-                return self._attempt(worker, groups, judge, traces)
+                return self._attempt(worker, groups, should_prune, traces)
             except WorkerDied:
-                return self._attempt(worker, groups, judge, traces)
+                return self._attempt(worker, groups, should_prune, traces)
         except (CallFailed, WorkerDied) as failure:
             error, traces[:] = failure.args[0], failure.args[1:]
             return [SeedResult(seed, "failed", error=error) for group in groups for seed in group]
 
     def _attempt(
-        self, worker: Worker, groups: list[list[int]], judge: Judge | None, traces: list[str]
+        self, worker: Worker, groups: list[list[int]], should_prune: ShouldPrune | None, traces: list[str]
     ) -> list[SeedResult]:
-        job, keys = self.job, {uuid.uuid4().hex: group for group in groups}
+        job, context = self.job, self.context
         if self.reference is None:
-            self.reference = worker.call(job_references, job, self.context.problems.of(job, worker))
+            self.reference = worker.call(job_references, job, context.problems.of(job, worker))
         if not groups:
             return []
-        problem = self._problem(worker)
+        problem = context.problems.required(job, worker)
         do_not_fit = len(groups) > 1 and not job.fits(problem, sum(map(len, groups)))
-        if do_not_fit or (problem.exclusive and (judge or len(groups) > 1)):
+        if do_not_fit or (problem.exclusive and (should_prune or len(groups) > 1)):
             return [result for group in groups for result in self._attempt(worker, [group], None, traces)]
-        try:
-            for key, group in keys.items():
-                worker.call(training.begin, key, job, problem, group, self._saved(group), judge is not None)
-            status, results = self._advance(worker, keys, judge), []
-            for key in keys:
-                outcomes = worker.call(training.ask, key, "outcomes", status)
-                records = worker.call(training.ask, key, "records")
-                for (result, policy), own in zip(outcomes, records, strict=True):
-                    # A finished seed is trained again if it shares its checkpoint with a failed one.
-                    if policy is not None and not self.files.is_settled(result.seed):
-                        self._save_policy(result, policy, own, status)
-                    results.append(result)
-                traces += worker.call(training.ask, key, "log")
-            return results
-        finally:
-            with suppress(WorkerDied):
-                worker.call(training.end, list(keys))
+        attempt = Attempt(
+            self.planned, self.files, context, worker, groups, should_prune, self._count_steps, self._report
+        )
+        return attempt.run(problem, traces)
 
-    def _save_policy(self, result: SeedResult, arrays: Arrays, records: np.ndarray, status: Status) -> None:
-        path, config = self.files.policy_file(result.seed), self._blank.config
-        SavedPolicy(path, arrays, config, result.seed, result.steps, status == "partial", records).save()
-
-    def _advance(self, worker: Worker, keys: dict[str, list[int]], judge: Judge | None) -> Status:
-        context, budget = self.context, self.job.budget
-        saved_at = told_at = time.monotonic()
-        for rung in sorted({-(-budget * k // RUNGS) for k in range(1, RUNGS + 1)}) if judge else [budget]:
-            for key, group in keys.items():
-                steps = 0
-                while steps < rung:
-                    if context.stop.is_set() or time.monotonic() - saved_at > context.checkpoint_seconds:
-                        stopping = context.stop.is_set()
-                        self._checkpoint(worker, keys)
-                        saved_at = time.monotonic()
-                        if stopping:
-                            return "partial"
-                    steps = worker.call(training.ask, key, "advance", rung, LEG_SECONDS)
-                    self._show(group, steps)
-                    if steps < budget and time.monotonic() - told_at >= TELL_SECONDS:
-                        told_at = time.monotonic()
-                        if results := worker.call(training.ask, key, "news"):
-                            self._tell(results)
-            if judge and rung < budget:
-                asked = (worker.call(training.ask, key, "estimates", self.planned.objective) for key in keys)
-                if judge(rung, [estimate for estimates in asked for estimate in estimates]):
-                    for group in keys.values():
-                        self._show(group, budget)
-                    return "pruned"
-        return "finished"
-
-    def _show(self, group: list[int], steps: int) -> None:
+    def _count_steps(self, group: list[int], steps: int) -> None:
         done = min(steps, self.job.budget) * len(group)
-        self.context.advanced(done - self._shown.get(group[0], 0))
-        self._shown[group[0]] = done
-
-    def _checkpoint(self, worker: Worker, keys: dict[str, list[int]]) -> None:
-        for key, group in keys.items():
-            arrays, header = worker.call(training.ask, key, "checkpoint", self._blocks[group[0]])
-            header |= {"job": self._blank.config, "seeds": group}
-            write_checkpoint(self.files.checkpoint_file(group), arrays, header)
-            self._blocks[group[0]] = set(header["blocks"])
-
-    def _saved(self, group: list[int]) -> training.Checkpoint | None:
-        path, self._blocks[group[0]] = self.files.checkpoint_file(group), set()
-        if not path.exists():
-            return None
-        advice = "Delete it to train these seeds from the start."
-        try:
-            arrays, header = read_checkpoint(path)
-        except InputError as error:
-            raise InputError(f"{error} {advice}") from None
-        if header.get("seeds") != group or config_difference(header["job"], self.job, GROWING):
-            raise InputError(f"{path} belongs to another job. {advice}")
-        self._blocks[group[0]] = set(header.get("blocks", ()))
-        return arrays, header
+        self.context.advanced(done - self._counted.get(group[0], 0))
+        self._counted[group[0]] = done

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cloudpickle
 
@@ -10,12 +10,10 @@ from rewardlab.core.digests import digest
 from rewardlab.core.errors import InputError
 from rewardlab.core.secrets import hide_in_message
 from rewardlab.envs.base import Env
+from rewardlab.envs.problem import Problem
 from rewardlab.envs.settings import Gym
 from rewardlab.running.workers import CallFailed, Worker, WorkerDied
 from rewardlab.store.job import Job
-
-if TYPE_CHECKING:
-    from rewardlab.envs.problem import Problem
 
 
 class Problems:
@@ -25,7 +23,7 @@ class Problems:
         self._known: dict[Any, Problem | InputError | None] = {}
         self._designed: dict[Any, Problem] = {}
 
-    def of(self, job: Job, worker: Worker) -> "Problem | None":
+    def of(self, job: Job, worker: Worker) -> Problem | None:
         """Checked against the job's agent. None if the environment kills its worker."""
         if (key := (env := job.env.without_terms()).identity()) not in self._known:
             self._known[key] = _fetch(env, worker)
@@ -39,13 +37,19 @@ class Problems:
             self._designed[design] = _designed(job, problem, worker)
         return self._designed[design]
 
-    def known(self, job: Job) -> "Problem | None":
+    def required(self, job: Job, worker: Worker) -> Problem:
+        """The same, for work that cannot do without it."""
+        if (problem := self.of(job, worker)) is None:
+            raise WorkerDied("the worker process died in the environment's trial episodes")
+        return problem
+
+    def known(self, job: Job) -> Problem | None:
         """If `of` has found it."""
         problem = self._known.get(job.env.without_terms().identity())
         return None if isinstance(problem, InputError) else problem
 
 
-def _designed(job: Job, problem: "Problem", worker: Worker) -> "Problem":
+def _designed(job: Job, problem: Problem, worker: Worker) -> Problem:
     """Try the job's terms and score. Where it is cheap, the problem gains its table under them."""
     if job.env.bonus.terms or job.score:
         from rewardlab.envs.trying import try_design
@@ -59,7 +63,7 @@ def _designed(job: Job, problem: "Problem", worker: Worker) -> "Problem":
     return problem
 
 
-def _fetch(env: Env, worker: Worker) -> "Problem | InputError | None":
+def _fetch(env: Env, worker: Worker) -> Problem | InputError | None:
     try:
         return in_worker(worker, trial) if (trial := env.trial()) else env.problem()
     except InputError as error:
@@ -90,7 +94,7 @@ def _answer_or_refusal(function: Callable[..., Any], *arguments: Any) -> bytes:
         return cloudpickle.dumps(error)
 
 
-def refuse_idle(given: Iterable[str], jobs: Sequence[tuple[Job, "Problem | None"]]) -> None:
+def refuse_idle(given: Iterable[str], jobs: Sequence[tuple[Job, Problem | None]]) -> None:
     """Refuse a key that has no effect in any of the jobs."""
     idle = {key: "" for key in given if key.startswith(("env.", "agent.", "greedy"))}
     for job, problem in jobs:

@@ -33,10 +33,8 @@ def show_episodes(
 ) -> Iterator[str]:
     """Lines that describe the episodes. Where the environment renders, `frames` gains its pictures."""
     random = None if greedy else generator(seed, Purpose.EVALUATION_ACTIONS)
-    lines, name = (
-        list[str](),
-        "score" if isinstance(problem, MeteredProblem) and problem.design.score else "return",
-    )
+    name = "score" if isinstance(problem, MeteredProblem) and problem.design.score else "return"
+    lines: list[str] = []
 
     def watch(actions: np.ndarray) -> None:
         add_frame(frames, batch)

@@ -38,20 +38,25 @@ def _trained(job: Job, problem: Problem, saved: Checkpoint | None) -> Problem:
     return table_problem(problem, job.reward_design)
 
 
+def even_steps(budget: int, parts: int) -> list[int]:
+    """Where each of so many equal parts of a budget ends."""
+    return [-(-budget * k // parts) for k in range(1, parts + 1)]
+
+
 class Training:
     def __init__(
-        self, job: Job, problem: Problem, seeds: list[int], saved: Checkpoint | None, is_judged: bool = False
+        self, job: Job, problem: Problem, seeds: list[int], saved: Checkpoint | None, has_pruner: bool = False
     ) -> None:
-        """If it `is_judged` by a pruner, whose estimates then draw its score's curve too."""
+        """With a pruner, its estimates draw the score's curve too."""
         self.job, self.problem, self.seeds = job, problem, seeds
         self.trained = _trained(job, problem, saved)
         self.learner = job.agent.learner(self.trained, seeds, job.budget)
-        self.marks = [-(-job.budget * k // CURVE_POINTS) for k in range(1, CURVE_POINTS + 1)]
+        self.marks = even_steps(job.budget, CURVE_POINTS)
         self.history = [(0, self._totals())]
         """The steps and the totals at each mark passed."""
         self.progress: list[tuple[int, list[float | None]]] = []
         """The steps and each seed's estimated score, at so many of the marks:"""
-        self.points = RUNGS if is_judged and job.target is None else PROGRESS_POINTS
+        self.points = RUNGS if has_pruner and job.target is None else PROGRESS_POINTS
         self.diagnostics: list[tuple[int, dict[str, list[float | None]]]] = []
         """The steps and the learner's figures for each seed, at each mark passed."""
         self.estimated: dict[tuple[int, int], list[SeedResult]] = {}
@@ -59,7 +64,9 @@ class Training:
         self.follows_score = (
             job.target is not None or not job.is_scored_in_training
         ) and not problem.exclusive
-        self.stride, self.told, self.is_open = 1, 1, True
+        self.stride = 1
+        """The steps between two looks at the clock."""
+        self.reported, self.is_open = len(self.history), True
         self.traces: list[str] = []
         """The tracebacks of errors in scoring."""
         if saved:
@@ -159,10 +166,10 @@ class Training:
             results.append(result)
         return results
 
-    def news(self) -> list[SeedResult]:
+    def so_far_if_new(self) -> list[SeedResult]:
         """The same, or nothing if no mark has been passed since the last call."""
-        is_news, self.told = len(self.history) > self.told, len(self.history)
-        return self.so_far() if is_news else []
+        is_new, self.reported = len(self.history) > self.reported, len(self.history)
+        return self.so_far() if is_new else []
 
     def outcomes(self, status: Status) -> list[tuple[SeedResult, Arrays | None]]:
         """Each seed's result and, unless it failed or was pruned, its policy."""

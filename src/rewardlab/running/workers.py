@@ -18,6 +18,8 @@ from typing import Any, NoReturn
 import cloudpickle
 import threadpoolctl
 
+from rewardlab.core.errors import InputError
+
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
@@ -209,7 +211,23 @@ def leave_signals_to_the_driver() -> None:
 
 
 def local_processes(count: int = -1) -> Launcher:
-    """-1 is a process for each core, and -2 leaves one core free."""
+    """The default launcher: worker processes on this machine. One that dies is replaced.
+
+    Args:
+        count: The most processes to start. -1 is one for each core, and -2 leaves one core free.
+
+    Returns:
+        A `launcher` for `run`, `sweep` or `tune`.
+
+    Example:
+        >>> job = rl.Job(env=rl.Pendulum(), agent=rl.QLearning(), seeds=2, steps=1000, episodes=1)
+        >>> rl.run(job, launcher=rl.local_processes(1), wandb={"mode": "disabled"}).complete
+        True
+    """
+    if count == 0:
+        raise InputError(
+            "0 is not allowed as n_jobs, the number of workers. Give 1 or more, or -1 for all cores."
+        )
 
     def launch(most: int) -> AbstractContextManager[list[Worker]]:
         import joblib  # its count respects containers' and schedulers' limits
@@ -229,6 +247,18 @@ def one_thread() -> AbstractContextManager[Any]:
 
 @contextmanager
 def this_process(most: int) -> Iterator[list[Worker]]:
-    """The launcher for debugging: breakpoints in an environment or agent work."""
+    """The launcher for debugging: breakpoints in an environment or agent work. Pass it without calling it.
+
+    Args:
+        most: How many workers the run could use. It gets one all the same.
+
+    Yields:
+        That worker, which is the calling process.
+
+    Example:
+        >>> job = rl.Job(env=rl.Pendulum(), agent=rl.QLearning(), seeds=2, steps=1000, episodes=1)
+        >>> rl.run(job, launcher=rl.this_process, wandb={"mode": "disabled"}).complete
+        True
+    """
     with one_thread(), closing(_ThisProcess()) as worker:
         yield [worker]

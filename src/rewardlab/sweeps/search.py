@@ -14,7 +14,8 @@ from optuna.trial import FrozenTrial, TrialState
 from rewardlab.core.errors import InputError
 from rewardlab.core.notes import note
 from rewardlab.running.driver import Driver, Task
-from rewardlab.running.job_run import JobRun, PlannedJob
+from rewardlab.running.job_run import JobRun
+from rewardlab.running.planned import PlannedJob
 from rewardlab.running.problems import Problems
 from rewardlab.running.training import RUNGS
 from rewardlab.running.workers import Worker
@@ -52,6 +53,7 @@ class SearchRun:
         make_sampler(tuning, tuning.sampler_seed)
         self.make_job, self.space, self.tuning, self.describe = make_job, space, tuning, describe
         self.problems, self._lock = Problems(), threading.Lock()  # SQLite takes one writer at a time
+        self.sign = 1 if tuning.direction == "maximize" else -1
         self._plans: dict[str, Plan] = {}
         self.required = required_params(partial(self._plan_and_try, worker), space)
         self.plan = self._plans[repr(self.required)]
@@ -124,12 +126,12 @@ class SearchRun:
 
     def _tasks(self) -> Iterator[Task]:
         earlier = self.study.get_trials(deepcopy=False)
-        unfinished = [trial.number for trial in earlier if not trial.state.is_finished()]
+        unfinished = [trial for trial in earlier if not trial.state.is_finished()]
         self.driver.context.advanced(
             (len(earlier) - len(unfinished)) * self.base.budget * len(self.base.seed_numbers)
         )
-        for number in unfinished:
-            yield partial(self._try, earlier[number])
+        for trial in unfinished:
+            yield partial(self._try, trial)
         for _ in range(len(earlier), self.tuning.n_trials):
             yield partial(self._try, None)
 
@@ -147,10 +149,8 @@ class SearchRun:
             return trial
 
     def _try(self, unfinished: FrozenTrial | None, worker: Worker) -> JobRecord | None:
-        trial, reported = (
-            self._ask(unfinished, worker),
-            set(unfinished.intermediate_values if unfinished else ()),
-        )
+        trial = self._ask(unfinished, worker)
+        reported = set(unfinished.intermediate_values if unfinished else ())
         try:
             job = self.make_job(trial.params)
             if self.tuning.custom_search_space and not self.is_old:
@@ -162,8 +162,8 @@ class SearchRun:
         else:
             run = JobRun(cell, self.driver.context)
             prunes = not (self.is_old or isinstance(self.study.pruner, optuna.pruners.NopPruner))
-            judge = partial(self._judge, trial, job, reported) if prunes else None
-            trained = run.train(worker, run.waiting, judge)
+            should_prune = partial(self._should_prune, trial, job, reported) if prunes else None
+            trained = run.train(worker, run.waiting, should_prune)
             assert trained is not None
             record = trained
         with self._lock:
@@ -182,7 +182,7 @@ class SearchRun:
         save_record(self.folder, record)
         return record
 
-    def _judge(
+    def _should_prune(
         self, trial: optuna.Trial, job: Job, reported: set[int], step: int, scores: list[float]
     ) -> bool:
         if not scores or step < max(reported, default=0):
@@ -195,11 +195,10 @@ class SearchRun:
 
     def _candidates(self) -> dict[int, Candidate]:
         """The references and all complete trials, the best first, by the job number of their check."""
-        sign = 1 if self.tuning.direction == "maximize" else -1
         trials = self.study.get_trials(deepcopy=False)
         complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
         distinct: dict[str, Candidate] = {}
-        for trial in sorted(complete, key=lambda trial: -sign * trial.values[0]):
+        for trial in sorted(complete, key=lambda trial: -self.sign * trial.values[0]):
             distinct.setdefault(repr(trial.params), Candidate(trial.number, trial.params))
         return dict(enumerate([*self.references, *distinct.values()] if distinct else [], start=len(trials)))
 
@@ -228,7 +227,7 @@ class SearchRun:
                 path.rename(self._shelf(candidate))
 
     def _check(self, search: Search) -> None:
-        tuning, sign = self.tuning, 1 if self.tuning.direction == "maximize" else -1
+        tuning = self.tuning
         unseen = {"seed": self.base.seed + MAX_SEEDS, "seeds": tuning.check_seeds}
         cells, begun = [], set(job_numbers(self.folder))
         for place, (number, candidate) in enumerate(self._candidates().items()):
@@ -242,7 +241,7 @@ class SearchRun:
         records = self.driver.run_jobs(cells, "Checking on unseen seeds")
         finished = [record for record in records if record.status == "finished"]
         if finished and not self.driver.context.stop.is_set():
-            winner = max(finished, key=lambda record: sign * value_of(record, tuning.objective))
+            winner = max(finished, key=lambda record: self.sign * value_of(record, tuning.objective))
             search.winner = winner.number
             unseen["seeds"] = len(winner.seeds)
             search.command = self.describe(winner.swept | unseen) if self.describe else None

@@ -10,31 +10,45 @@ from rewardlab.core.settings import Settings
 
 
 class Tuning(Settings):
-    """A grid uses only `objective`, `direction`, `storage` and `study_name`."""
+    """How `tune` searches. A grid uses only `objective`, `direction`, `storage` and `study_name`.
+
+    Args:
+        n_trials: How many trials. A larger number on the same folder adds to them.
+        objective: A column of results.csv. A trial's value is its mean over the seeds.
+        direction: "maximize" or "minimize".
+        sampler: Called with `seed=` for each trial, such as `optuna.samplers.RandomSampler`. By default
+            TPE, with the options that it has on the command line.
+        sampler_seed: The seed of the search itself.
+        pruner: An Optuna pruner; by default the median pruner.
+        warmup_steps: No trial is pruned before this many environment steps; by default 30% of its steps.
+        custom_search_space: Called with each Optuna trial, to suggest further parameters.
+        check_best: How many of the best trials are trained again on unseen seeds.
+        check_seeds: How many such seeds each of them gets.
+        sound_only: In a search over a reward's weights, train only the sound points, if the audit is cheap.
+        storage: An Optuna storage URL; by default SQLite in the sweep's folder.
+        study_name: The study's name in that storage; by default one that is unique to the folder.
+
+    Example:
+        >>> import optuna
+        >>> tuning = rl.Tuning(n_trials=50, pruner=optuna.pruners.HyperbandPruner())
+        >>> tuning.objective, tuning.check_best
+        ('score', 3)
+    """
 
     section: ClassVar[str] = "hydra.sweeper."
 
     n_trials: Annotated[int, Field(ge=1, le=100_000)] = 20
     objective: str = "score"
-    """A column of results.csv. A trial's value is its mean over the seeds."""
     direction: Literal["maximize", "minimize"] = "maximize"
     sampler: Callable[..., Any] | None = None
-    """Called with `seed=` for each trial, such as `optuna.samplers.RandomSampler`. By default TPE,
-    with the options that it has on the command line."""
     sampler_seed: Annotated[int, Field(ge=0)] = 0
     pruner: Any = None
-    """An Optuna pruner; by default the median pruner."""
     warmup_steps: Annotated[int, Field(ge=0)] | None = None
-    """No trial is pruned before this many environment steps; by default 30% of its steps."""
     custom_search_space: Callable[[Any], None] | None = None
-    """Called with each Optuna trial, to suggest further parameters."""
     check_best: Annotated[int, Field(ge=1, le=100)] = 3
-    """How many of the best trials are trained again on unseen seeds."""
     check_seeds: Annotated[int, Field(ge=1, le=10_000)] = 10
     sound_only: bool = True
-    """In a search over a reward's weights, train only the sound points, if the audit is cheap."""
     storage: str | None = Field(default=None, repr=False)
-    """An Optuna storage URL; by default SQLite in the sweep's folder."""
     study_name: str | None = None
 
     @model_validator(mode="after")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rewardlab.running.job_run import Snapshot
+from rewardlab.running.planned import Snapshot
 from rewardlab.store.records import JobRecord, Results, SeedResult
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rewardlab.core.notes import note
-from rewardlab.running.job_run import Snapshot
+from rewardlab.running.planned import Snapshot
 from rewardlab.running.workers import DEAF_TO_CTRL_C
 from rewardlab.store.records import JobRecord, Results
 from rewardlab.tracking import runs, writer_process
