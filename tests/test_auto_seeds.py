@@ -7,16 +7,12 @@ import pytest
 import rewardlab as rl
 from tests.quirks import Bandit
 
+pytestmark = pytest.mark.usefixtures("no_reports")
 QUIET = {"launcher": rl.this_process, "wandb": {"mode": "disabled"}}
 BANDIT = "env=gym env.id=tests.quirks:Bandit agent=q_learning steps=40 episodes=1 env.eval_kwargs.hint=0"
 JOB = rl.configure(*BANDIT.split(), "seeds=auto")
 AXES = {"env.kwargs.hint": [0, 5, 0.5]}
 """The second hint misleads every seed, and the third none."""
-
-
-@pytest.fixture(autouse=True)
-def no_pictures(monkeypatch):
-    monkeypatch.setattr("rewardlab.reports.writing.write_reports", lambda *_, **__: None)
 
 
 class Trained:

@@ -1,5 +1,8 @@
 """The same work from Python, without Hydra."""
 
+import subprocess
+import sys
+
 import gymnasium
 import numpy as np
 import pytest
@@ -8,6 +11,7 @@ from optuna.distributions import FloatDistribution
 import rewardlab as rl
 from tests.probes import Constant
 
+pytestmark = pytest.mark.usefixtures("no_reports")
 QUIET = {"wandb": {"mode": "disabled"}, "launcher": rl.this_process}
 JOB = rl.Job(env=rl.Pendulum(), agent=rl.QLearning(), seeds=2, steps=2000, episodes=3)
 
@@ -56,6 +60,12 @@ def test_every_seed_is_in_one_group(seeds):
 
 def test_every_public_name_loads():
     assert all(callable(getattr(rl, name)) for name in rl.__all__)
+
+
+def test_dir_lists_the_public_names_and_loads_no_library():
+    code = "import sys, rewardlab; print(*dir(rewardlab)); assert not {'numpy', 'pydantic'} & {*sys.modules}"
+    listed = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {*listed} == {*rl.__all__, "RUNNING", "TERMINATED", "TRUNCATED"} > {"run", "PPO"}
 
 
 def test_a_changed_preset_loses_its_name():

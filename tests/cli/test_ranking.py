@@ -2,6 +2,7 @@
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("no_reports")
 BANDIT = "env=gym env.id=tests.quirks:Bandit agent=q_learning seeds=5 steps=40 episodes=1 -m"
 SEARCH = "seeds=1 trials=10 hydra.sweeper.check_seeds=1 hydra/sweeper/sampler=random"
 SEARCH += " hydra.sweeper.pruner.n_startup_trials=1"
@@ -19,7 +20,7 @@ def best_rows(ran):
         ("env=pendulum seeds=5 steps=40 episodes=1 env.episode_steps=5,50 -m", "env.eval_episode_steps"),
     ],
 )
-def test_cells_scored_on_different_environments_are_not_ranked(cli, line, cure):
+def test_cells_scored_on_different_environments_are_not_ranked(cli, line, cure, with_reports):
     ran = cli(line)
     assert (
         not best_rows(ran) and not ran.rows("comparisons.csv") and cure in ran.out and "No verdict" in ran.out

@@ -8,6 +8,7 @@ from PIL import Image
 from rewardlab import configure, load_results
 from rewardlab.store.files import read_arrays, write_arrays
 
+pytestmark = pytest.mark.usefixtures("no_reports")
 TINY = "seeds=2 steps=2000 episodes=20"
 
 
@@ -73,7 +74,7 @@ def test_own_rules_and_bounds_get_their_own_label(cli):
     assert float(row["value_best"]) <= 745
 
 
-def test_a_users_file_at_an_awkward_path(cli, tmp_path):
+def test_a_users_file_at_an_awkward_path(cli, tmp_path, with_reports):
     file = tmp_path / "品物, list.csv"
     file.write_text(
         "Name;Weight;Profit\r\n=cmd();0,5;3\r\nりんご;0,6;3,5\r\n[red]pear;0,5;2,5\r\n", encoding="utf-8-sig"
@@ -104,7 +105,7 @@ def test_the_audit(cli):
     assert "a perfect learner stops at 765, not 770" in ran.out
 
 
-def test_the_report_is_rebuilt_from_the_files(cli):
+def test_the_report_is_rebuilt_from_the_files(cli, with_reports):
     folder = cli(f"env=pendulum agent.alpha=0.1,0.2 {TINY} -m").folder
     before = {name: (folder / name).read_bytes() for name in ("report.html", "results.csv")}
     for name in before:

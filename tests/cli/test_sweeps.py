@@ -10,6 +10,7 @@ from rewardlab import load_results
 from rewardlab.cli import points
 from tests.cli import extending
 
+pytestmark = pytest.mark.usefixtures("no_reports")
 PENDULUM = "env=pendulum seeds=2 steps=4000 episodes=3 -m"
 SEARCH = f"{PENDULUM} agent.alpha=interval(0,1) hydra.sweeper.check_seeds=2"
 FAULTY = "env=gym env.id=tests.probes:ProbeFaulty-v0 agent=q_learning seeds=1 steps=20 episodes=1 -m"
@@ -43,7 +44,7 @@ def test_an_experiments_agent_can_be_replaced(cli):
     ] and "Leaving out the experiment's agent.epsilon" in ran.err
 
 
-def test_failed_cells_are_logged_and_the_rest_run(cli):
+def test_failed_cells_are_logged_and_the_rest_run(cli, with_reports):
     ran = cli(f"{FAULTY} env.kwargs.fault=undefined,none,raise", code=1)
     assert [(row["status"], row["return_mean"]) for row in ran.rows()] == [
         ("failed", ""),
@@ -57,19 +58,19 @@ def test_failed_cells_are_logged_and_the_rest_run(cli):
 @pytest.mark.parametrize(
     "axis", ["env.kwargs.fault=raise agent.alpha=0.1,0.2", "env.kwargs.fault=interval(0.6,1) trials=2"]
 )
-def test_if_all_fail_one_message_says_why(cli, axis):
+def test_if_all_fail_one_message_says_why(cli, axis, with_reports):
     ran = cli(f"{FAULTY} {axis}", code=1)
     assert ran.err.count("Error: every seed failed: RuntimeError: the probe broke") == 1 and not ran.out
 
 
-def test_failed_trials_do_not_end_a_search(cli):
+def test_failed_trials_do_not_end_a_search(cli, with_reports):
     ran = cli(f"{FAULTY} env.kwargs.fault=interval(0,1) trials=8 hydra.sweeper.check_seeds=1", code=1)
     trials = ran.rows("trials.csv")
     assert len(trials) == 8 and {row["state"] for row in trials} == {"COMPLETE", "FAIL"}
     assert all((row["state"] == "FAIL") == (float(row["env.kwargs.fault"]) > 0.5) for row in trials)
 
 
-def test_a_search_prunes_checks_on_unseen_seeds_and_prints_a_true_command(cli):
+def test_a_search_prunes_checks_on_unseen_seeds_and_prints_a_true_command(cli, with_reports):
     ran = cli(f"{SEARCH} agent.gamma=tag(log,interval(0.5,1)) agent.actions=3,[-2,2] trials=16")
     results, study = load_results(ran.folder), study_of(ran.folder)
     assert study.direction.name == "MAXIMIZE"
@@ -135,6 +136,7 @@ def test_the_stock_optuna_sweeper_still_works(start):
     assert len({row["agent.alpha"] for row in rows}) == 3
 
 
+@pytest.mark.slow
 def test_a_ray_cluster_of_two_nodes_gives_the_same_results(cli, start):
     line = "env=pendulum agent.alpha=0.1,0.2 seeds=2 steps=4000 episodes=3 -m"
     prefix = [sys.executable, "scripts/loopback_only.py", sys.executable, "tests/running/two_nodes.py"]
@@ -154,6 +156,13 @@ def test_under_a_stock_sweeper_a_failed_job_leaves_the_rest(cli):
         ("raise", "failed"),
         ("none", "finished"),
     ]
+
+
+def test_a_stock_sweepers_jobs_follow_checkpoint_seconds(cli, monkeypatch):
+    written = []
+    monkeypatch.setattr("rewardlab.running.attempt.write_checkpoint", lambda path, *_: written.append(path))
+    cli(f"{TINY} agent.alpha=choice(0.1) checkpoint_seconds=0 hydra/sweeper=basic -m")
+    assert written
 
 
 def test_a_stock_sweeper_leaves_another_runs_folder_alone(cli):

@@ -15,7 +15,10 @@ from rewardlab.running.workers import this_process
 from rewardlab.sweeps.pruning import make_pruner
 from rewardlab.sweeps.sampling import ResumableSampler, suggest
 
-pytestmark = pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning"),
+    pytest.mark.usefixtures("no_reports"),
+]
 SPACE = {"agent.alpha": FloatDistribution(0, 1), "agent.gamma": FloatDistribution(0, 1)}
 JOB = rl.Job(env=rl.Pendulum(episode_steps=10), agent=rl.QLearning(), seeds=1, steps=200, episodes=1)
 SAMPLERS = {

@@ -76,14 +76,15 @@ def resolved(config: DictConfig, choices: Mapping[str, Any]) -> dict[str, Any]:
             )
     if missing := [key for key in KEYS if key not in (*keys, "bonus", "state_range", "experiment", "design")]:
         raise InputError(f"{missing[0]} cannot be removed.")
-    values: dict[str, Any] = {key: config[key] for key in keys}
-    values = {
-        k: OmegaConf.to_container(v, resolve=True) if OmegaConf.is_config(v) else v for k, v in values.items()
-    }
+    values = {key: _plain(config[key]) for key in keys}
     written = {part: OmegaConf.to_container(config[part]) for part in ("env", "agent")}
     if (bonus := values.get("bonus")) and not bonus.get("rules") and choices.get("bonus"):
         bonus.setdefault("name", choices["bonus"])
     return values | {"design": choices.get("design"), "variables": variables_in(written, values)}
+
+
+def _plain(value: Any) -> Any:
+    return OmegaConf.to_container(value, resolve=True) if OmegaConf.is_config(value) else value
 
 
 def command_of(values: Mapping[str, Any]) -> Command:
@@ -134,7 +135,23 @@ def job_of(values: Mapping[str, Any]) -> Job:
 
 
 def configure(*overrides: str) -> Job:
-    """The job that these overrides give on the command line, with the presets that the YAML files hold."""
+    """The job that these overrides give on the command line, with the presets that the YAML files hold.
+
+    Args:
+        *overrides: One value for each key, as in "env=pendulum" or "agent.lr=0.01". Only a job's keys are
+            allowed, so neither `out` nor `task`.
+
+    Returns:
+        The job, for `run`, `sweep` or `tune`.
+
+    Raises:
+        InputError: For an unknown key or option, or a value that is not allowed.
+
+    Example:
+        >>> job = rl.configure("env=pendulum", "agent=q_tiles", "seeds=3")
+        >>> job.agent.tilings, job.seeds
+        (8, 3)
+    """
     for key in map(key_of, overrides):
         if key.split(".")[0] not in JOB_KEYS:
             raise InputError(f"{key} is not part of a job. A job's keys are: {', '.join(JOB_KEYS)}.")

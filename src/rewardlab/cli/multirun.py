@@ -14,9 +14,10 @@ from rewardlab.cli.callbacks import JobCallbacks
 from rewardlab.cli.config import command_of, resolved
 from rewardlab.cli.extensions import custom_search_space
 from rewardlab.cli.invocation import Invocation
-from rewardlab.cli.overrides import Command, key_of, quoted
+from rewardlab.cli.overrides import Command, key_of, quoted, refuse_unused
 from rewardlab.cli.points import Points
-from rewardlab.cli.tasks import conclude, options_of, refuse_unused, run_jobs
+from rewardlab.cli.run_options import options_of
+from rewardlab.cli.tasks import conclude, run_jobs
 from rewardlab.core.errors import InputError
 from rewardlab.sweeps.grids import check_axis, grid, label_of
 from rewardlab.sweeps.tuning import Tuning
@@ -81,8 +82,8 @@ class Multirun:
         for key, override in self.axes.swept.items():
             space[key] = create_optuna_distribution_from_override(override)
             if isinstance(space[key], CategoricalDistribution):
-                check_axis(key, self.axes.values(key))
-                choices[key] = {label_of(value): value for value in self.axes.values(key)}
+                check_axis(key, values := self.axes.values(key))
+                choices[key] = {label_of(value): value for value in values}
                 space[key] = CategoricalDistribution(list(choices[key]))
 
         def point(params: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The top-level keys, and overrides of them as people type them and as Hydra's grammar needs them."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -37,6 +38,17 @@ class Command(Settings):
 GROUPS = ("env", "agent", "bonus", "state_range", "experiment", "design")
 JOB_KEYS = tuple(key for key in dict.fromkeys((*GROUPS, *Job.model_fields, "device")) if key != "variables")
 KEYS = (*JOB_KEYS, *Command.model_fields)
+_OF_ENV = ("env", "bonus", "state_range")
+_AUDITED = (*_OF_ENV, "experiment", "design", "score", "agent.gamma", "agent.config.gamma")
+_USED = {
+    "train": (*JOB_KEYS, "trials", "checkpoint_seconds", "baseline", "max_seeds"),
+    "audit": _AUDITED,
+    "repair": (*_AUDITED, "hold", "margin"),
+    "play": ("checkpoint", *_OF_ENV, "seed", "episodes", "greedy", "score", "show", "window"),
+    "report": ("baseline",),
+    "compare": ("runs", "baseline"),
+}
+"""The keys that each task takes."""
 _TEXTS = ("out", "checkpoint", "env.file", "hydra.sweeper.storage")
 _ALIASES = {"hydra.run.dir": "out", "hydra.sweep.dir": "out", "hydra.sweeper.n_trials": "trials"}
 
@@ -44,6 +56,18 @@ _ALIASES = {"hydra.run.dir": "out", "hydra.sweep.dir": "out", "hydra.sweeper.n_t
 def refuse_unknown(key: str) -> None:
     if key.split(".")[0] not in (*KEYS, "hydra"):
         raise InputError(f"{key} is not an option. The options are: {', '.join(KEYS)}.")
+
+
+def refuse_unused(command: Command, given: Collection[str]) -> None:
+    task, used = command.task, ("out", *_USED[command.task])
+    prefixes = tuple(f"{name}." for name in (*used, "task", "wandb", "env_axes"))
+    for key in given:
+        if not f"{key}.".startswith(prefixes) and not (task in ("audit", "repair") and key == "agent"):
+            raise InputError(f"{key} has no effect with task={task}, which takes: {', '.join(used)}.")
+    if task != "train" and command.wandb.get("mode") == "online":
+        raise InputError(f"wandb.mode=online has no effect with task={task}: only training is logged.")
+    if command.window and not command.show:
+        raise InputError("window=true has no effect with show=0.")
 
 
 def quoted(text: str) -> str:

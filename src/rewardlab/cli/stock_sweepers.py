@@ -1,5 +1,6 @@
-"""Under Hydra's own sweepers, each job is a run in a numbered folder, and returns its mean return."""
+"""Under Hydra's own sweepers, each job is a run in a numbered folder, and returns its mean score."""
 
+import math
 import shlex
 import tempfile
 from collections.abc import Iterator
@@ -11,10 +12,12 @@ import yaml
 from hydra_plugins.hydra_optuna_sweeper.config import Direction
 from omegaconf import DictConfig, OmegaConf
 
+from rewardlab.cli.config import job_of
 from rewardlab.cli.invocation import Invocation
-from rewardlab.cli.overrides import GROUPS, quoted
+from rewardlab.cli.overrides import GROUPS, Command, key_of, quoted
 from rewardlab.core.errors import InputError
 from rewardlab.core.secrets import hidden, hide_in_override
+from rewardlab.running.workers import this_process
 from rewardlab.store.files import write_csv, write_yaml
 from rewardlab.store.folder import MANIFEST, load_results
 
@@ -34,7 +37,7 @@ def stock_sweep(invocation: Invocation, config: DictConfig | None) -> Iterator[l
     try:
         yield extra
     finally:
-        hide_secrets(out)
+        _hide_secrets(out)
         if rows := _rows(out):
             write_csv(out / "results.csv", rows)
             print(f"Results are in {out / 'results.csv'}")
@@ -42,7 +45,39 @@ def stock_sweep(invocation: Invocation, config: DictConfig | None) -> Iterator[l
             raise SystemExit(1)
 
 
-def hide_secrets(out: Path) -> None:
+def stock_job(command: Command, values: dict[str, Any], hydra: Any) -> float:
+    from rewardlab.lab import run
+    from rewardlab.sweeps.study import value_of
+
+    if command.task != "train":
+        raise InputError(f"task={command.task} does not run under a stock sweeper.")
+    if command.baseline is not None or command.max_seeds or values["seeds"] == "auto":
+        raise InputError(
+            "A stock sweeper compares no cells, so it takes no baseline, max_seeds or seeds=auto."
+        )
+    folder = hydra.runtime.output_dir
+    if hydra.job.num == 0:  # at once, in case the sweep is killed
+        _hide_secrets(Path(folder).parent)
+    typed: Any = OmegaConf.to_container(hydra.overrides.task)  # with ${oc.env:NAME} as it was written
+    overrides = [text.lstrip("+") for text in typed if key_of(text) not in ("out", "trials")]
+    line = shlex.join(["rewardlab", *map(hide_in_override, overrides), f"out={folder}"])
+    results = run(
+        job_of(values),
+        out=folder,
+        wandb=command.wandb,
+        launcher=this_process,
+        checkpoint_seconds=command.checkpoint_seconds,
+        command=line,
+    )
+    (record,) = results.records
+    if record.status == "partial":
+        raise KeyboardInterrupt
+    if record.status == "failed":
+        return math.nan  # Optuna takes this for a failed trial, and goes on
+    return value_of(record, "score")
+
+
+def _hide_secrets(out: Path) -> None:
     """Hydra's basic sweeper saves the whole config and the command line."""
     if (path := out / "multirun.yaml").is_file() and "rewardlab.conf" in (text := path.read_text("utf-8")):
         config = yaml.safe_load(text)
@@ -58,7 +93,7 @@ def _direction(given: Any) -> str:
     directions = list(given) if OmegaConf.is_list(given) else [given]
     if directions not in (["maximize"], ["minimize"]):
         raise InputError(
-            f"hydra.sweeper.direction={given} is not allowed: a job has one value, its mean return. "
+            f"hydra.sweeper.direction={given} is not allowed: a job has one value, its mean score. "
             "Choose maximize or minimize."
         )
     return str(directions[0])

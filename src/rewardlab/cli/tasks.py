@@ -1,76 +1,38 @@
 """The tasks, from typed settings to what is printed."""
 
-import math
-import shlex
-from collections.abc import Collection
-from pathlib import Path
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 import rewardlab
 from rewardlab.cli.config import command_of, envs_that, job_of, resolved
 from rewardlab.cli.failures import explained
 from rewardlab.cli.invocation import Invocation
-from rewardlab.cli.overrides import JOB_KEYS, Command, key_of
-from rewardlab.cli.stock_sweepers import hide_secrets
+from rewardlab.cli.overrides import Command, key_of, refuse_unused
+from rewardlab.cli.run_options import options_of
+from rewardlab.cli.stock_sweepers import stock_job
 from rewardlab.core.errors import InputError
 from rewardlab.core.notes import note
-from rewardlab.core.secrets import hide_in_override
 from rewardlab.envs.base import Env
 from rewardlab.envs.settings import Gym
-from rewardlab.running.workers import local_processes, this_process
 from rewardlab.store.job_files import job_folder
 from rewardlab.store.records import Results
 from rewardlab.sweeps.grids import Jobs
 from rewardlab.sweeps.options import RunOptions
-from rewardlab.tracking.settings import Wandb
-
-_AUDITED = (
-    "env",
-    "bonus",
-    "state_range",
-    "experiment",
-    "design",
-    "score",
-    "agent.gamma",
-    "agent.config.gamma",
-)
-_USED = {
-    "train": (*JOB_KEYS, "trials", "checkpoint_seconds", "baseline", "max_seeds"),
-    "audit": _AUDITED,
-    "repair": (*_AUDITED, "hold", "margin"),
-    "play": (
-        "checkpoint",
-        "env",
-        "bonus",
-        "state_range",
-        "seed",
-        "episodes",
-        "greedy",
-        "score",
-        "show",
-        "window",
-    ),
-    "report": ("baseline",),
-    "compare": ("runs", "baseline"),
-}
+from rewardlab.sweeps.tuning import Tuning
 
 
 @explained()
 def run_one(config: DictConfig) -> float | None:
     """Hydra's task: a command without -m, or one job of a stock sweeper."""
     hydra: Any = HydraConfig.get()
-    values, given = (
-        resolved(config, hydra.runtime.choices),
-        [key_of(override) for override in hydra.overrides.task],
-    )
-    command, stock = command_of(values), hydra.mode == RunMode.MULTIRUN
+    values = resolved(config, hydra.runtime.choices)
+    command, given = command_of(values), [key_of(override) for override in hydra.overrides.task]
     refuse_unused(command, given)
-    if stock:
-        return _stock_job(command, values, hydra)
+    if hydra.mode == RunMode.MULTIRUN:
+        return stock_job(command, values, hydra)
     for key in Invocation.current().overrides():
         if key == "trials" or key.startswith(("hydra.sweeper", "hydra/sweeper")):
             raise InputError(f"{key} has no effect without -m and something to sweep.")
@@ -94,7 +56,9 @@ def run_one(config: DictConfig) -> float | None:
     return None
 
 
-def run_jobs(command: Command, jobs: Jobs, tuning: Any, options: RunOptions, tolerated: float = 0) -> None:
+def run_jobs(
+    command: Command, jobs: Jobs, tuning: Tuning | None, options: RunOptions, tolerated: float = 0
+) -> None:
     if command.task == "audit":
         from rewardlab.auditing.tasks import audit_jobs
 
@@ -116,56 +80,6 @@ def run_jobs(command: Command, jobs: Jobs, tuning: Any, options: RunOptions, tol
 
 def _can_be_audited(kind: type[Env]) -> bool:
     return kind.has_own_audit() or issubclass(kind, Gym)
-
-
-def refuse_unused(command: Command, given: Collection[str]) -> None:
-    task, used = command.task, ("out", *_USED[command.task])
-    prefixes = tuple(f"{name}." for name in (*used, "task", "wandb", "env_axes"))
-    for key in given:
-        if not f"{key}.".startswith(prefixes) and not (task in ("audit", "repair") and key == "agent"):
-            raise InputError(f"{key} has no effect with task={task}, which takes: {', '.join(used)}.")
-    if task != "train" and command.wandb.get("mode") == "online":
-        raise InputError(f"wandb.mode=online has no effect with task={task}: only training is logged.")
-    if command.window and not command.show:
-        raise InputError("window=true has no effect with show=0.")
-
-
-def options_of(command: Command, hydra: Any, workers: int | None = None) -> RunOptions:
-    invocation = Invocation.current()
-    for key, default in (("run", "."), ("sweep", "${out}")):
-        if OmegaConf.to_container(hydra[key])["dir"] != default:  # type: ignore[index, call-overload]
-            raise InputError(f"hydra.{key}.dir has no effect in a YAML file. Set out in its place.")
-    out = command.out or invocation.default_out
-    return RunOptions(
-        out=out,
-        launcher=_launcher(hydra, workers),
-        wandb=Wandb(**command.wandb),
-        checkpoint_seconds=command.checkpoint_seconds,
-        baseline=command.baseline,
-        max_seeds=command.max_seeds,
-        command=invocation.command(adding=[] if command.out else [f"out={out}"]),
-        experiment=hydra.runtime.choices.get("experiment"),
-        given=tuple(invocation.overrides()),
-    )
-
-
-def _launcher(hydra: Any, workers: int | None) -> Any:
-    choice = hydra.runtime.choices["hydra/launcher"]
-    if choice == "basic":
-        return this_process
-    if choice == "ray":
-        launcher = rewardlab.ray_cluster(**OmegaConf.to_container(hydra.launcher.ray, resolve=True))  # type: ignore[arg-type]
-        return (lambda most: launcher(min(most, workers))) if workers and workers > 0 else launcher
-    if choice != "joblib":
-        raise InputError(
-            f"hydra/launcher={choice} needs hydra/sweeper=basic or optuna. Otherwise: joblib, ray, basic."
-        )
-    for key in Invocation.current().overrides():
-        if key.startswith("hydra.launcher.") and key != "hydra.launcher.n_jobs":
-            raise InputError(f"{key} has no effect: of the joblib launcher's options, only n_jobs is used.")
-    if (count := hydra.launcher.n_jobs if workers is None else workers) == 0:
-        raise InputError("n_jobs=0 is not allowed: it should be a number of workers, or -1 for all cores.")
-    return local_processes(count)
 
 
 def conclude(results: Results, options: RunOptions, tolerated: float = 0) -> None:
@@ -205,29 +119,3 @@ def _compare(command: Command) -> None:
     )
     rewardlab.print_results(results)
     print(f"The report is {out / 'report.html'}")
-
-
-def _stock_job(command: Command, values: dict[str, Any], hydra: Any) -> float:
-    from rewardlab.sweeps.study import value_of
-
-    if command.task != "train":
-        raise InputError(f"task={command.task} does not run under a stock sweeper.")
-    if command.baseline is not None or command.max_seeds or values["seeds"] == "auto":
-        raise InputError(
-            "A stock sweeper compares no cells, so it takes no baseline, max_seeds or seeds=auto."
-        )
-    folder = hydra.runtime.output_dir
-    if hydra.job.num == 0:  # at once, in case the sweep is killed
-        hide_secrets(Path(folder).parent)
-    typed: Any = OmegaConf.to_container(hydra.overrides.task)  # with ${oc.env:NAME} as it was written
-    overrides = [text.lstrip("+") for text in typed if key_of(text) not in ("out", "trials")]
-    line = shlex.join(["rewardlab", *map(hide_in_override, overrides), f"out={folder}"])
-    results = rewardlab.run(
-        job_of(values), out=folder, wandb=command.wandb, launcher=this_process, command=line
-    )
-    (record,) = results.records
-    if record.status == "partial":
-        raise KeyboardInterrupt
-    if record.status == "failed":
-        return math.nan  # Optuna takes this for a failed trial, and goes on
-    return value_of(record, "score")
