@@ -10,9 +10,16 @@ from tests.quirks import Bandit
 pytestmark = pytest.mark.usefixtures("no_reports")
 QUIET = {"launcher": rl.this_process, "wandb": {"mode": "disabled"}}
 BANDIT = "env=gym env.id=tests.quirks:Bandit agent=q_learning steps=40 episodes=1 env.eval_kwargs.hint=0"
-JOB = rl.configure(*BANDIT.split(), "seeds=auto")
+JOB = rl.configure(*BANDIT.split(), "seeds=auto", "env.max_states=0")
+"""Without a table, whose check takes longer than training."""
 AXES = {"env.kwargs.hint": [0, 5, 0.5]}
 """The second hint misleads every seed, and the third none."""
+
+
+@pytest.fixture(autouse=True)
+def short_curves(monkeypatch):
+    """Each point of a curve costs an evaluation."""
+    monkeypatch.setattr("rewardlab.running.training.PROGRESS_POINTS", 1)
 
 
 class Trained:

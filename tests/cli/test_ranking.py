@@ -4,6 +4,8 @@ import pytest
 
 pytestmark = pytest.mark.usefixtures("no_reports")
 BANDIT = "env=gym env.id=tests.quirks:Bandit agent=q_learning seeds=5 steps=40 episodes=1 -m"
+NO_TABLE = f"{BANDIT} env.max_states=0"
+"""A table's check takes longer than training."""
 SEARCH = "seeds=1 trials=10 hydra.sweeper.check_seeds=1 hydra/sweeper/sampler=random"
 SEARCH += " hydra.sweeper.pruner.n_startup_trials=1"
 
@@ -15,18 +17,19 @@ def best_rows(ran):
 @pytest.mark.parametrize(
     ("line", "cure"),
     [
-        (f"{BANDIT} env.kwargs.hint=0,5", "env.eval_kwargs.hint"),
-        (f"{BANDIT} env.kwargs.hint=0,5 env.eval_kwargs.other=1", "env.eval_kwargs.hint"),
+        (f"{NO_TABLE} env.kwargs.hint=0,5", "env.eval_kwargs.hint"),
+        (f"{NO_TABLE} env.kwargs.hint=0,5 env.eval_kwargs.other=1", "env.eval_kwargs.hint"),
         ("env=pendulum seeds=5 steps=40 episodes=1 env.episode_steps=5,50 -m", "env.eval_episode_steps"),
     ],
 )
-def test_cells_scored_on_different_environments_are_not_ranked(cli, line, cure, with_reports):
+def test_cells_scored_on_different_environments_are_not_ranked(cli, line, cure, request):
+    assert len(cli(f"{line} {cure}=1", "alike").rows("comparisons.csv")) == 1
+    request.getfixturevalue("with_reports")
     ran = cli(line)
     assert (
         not best_rows(ran) and not ran.rows("comparisons.csv") and cure in ran.out and "No verdict" in ran.out
     )
     assert "beats another" not in (ran.folder / "report.html").read_text()
-    assert len(cli(f"{line} {cure}=1", "alike").rows("comparisons.csv")) == 1
 
 
 def test_the_true_reward_crowns_the_other_cell_and_a_declared_score_ranks_as_told(cli):
@@ -37,7 +40,7 @@ def test_the_true_reward_crowns_the_other_cell_and_a_declared_score_ranks_as_tol
 @pytest.mark.parametrize(
     ("line", "cure"),
     [
-        (f"{BANDIT} env.kwargs.hint=interval(0,5)", "env.eval_kwargs.hint"),
+        (f"{NO_TABLE} env.kwargs.hint=interval(0,5)", "env.eval_kwargs.hint"),
         ("env=pendulum env.episode_steps=int(interval(5,50)) -m", "env.eval_episode_steps"),
         ("env.burst=interval(-100,0) hydra.sweeper.objective=return_mean -m", "objective=value_mode"),
     ],

@@ -45,7 +45,7 @@ def test_a_job_is_the_same_alone_in_a_sweep_and_in_any_launcher(cli):
 def test_a_tabular_run_loads_no_big_library(start):
     err = start("env=pendulum seeds=1 steps=1000 episodes=2", PYTHONPROFILEIMPORTTIME="1").finish().err
     imported = {row.rpartition("|")[2].strip() for row in err.splitlines() if row.startswith("import time")}
-    assert "numba" in imported and not imported & {"torch", "ray", "wandb"}
+    assert "numba" in imported and not imported & {"torch", "ray", "wandb", "rewardlab.running.showing"}
 
 
 def test_help_loads_nothing_heavy_and_lists_the_options(start):

@@ -98,7 +98,7 @@ def test_ppo_is_pruned_too(cli):
 
 
 def test_a_warm_up_longer_than_a_trial_is_reported(cli):
-    ran = cli(f"{SEARCH} trials=10 hydra.sweeper.warmup_steps=5000")
+    ran = cli(f"{SEARCH} trials=10 hydra.sweeper.warmup_steps=5000 hydra.sweeper.check_best=1")
     assert "no trial can be pruned" in ran.err
     assert {row["state"] for row in ran.rows("trials.csv")} == {"COMPLETE"}
 
