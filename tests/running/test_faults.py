@@ -239,6 +239,14 @@ def test_a_job_that_always_kills_its_worker_fails_alone(cli):
     assert "died" in (ran.folder / "jobs/0/error.log").read_text()
 
 
+def test_an_environment_that_has_come_to_kill_its_worker_costs_only_the_diagnosis(cli, monkeypatch):
+    line = "env=gym env.id=tests.quirks:Bandit agent=q_learning seeds=5 steps=40 episodes=1 env.max_states=0"
+    line += " env.kwargs.hint=0,5 env.eval_kwargs.hint=0 -m"
+    (cli(line).folder / "diagnoses.json").unlink()
+    monkeypatch.setattr("rewardlab.running.problems.in_worker", lambda *_: None)
+    assert "could not be judged: the worker process died" in cli(line).err
+
+
 def test_a_folder_that_cannot_be_made(cli, tmp_path):
     (tmp_path / "file").touch()
     assert "file/out" in cli(TINY, "file/out", code=1).err

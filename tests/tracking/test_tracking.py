@@ -500,6 +500,7 @@ def test_a_run_that_was_left_open_is_logged_again(folder):
     assert [run.summary["status"] for run in OfflineRun.read_all(folder)] == ["finished"]
 
 
+@pytest.mark.slow
 def test_the_server_gets_curves_and_diagnostics_while_a_job_trains(folder, server, monkeypatch, no_reports):
     """Half-way, the job waits until they are there."""
     from rewardlab.running.training import Training  # or each `driver` would load Numba
