@@ -134,7 +134,6 @@ def test_ray_resources_that_no_node_has(launch):
     assert "needs CPU=1, licence=1" in ran.err and "have CPU=1, licence=0" in ran.err
 
 
-@pytest.mark.slow
 def test_a_home_and_an_installation_that_cannot_be_written(tmp_path):
     package = Path(rewardlab.__file__).parent
     copy = shutil.copytree(package, tmp_path / "site/rewardlab", ignore=shutil.ignore_patterns("__pycache__"))
