@@ -117,7 +117,7 @@ def test_an_own_instance_lists_its_best_packing_beside_the_baselines(make, print
         seed.metrics |= {"gap_percent": gap, "random_search_best": 690 + gap}
         seed.details = {"packing": packing}
     output = printed(make.results([cell]))
-    assert f"760 {sign}800 {sign}5.000% {sign}7.500% 710 700" in output
+    assert f"{sign}800 760 {sign}5.000% {sign}7.500% {sign}7.500% 710 700" in output
     assert "Packed for 760: tent, 3 × 水" in output
 
 
@@ -127,7 +127,9 @@ def test_random_instances_show_the_gaps_of_policy_and_heuristic(make, printed):
     gaps = {"gap_percent": 0.2, "multistart_gap_percent": 0.03}
     baselines = {f"best_ratio_first_{key}": 2 * gap for key, gap in gaps.items()}
     cell.seeds[0].metrics |= {"optimum_mean": 20.1} | gaps | baselines
-    assert "20.100 0.200 0.400 0.030 0.060" in printed(make.results([cell]))
+    output = printed(make.results([cell]))
+    assert "mean optimum policy's gap, % heuristic's gap, %" in output
+    assert "20.100 0.200 0.400" in output and "0.030 0.060" in output
 
 
 def test_a_search_shows_its_trials_and_both_scores(make, printed):

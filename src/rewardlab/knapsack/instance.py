@@ -60,6 +60,10 @@ def fractional_prefix(
     return value, room, 0.0, len(spare), whole
 
 
+def gap_percent(value: float, optimum: float) -> float:
+    return 100 * (1 - value / optimum) if optimum else 0.0
+
+
 def tidy(value: float) -> float:
     """Drop the binary noise of a sum, so that equal packings have equal values."""
     return float(f"{value:.12g}")

@@ -14,7 +14,7 @@ from rewardlab.envs.problem import RUNNING
 from rewardlab.knapsack import picking
 from rewardlab.knapsack.exact.heuristic import best_ratio_first, best_ratio_first_from_each_item
 from rewardlab.knapsack.exact.optimum import solve
-from rewardlab.knapsack.instance import INFEASIBLE, Instance, tidy
+from rewardlab.knapsack.instance import INFEASIBLE, Instance, gap_percent, tidy
 from rewardlab.knapsack.problem import KnapsackProblem
 from rewardlab.knapsack.settings import KnapsackSettings
 from rewardlab.running.evaluation import play_out
@@ -46,8 +46,7 @@ def packing_metrics(env: KnapsackSettings, evaluation: Evaluation) -> dict[str, 
         "packing": [(name, count) for name, count in zip(instance.names, counts, strict=True) if count],
     }
     if env.is_own:
-        bound = _solve(instance).bound
-        metrics["gap_percent"] = 100 * (1 - best / bound) if bound else 0.0
+        metrics["gap_percent"] = gap_percent(best, _solve(instance).bound)
         if evaluation.steps:
             searcher = RandomSearch().learner(problem, [evaluation.seed], evaluation.steps)
             searcher.train(evaluation.steps)

@@ -8,7 +8,7 @@ from rewardlab.reports.comparison import Cell, Comparison, is_same, key_columns
 from rewardlab.reports.tables.table import Table, columns_of
 from rewardlab.reports.text import decimals, exact, rounded
 
-_MISSES = "misses due to"
+_MISSES = "seeds that miss, by cause"
 
 
 def audit_table(comparison: Comparison) -> Table | None:
@@ -21,7 +21,10 @@ def audit_table(comparison: Comparison) -> Table | None:
         return None
     rows = [_row(cell, audit) for cell, audit in audited]
     notes = comparison.remarks((cell, f"{audit.verdict()}.") for cell, audit in audited)
-    notes.append("Regret: the best return less the seeds' mean return, with any bonus and shaping.")
+    notes.append(
+        "A value is that of a packing, and a return sums an episode's rewards, with any bonus and shaping. "
+        "Regret: the perfect learner's return less the seeds' mean. A seed can have some and yet not miss."
+    )
     if any("both" in row[_MISSES] for row in rows):
         notes.append("Both: a perfect learner would miss too, and the seed fell short even of that.")
     if len(audited) < len(comparison.cells):
@@ -36,10 +39,10 @@ def _row(cell: Cell, audit: Audit) -> dict[str, str]:
     causes = Counter(_cause(value, audit) for value in values if not _reaches(value, audit.optimum))
     misses = ", ".join(f"{cause} {count}" for cause, count in causes.most_common())
     return {
-        "perfect learner": exact(audit.best_path_value),
-        "best return": exact(round(audit.best_return, 6) + 0.0),
+        "perfect learner's value": exact(audit.best_path_value),
+        "its return": exact(round(audit.best_return, 6) + 0.0),
         "regret": rounded(audit.best_return - fmean(returns), places) if returns else "",
-        _MISSES: misses or ("no misses" if values else ""),
+        _MISSES: misses or ("none" if values else ""),
     }
 
 

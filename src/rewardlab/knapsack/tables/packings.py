@@ -2,11 +2,14 @@
 
 from statistics import fmean
 
+from rewardlab.knapsack.instance import gap_percent
 from rewardlab.reports import statistics
 from rewardlab.reports.comparison import Cell, Comparison, key_columns
 from rewardlab.reports.tables.table import Table, columns_of
 from rewardlab.reports.text import exact, percent, rounded
 from rewardlab.store.records import SeedResult
+
+_HEURISTIC = "Heuristic: best ratio first, which takes items by value per weight."
 
 
 def packing_table(comparison: Comparison) -> Table | None:
@@ -15,11 +18,15 @@ def packing_table(comparison: Comparison) -> Table | None:
     if not found:
         return None
     notes = comparison.remarks((cell, _packing(seed)) for cell, seed in found)
-    notes.append("Best found and random search: the best of all seeds, at the same budget of steps.")
+    notes.append(
+        "Best met: in any episode of training or evaluation, so a policy may not repeat it. Mean gaps are "
+        "over the seeds: of each one's best met, and of its policy's most frequent value in evaluation."
+    )
+    notes.append(f"{_HEURISTIC} Random search: the best that it met, with as many seeds and steps.")
     if any(cell.optimum is None for cell, _ in found):
-        notes.append("≤: no optimum was proven, so it and the gap are upper bounds.")
+        notes.append("≤: no optimum was proven, so it and the gaps are upper bounds.")
     figures = columns_of(_packing_row(cell, seed) for cell, seed in found)
-    return Table("Best packing", key_columns([cell for cell, _ in found]), figures, notes)
+    return Table("Best packing met", key_columns([cell for cell, _ in found]), figures, notes)
 
 
 def gap_table(comparison: Comparison) -> Table | None:
@@ -28,10 +35,10 @@ def gap_table(comparison: Comparison) -> Table | None:
     if not cells:
         return None
     rows = [_gap_row(cell) for cell in cells]
-    notes = ["Means over the seeds. The policy and the heuristic pack the same instances."]
-    if any("multistart" in row for row in rows):
+    notes = [f"Means over the seeds. {_HEURISTIC} It packs the same instances as the policy."]
+    if any(cell.record.metric("multistart_gap_percent") for cell in cells):
         notes.append("Multistart: the best of one rollout from each first item.")
-    return Table("Gap to the optimum on unseen instances, in %", key_columns(cells), columns_of(rows), notes)
+    return Table("Gap to the optimum on unseen instances", key_columns(cells), columns_of(rows), notes)
 
 
 def _is_own(cell: Cell) -> bool:
@@ -52,13 +59,16 @@ def _packing(seed: SeedResult) -> str:
 def _packing_row(cell: Cell, best: SeedResult) -> dict[str, str]:
     reference = cell.record.reference
     bound = "≤ " if cell.optimum is None else ""
+    optimum = reference["optimum_bound" if bound else "optimum"]
+    policy_gap = fmean(gap_percent(value, optimum) for value in cell.record.metric("value_mode"))
     gaps, random = cell.record.metric("gap_percent"), cell.record.metric("random_search_best")
     return {
-        "best found": exact(best.metrics["value_best"]),
-        "optimum": bound + exact(reference["optimum_bound" if bound else "optimum"]),
-        "gap": bound + percent(min(gaps)) if gaps else "",
-        "mean gap": bound + percent(fmean(gaps)) if len(gaps) > 1 else "",
-        "best ratio first": exact(reference["best_ratio_first"]),
+        "optimum": bound + exact(optimum),
+        "best met": exact(best.metrics["value_best"]),
+        "its gap": bound + percent(min(gaps)) if gaps else "",
+        "mean gap, best met": bound + percent(fmean(gaps)) if len(gaps) > 1 else "",
+        "mean gap, policy": bound + percent(policy_gap),
+        "heuristic": exact(reference["best_ratio_first"]),
         "random search": exact(max(random)) if random else "",
     }
 
@@ -67,8 +77,8 @@ def _gap_row(cell: Cell) -> dict[str, str]:
     metric = cell.record.metric
     row = {"mean optimum": rounded(fmean(metric("optimum_mean")), 3)}
     for header, baseline, name in (
-        ("policy", "best ratio first", "gap_percent"),
-        ("multistart", "best ratio first, multistart", "multistart_gap_percent"),
+        ("policy's gap, %", "heuristic's gap, %", "gap_percent"),
+        ("policy's multistart gap, %", "heuristic's multistart gap, %", "multistart_gap_percent"),
     ):
         if gaps := metric(name):
             row[header] = statistics.mean(gaps, cell.level).text(3)

@@ -12,6 +12,7 @@ from rewardlab.reports.view import MAX_LISTED, View
 from rewardlab.store.records import Results
 
 _TALLY_WIDTH = 32
+_OF_BEST_MET = ("value_best", "gap_percent")
 
 
 class KnapsackView(View):
@@ -35,7 +36,11 @@ class KnapsackView(View):
         return listed if seeds <= MAX_LISTED else "Results are value×seeds."
 
     def columns(self, results: Results, cells: list[Cell]) -> tuple[dict[str, list[str]], list[str]]:
-        return published.beside_published(cells) if results.experiment in published.EXPERIMENTS else ({}, [])
+        is_study = results.experiment in published.EXPERIMENTS
+        columns, notes = published.beside_published(cells) if is_study else ({}, [])
+        if results.objective in _OF_BEST_MET and any(cell.record.metric("value_best") for cell in cells):
+            notes.append(f"{results.objective} is of the best packing that a seed met, in training too.")
+        return columns, notes
 
     def tables(self, comparison: Comparison) -> list[Table | None]:
         return [packing_table(comparison), gap_table(comparison), audit_table(comparison)]

@@ -49,7 +49,7 @@ def heatmap_picture(comparison: Comparison) -> Picture:
 def _caption(comparison: Comparison, annotated: bool, has_gaps: bool, drawn: int) -> str:
     caption = "The mean over each cell's seeds."
     if annotated and any(cell.successes is not None for cell in comparison.cells):
-        caption += f" Below it, how many of them reached {optimum_name(comparison.cells)}."
+        caption += f" Below it, how many of their policies reached {optimum_name(comparison.cells)}."
     if has_gaps:
         caption += " Grey cells have no result."
     if drawn < len(comparison.cells):

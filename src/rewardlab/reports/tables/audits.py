@@ -9,11 +9,11 @@ from rewardlab.reports.comparison import Cell, Comparison, key_columns
 from rewardlab.reports.tables.table import Column, Table, columns_of
 from rewardlab.reports.text import decimals, rounded, setting
 
-CAUSES = ("discount", "reward", "learner")
+_LOSSES = {f"lost to {cause}": f"shortfall.{cause}" for cause in ("discount", "reward", "learner")}
 _WORDS = ("finding", "exploit")
 _LEGEND = (
-    "Best: of any policy. Plain: of a perfect learner that is paid the score. Perfect learner: of one that "
-    "is paid this reward."
+    "All figures are scores. Best possible: of any policy. Perfect: of a perfect learner that is paid the "
+    "score itself, or this reward."
 )
 
 
@@ -33,15 +33,17 @@ def shortfall_table(comparison: Comparison) -> Table | None:
     places, rows = _places(audits), []
     for cell, audit in zip(cells, audits, strict=True):
         results = cell.record.rows()
-        means = {"trained": "exact_score"} | {f"to {cause}": f"shortfall.{cause}" for cause in CAUSES}
+        means = {"trained, exact": "exact_score"} | _LOSSES
         rows.append(
             _scores(audit, places) | {name: _mean(results, key, places) for name, key in means.items()}
         )
     notes = comparison.remarks(_remarks(cells))
     notes.append(
-        f"{_LEGEND} Trained: the policies' exact mean score. What it lacks of the best is lost to the "
-        "discount, the reward and the learner."
+        f"{_LEGEND} Trained, exact: the policies' mean over all possible episodes, and not just those of the "
+        "evaluation. The three losses sum to what it lacks of the best possible."
     )
+    if any(row[loss].startswith("-") for row in rows for loss in _LOSSES):
+        notes.append("A negative loss is a gain, as when a policy fails to exploit an unsound reward.")
     return Table("Exact audit of the reward", key_columns(cells), columns_of(rows, _WORDS), notes)
 
 
@@ -72,7 +74,12 @@ def _scores(audit: Mapping[str, Any], places: int) -> dict[str, str]:
     names = ("best_score", "plain_score", "learner_score_low", "learner_score_high")
     best, plain, low, high = (rounded(audit[name], places) for name in names)
     learner = low if low == high else f"{low} to {high}"
-    return {"finding": audit["finding"], "best": best, "plain": plain, "perfect learner": learner}
+    return {
+        "finding": audit["finding"],
+        "best possible": best,
+        "perfect on the score": plain,
+        "perfect on this reward": learner,
+    }
 
 
 def _mean(rows: list[dict[str, Any]], key: str, places: int) -> str:

@@ -33,8 +33,11 @@ def term_table(comparison: Comparison) -> Table | None:
         for name, share in shares(sums).items():
             cells.append(cell)
             total = rounded(sums[name], decimals(sums.values()))
-            rows.append({"term": name.removeprefix("term."), "sum": total, "share": f"{share:.0%}"})
-    note = "Weighted, for an evaluation episode. env is the environment's own reward, after any wrappers."
+            rows.append({"term": name.removeprefix("term."), "per episode": total, "share": f"{share:.0%}"})
+    note = (
+        "Weighted, for the mean evaluation episode. In a share, a cost counts as much as a gain. env is the "
+        "environment's own reward, after any wrappers."
+    )
     return (
         Table("Terms of the reward", key_columns(cells), columns_of(rows, words=["term"]), [note])
         if rows
@@ -60,7 +63,8 @@ def diagnosis_table(results: Results, comparison: Comparison) -> Table | None:
         (cell, _sentence(each, rival)) for cell, rival, each in found if each.finding != "unknown"
     )
     notes.append(
-        "Each pair: the cell's own policies, then the better cell's. Potentials are left out of the pay."
+        "Each pair: the cell's own policies, then the better cell's. They play other episodes here, and "
+        "potentials are left out of the pay, so the figures may differ from those above."
     )
     figures = columns_of(rows, words=["against", "at fault"])
     return Table("Reward or learner?", key_columns([cell for cell, _, _ in found]), figures, notes)

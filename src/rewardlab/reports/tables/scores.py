@@ -7,6 +7,7 @@ from statistics import fmean, median_low
 from rewardlab.reports import statistics
 from rewardlab.reports.comparison import Cell, Comparison, key_columns, optimum_name
 from rewardlab.reports.statistics import MIN_SEEDS
+from rewardlab.reports.tables.scoring import scoring_notes
 from rewardlab.reports.tables.table import Column, Table, columns_of
 from rewardlab.reports.text import decimals, exact, rounded
 from rewardlab.reports.verdicts import Verdicts
@@ -21,14 +22,15 @@ def score_table(verdicts: Verdicts, own_columns: dict[str, list[str]], own_notes
     comparison = verdicts.comparison
     cells = comparison.cells
     seeds = Column("seeds' results", [_seed_results(cell, comparison) for cell in cells], numeric=False)
+    rewards = _rewards(comparison)
     best = {id(leader.cell) for leader in verdicts.leaders if leader.is_best}
     figures = [
         Column("seeds", _unless_alike("seeds", [len(cell.record.seeds) for cell in cells], comparison)),
         seeds,
         *(Column(header, entries, numeric=False) for header, entries in own_columns.items()),
-        Column(f"reached {optimum_name(cells)}", [_success(cell) for cell in cells]),
+        Column(f"policy reached {optimum_name(cells)}", [_success(cell) for cell in cells]),
         *columns_of(_averages(cell, comparison.places) for cell in cells),
-        Column("reward", _rewards(comparison)),
+        Column("reward paid", rewards),
         Column(f"steps to {_target(cells)}", [_steps_to_target(cell) for cell in cells]),
         Column("steps", _unless_alike("steps", [cell.record.config["steps"] for cell in cells], comparison)),
         Column("unfinished seeds", [unfinished(cell) for cell in cells], numeric=False),
@@ -36,7 +38,7 @@ def score_table(verdicts: Verdicts, own_columns: dict[str, list[str]], own_notes
     ]
     order = "" if comparison.maximise else ", where lower is better"
     title = f"{comparison.score_name[:1].upper()}{comparison.score_name[1:]} in evaluation{order}"
-    notes = [_legend(comparison), *_caveats(comparison), *own_notes]
+    notes = [_legend(comparison), *_caveats(comparison, any(rewards)), *scoring_notes(comparison), *own_notes]
     return Table(title, key_columns(cells), figures, notes)
 
 
@@ -133,7 +135,11 @@ def _legend(comparison: Comparison) -> str:
     sizes = [len(cell.scores) for cell in comparison.cells if cell.scores]
     sentences = list(dict.fromkeys(filter(None, map(comparison.view.legend, sorted(sizes)))))
     has_averages = any(size >= MIN_SEEDS for size in sizes)
-    if has_averages or any(cell.successes is not None for cell in comparison.cells):
+    counted_by = next((cell.view for cell in comparison.cells if cell.successes is not None), None)
+    if counted_by:
+        name = comparison.score_name if counted_by.metric == comparison.metric else counted_by.metric_name
+        sentences.append(f"Policy reached: the seeds whose {name} in evaluation is the optimum.")
+    if has_averages or counted_by:
         sentences.append("Brackets are 95% intervals.")
     if has_averages:
         sentences.append("IQM: interquartile mean.")
@@ -150,14 +156,12 @@ def interval_notes(cells: list[Cell]) -> list[str]:
     return notes
 
 
-def _caveats(comparison: Comparison) -> list[str]:
+def _caveats(comparison: Comparison, has_rewards: bool) -> list[str]:
     caveats = interval_notes(comparison.cells)
     if any(cell.scores and cell.record.status == "failed" for cell in comparison.cells):
         caveats.append("The statistics leave out the failed seeds.")
-    if any(_rewards(comparison)):
-        caveats.append(
-            "Reward: what the same episodes earned as the agent is paid. It never counts as score."
-        )
+    if has_rewards:
+        caveats.append("Reward paid: what the design pays for the same episodes. It never counts as score.")
     if any(map(_steps_to_target, comparison.cells)):
         caveats.append(
             "Steps to a score: the median seed's first evaluation there, and how many seeds got there."

@@ -8,6 +8,7 @@ from rewardlab.reports import statistics
 from rewardlab.reports.comparison import Comparison, key_columns
 from rewardlab.reports.tables.audits import shortfall_table
 from rewardlab.reports.tables.scores import interval_notes, unfinished
+from rewardlab.reports.tables.scoring import scoring_notes
 from rewardlab.reports.tables.table import Column, Table, columns_of
 from rewardlab.reports.tables.verdicts import standing, verdict_table
 from rewardlab.reports.text import exact, setting, spans
@@ -96,11 +97,13 @@ def _check_table(search: Search, verdicts: Verdicts, trials: dict[int, JobRecord
     fresh = spans({seed.seed for cell in comparison.cells for seed in cell.record.seeds})
     notes = [
         _winner(verdicts),
+        "Tuning score: the mean on the search's own seeds, which flatters a trial that was chosen for it.",
         f"Fresh score: the mean on seeds {fresh}, which the search never saw. Brackets are 95% intervals.",
         *interval_notes(comparison.cells),
     ]
     if any(1 < len(scores) < statistics.MIN_SEEDS for scores in tuning):
         notes.append("A trial has too few seeds for an interval, so their range is given in parentheses.")
+    notes += scoring_notes(comparison)
     better = "higher" if comparison.maximise else "lower"
     title = f"Leading trials on unseen seeds: {comparison.score_name}, {better} is better"
     return Table(title, key_columns(comparison.cells), columns_of(rows, words=["unfinished seeds"]), notes)

@@ -35,6 +35,8 @@ def standing(leader: Leader, comparison: Comparison) -> str:
     name = leader.cell.name
     if leader.is_best:
         return f"{name} is best: it beats every other cell."
+    if (other := leader.unbeaten) and other.scores and all_agree([leader.cell.mean or 0, other.mean or 0]):
+        return f"{name} shares the {comparison.top} mean with {other.name}."
     leads = f"{name} has the {comparison.top} mean"
     if leader.unbeaten:
         return f"{leads}, but is not shown to beat {leader.unbeaten.name}."
@@ -52,7 +54,7 @@ def verdict_table(verdicts: Verdicts) -> Table | None:
             "baseline": "" if baseline else verdict.other.name,
             "difference": _difference(verdict, comparison),
             "result": verdict.result,
-            "seeds": f"{len(verdict.scores)} vs {len(verdict.other_scores)}" if is_uneven else "",
+            "seeds compared": f"{len(verdict.scores)} vs {len(verdict.other_scores)}" if is_uneven else "",
             "seeds needed": _about(verdict.seeds_needed),
             "P(> baseline)": chance_text(verdict.cell, verdict.other, comparison),
         }
@@ -71,7 +73,12 @@ def _notes(verdicts: Verdicts, columns: set[str]) -> list[str]:
     if any(map(_never_varies, found)):
         notes.append("A difference has no interval where each cell's seeds all agree.")
     if _is_sequential(found):
-        notes.append("Seeds were added in rounds. A row rests on the round that decided it, or on the last.")
+        notes.append(
+            "Seeds were added in rounds. A difference is that of the round that decided it, or of the last, "
+            "and the means above are of all the seeds."
+        )
+    if any(len(cell.finished_scores) < len(cell.scores) for pair in verdicts.pairs for cell in pair):
+        notes.append("Differences and results leave out the partial seeds, which the means above include.")
     if "seeds needed" in columns:
         notes.append(
             f"Seeds needed: in each cell, for an {POWER:.0%} chance to show a difference of that size."
