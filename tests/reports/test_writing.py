@@ -121,7 +121,8 @@ def test_a_sweep_stopped_before_its_first_result_is_reported(make, tmp_path, kin
     if results.search:
         results.search.trials.clear()
     write(results, tmp_path)
-    assert "no results for 4 of 4" in (tmp_path / "report.html").read_text("utf-8")
+    for name in ("report.html", "table.md", "table.tex"):
+        assert "no results for 4 of 4" in (tmp_path / name).read_text("utf-8")
 
 
 def test_a_curve_is_not_extended_past_the_seeds_last_step(make):

@@ -47,6 +47,8 @@ def to_latex(summary: Summary) -> str:
         caption = f"{table.title}: {summary.heading}"
         for number, piece in enumerate(pieces, 1):
             floats.append(_float(caption, piece, notes if number == len(pieces) else []))
+    if not floats:
+        floats = [rf"{_escaped(note)}\par" for note in summary.opening + summary.warnings]
     comments = [f"% {words}: {command}" for words, command in summary.commands]
     return "\n\n".join([_PREAMBLE, *floats, *comments]) + "\n"
 
