@@ -2,23 +2,19 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
 from statistics import fmean
 from typing import Any
 
 from rewardlab.core.notes import plain
 from rewardlab.reports.sequential import round_levels
 from rewardlab.reports.statistics import SIGNIFICANCE
-from rewardlab.reports.tables.table import Column, columns_of
-from rewardlab.reports.text import capped, counted, decimals, exact, setting
+from rewardlab.reports.text import decimals, setting
 from rewardlab.reports.view import View
 from rewardlab.store.comparing import env_class, scored_on, why_incomparable
-from rewardlab.store.records import JobRecord, Origin, Results, Rounds, SeedResult
-
-_MAX_NOTES = 12
+from rewardlab.store.records import JobRecord, Origin, Results, Rounds, Search, SeedResult
 
 
 @dataclass
@@ -83,6 +79,10 @@ class Cell:
         return repr(
             (config["env"].get("_target_"), scored_on(config, self.metric), sorted(self.digests.items()))
         )
+
+
+_MakeCell = Callable[[JobRecord, dict[str, str], str, str], Cell]
+"""From a record, its keys, its name and the metric."""
 
 
 @dataclass
@@ -167,112 +167,83 @@ class Comparison:
         chosen = {id(cell) for cell in self.leading(count)}
         return [cell for cell in self.cells if id(cell) in chosen]
 
-    def remarks(self, said: Iterable[tuple[Cell, str]]) -> list[str]:
-        """Each distinct remark once, after the names of the cells that it is about."""
-        about = defaultdict(list)
-        for cell, remark in said:
-            about[remark].append(cell)
-        if len(self.cells) == 1:
-            return [remark[:1].upper() + remark[1:] for remark in about]
-        lines = [f"{self._name(cells)}: {remark}" for remark, cells in islice(about.items(), _MAX_NOTES)]
-        if len(about) > _MAX_NOTES:
-            lines.append(f"And {len(about) - _MAX_NOTES:,} more, in the records under jobs/.")
-        return lines
-
-    def _name(self, cells: list[Cell]) -> str:
-        """As in `bonus=0 or 1`, where the values of one key pick out just these cells."""
-        if len(cells) == len(self.cells):
-            return "Every cell"
-        for key in self.axes:
-            values = dict.fromkeys(cell.keys[key] for cell in cells)
-            if len(values) <= 4 and sum(cell.keys[key] in values for cell in self.cells) == len(cells):
-                return f"{key}={' or '.join(values)}"
-        return "; ".join(capped([cell.name for cell in cells], 6, "and {} more"))
-
 
 def is_same(value: float, target: float) -> bool:
     return math.isclose(value, target, rel_tol=1e-11)
 
 
-def key_columns(cells: list[Cell]) -> list[Column]:
-    return columns_of((cell.keys for cell in cells), words=(key for cell in cells for key in cell.keys))
-
-
 def comparison_of(results: Results) -> Comparison:
     """The cells of a run or grid, or a search's checks on unseen seeds."""
-    kinds = {record.config["env"].get("_target_"): record.config for record in results.records}
-    views = {target: env_class(config).view() or View() for target, config in kinds.items()}
+    configs = {_env_target(record): record.config for record in results.records}
+    views = {target: env_class(config).view() or View() for target, config in configs.items()}
     distinct = list({type(view): view for view in views.values()}.values())
     own_origin = Origin(results.rounds_in_force, {})
 
     def cell(record: JobRecord, keys: dict[str, str], name: str, metric: str) -> Cell:
-        view = views[record.config["env"].get("_target_")]
-        origin = results.origins.get(record.number, own_origin)
+        view, origin = views[_env_target(record)], results.origins.get(record.number, own_origin)
         return Cell(record, keys, name, record.metric(metric), metric, view, origin.rounds, origin.digests)
 
-    if search := results.search:
-        checks = [record for record in results.records if record.role == "check"]
-        cells = []
-        for record in checks or results.records:
-            name = search.name_of(record.number)
-            cells.append(cell(record, {"config": name}, name, search.objective))
-        shared = _shared([record.labels for record in results.records])
-        return Comparison(
-            cells,
-            shared,
-            ["config"],
-            search.objective,
-            search.direction == "maximize",
-            distinct,
-            baseline=results.baseline
-            or next((cell.name for cell in cells if cell.name in ("untuned", "plain")), None),
-            missing=max(len(search.checked) - len(checks), 0),
-            is_judged=bool(checks),
-        )
+    if results.search:
+        return _of_search(results, results.search, distinct, cell)
+    return _of_grid(results, distinct, cell)
 
-    records = results.records
-    evaluated = [seed.metrics for record in records for seed in record.seeds if seed.metrics]
-    view = next(
-        (view for view in distinct if evaluated and all(view.metric in seed for seed in evaluated)), View()
+
+def _of_search(results: Results, search: Search, views: list[View], cell: _MakeCell) -> Comparison:
+    """Until there are checks, its trials stand in for them."""
+    checks = [record for record in results.records if record.role == "check"]
+    named = ((record, search.name_of(record.number)) for record in checks or results.records)
+    cells = [cell(record, {"config": name}, name, search.objective) for record, name in named]
+    untuned = next((each.name for each in cells if each.name in ("untuned", "plain")), None)
+    return Comparison(
+        cells,
+        shared=_shared([record.labels for record in results.records]),
+        axes=["config"],
+        metric=search.objective,
+        maximise=search.direction == "maximize",
+        views=views,
+        baseline=results.baseline or untuned,
+        missing=max(len(search.checked) - len(checks), 0),
+        is_judged=bool(checks),
     )
-    view = View() if any(record.config.get("score") for record in records) else view
+
+
+def _of_grid(results: Results, views: list[View], cell: _MakeCell) -> Comparison:
+    records, view = results.records, _ranking_view(results.records, views)
     metric = results.objective or view.metric
-    maximise = results.direction == "maximize" and (bool(results.objective) or view.maximise)
     swept = dict(_swept_column(key, records) for key in results.axes)
     described = []
     for index, record in enumerate(records):
         own = {name: values[index] for name, values in swept.items()}
-        described.append(own | record.labels | own)
-    shared = _shared(described)
-    cells = []
+        described.append(own | record.labels | own)  # the swept keys come first, and their values win
+    shared, cells = _shared(described), []
     for record, description in zip(records, described, strict=True):
         keys = {key: value for key, value in description.items() if key not in shared}
-        keys = (
-            {"design": keys.pop("design"), **{key: keys[key] for key in swept if key in keys}}
-            if "design" in keys
-            else keys
-        )
+        if "design" in keys:  # it stands for the labels that it sets
+            keys = {key: keys[key] for key in ("design", *swept) if key in keys}
         name = ", ".join(f"{key}={value}" for key, value in keys.items() if value) or record.labels["agent"]
         cells.append(cell(record, keys, plain(name), metric))
-    axes, missing = [name for name in swept if name not in shared], max(results.planned - len(cells), 0)
-    return Comparison(cells, shared, axes, metric, maximise, distinct, results.baseline, missing)
+    return Comparison(
+        cells,
+        shared=shared,
+        axes=[name for name in swept if name not in shared],
+        metric=metric,
+        maximise=results.direction == "maximize" and (bool(results.objective) or view.maximise),
+        views=views,
+        baseline=results.baseline,
+        missing=max(results.planned - len(cells), 0),
+    )
 
 
-def heading(comparison: Comparison, records: list[JobRecord]) -> str:
-    """What all the records have in common."""
-    rest = dict(comparison.shared)
-    parts = [rest.pop(key) for key in ("env", "env_id", "file", "agent") if key in rest]
-    parts += [f"{key}={value}" for key, value in rest.items() if key not in ("seeds", "steps")]
-    seeds = {len(record.seeds) for record in records}
-    steps = {record.config["steps"] for record in records}
-    sizes = [counted(size.pop(), noun) for size, noun in ((seeds, "seed"), (steps, "step")) if len(size) == 1]
-    return " · ".join(filter(None, [*parts, " × ".join(sizes)]))
+def _ranking_view(records: list[JobRecord], views: list[View]) -> View:
+    """The first whose metric every evaluated seed has, unless the user named a score."""
+    evaluated = [seed.metrics for record in records for seed in record.seeds if seed.metrics]
+    if not evaluated or any(record.config.get("score") for record in records):
+        return View()
+    return next((view for view in views if all(view.metric in seed for seed in evaluated)), View())
 
 
-def optimum_name(cells: list[Cell]) -> str:
-    """Its value, where the cells share it."""
-    optimum, *others = {cell.optimum for cell in cells}
-    return "optimum" if others or optimum is None else exact(optimum)
+def _env_target(record: JobRecord) -> str | None:
+    return record.config["env"].get("_target_")
 
 
 def _swept_column(key: str, records: list[JobRecord]) -> tuple[str, list[str]]:

@@ -52,7 +52,7 @@ class AskedCell(NamedTuple):
     cell: StoredCell
 
 
-class Difference(NamedTuple):
+class ChangedSetting(NamedTuple):
     path: str
     old: Any
     new: Any
@@ -158,7 +158,7 @@ def config_difference(stored: Config, job: Job, ignored: Collection[str] = ()) -
     old, new = _comparable(job.filled(stored), job), job.to_config()
     prefixes = tuple(f"{path}." for path in ignored)
 
-    def first(config: Config) -> Difference | None:
+    def first(config: Config) -> ChangedSetting | None:
         found = differences(old, _comparable(config, job))
         return next((each for each in found if not f"{each.path}.".startswith(prefixes)), None)
 
@@ -166,18 +166,17 @@ def config_difference(stored: Config, job: Job, ignored: Collection[str] = ()) -
     return str(found) if found and first(migrations.first_form(new, job)) else None
 
 
-def differences(old: Any, new: Any, path: str = "") -> Iterator[Difference]:
+def differences(old: Any, new: Any, path: str = "") -> Iterator[ChangedSetting]:
     if old == new or repr(old) == repr(new):  # NaN is not equal to itself
         return
     if not (isinstance(old, dict) and isinstance(new, dict)):
-        yield Difference(path, old, new)
+        yield ChangedSetting(path, old, new)
         return
     for name in old | new:
         own = f"{path}.{name}".lstrip(".")
-        if path.startswith(("env.", "agent.")) and (name in old) != (
-            name in new
-        ):  # an argument that is left out is not None
-            yield Difference(own, old.get(name, "not set"), new.get(name, "left out"))
+        is_argument = path.startswith(("env.", "agent."))  # one that is left out is not None
+        if is_argument and (name in old) != (name in new):
+            yield ChangedSetting(own, old.get(name, "not set"), new.get(name, "left out"))
         else:
             yield from differences(old.get(name), new.get(name), own)
 

@@ -22,16 +22,10 @@ from rewardlab.store.records import Diagnosis, JobRecord, Results, Search, SeedR
 
 MANIFEST, SEARCH, DIAGNOSES = "run.json", "search.json", "diagnoses.json"
 COMPARED = "compared.json"
-_FIGURES: tuple[str, ...] = (
-    "curves",
-    "terms",
-    "heatmap",
-    "history",
-    "parameters",
-    "differences",
-    "distribution",
+_FIGURES = (
+    *("curves", "terms", "heatmap", "history", "parameters", "differences", "distribution"),
+    *("ranges", "map"),
 )
-_FIGURES += ("ranges", "map")
 _WRITTEN = (
     *("jobs", "config.yaml", "command.txt", SEARCH, DIAGNOSES, COMPARED, "study.db", "episodes.gif"),
     *("results.csv", "curves.csv", "trials.csv", "audit.csv", "comparisons.csv"),
@@ -39,8 +33,10 @@ _WRITTEN = (
     *("report.html", "table.md", "table.tex"),
     *(f"{name}.{kind}" for name in _FIGURES for kind in ("png", "svg", "pdf")),
 )
-_PACKAGES: tuple[str, ...] = ("rewardlab", "torch", "numpy", "numba", "gymnasium")
-_PACKAGES += ("hydra-core", "optuna", "ray", "scipy", "wandb")
+_PACKAGES = (
+    *("rewardlab", "torch", "numpy", "numba", "gymnasium"),
+    *("hydra-core", "optuna", "ray", "scipy", "wandb"),
+)
 
 
 def new_folder() -> Path:

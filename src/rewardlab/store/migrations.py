@@ -53,12 +53,11 @@ def _from_1(content: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[str,
         content["plan"] = _with_cells(content["plan"])
     elif "labels" in content:  # a record
         content |= hidden({key: content[key] for key in ("config", "swept")})
+        is_scored_as_trained = not content["config"]["env"].get("eval_kwargs")
         for seed in content["seeds"]:
             seed["episodes"] = content["config"]["episodes"]
-        for seed in content["seeds"] if not content["config"]["env"].get("eval_kwargs") else ():
-            seed["curve"] |= (
-                {"score": seed["curve"]["return"]} if seed["curve"] and not seed["details"] else {}
-            )
+            if is_scored_as_trained and seed["curve"] and not seed["details"]:
+                seed["curve"]["score"] = seed["curve"]["return"]
     elif list(content) == ["seeds"]:  # of a group that finished before its job
         for seed in content["seeds"]:
             seed["episodes"] = 0  # unknown, so a resume scores it again

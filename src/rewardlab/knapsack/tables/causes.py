@@ -4,7 +4,8 @@ from collections import Counter
 from statistics import fmean
 
 from rewardlab.knapsack.exact.verdict import Audit
-from rewardlab.reports.comparison import Cell, Comparison, is_same, key_columns
+from rewardlab.reports.comparison import Cell, Comparison, is_same
+from rewardlab.reports.naming import key_columns, remarks
 from rewardlab.reports.tables.table import Table, columns_of
 from rewardlab.reports.text import decimals, exact, rounded
 
@@ -20,7 +21,7 @@ def audit_table(comparison: Comparison) -> Table | None:
     if not audited:
         return None
     rows = [_row(cell, audit) for cell, audit in audited]
-    notes = comparison.remarks((cell, f"{audit.verdict()}.") for cell, audit in audited)
+    notes = remarks(comparison, ((cell, f"{audit.verdict()}.") for cell, audit in audited))
     notes.append(
         "A value is that of a packing, and a return sums an episode's rewards, with any bonus and shaping. "
         "Regret: the perfect learner's return less the seeds' mean. A seed can have some and yet not miss."

@@ -4,7 +4,8 @@ from statistics import fmean
 
 from rewardlab.knapsack.instance import gap_percent
 from rewardlab.reports import statistics
-from rewardlab.reports.comparison import Cell, Comparison, key_columns
+from rewardlab.reports.comparison import Cell, Comparison
+from rewardlab.reports.naming import key_columns, remarks
 from rewardlab.reports.tables.table import Table, columns_of
 from rewardlab.reports.text import exact, percent, rounded
 from rewardlab.store.records import SeedResult
@@ -17,7 +18,7 @@ def packing_table(comparison: Comparison) -> Table | None:
     found = [(cell, seed) for cell in comparison.cells if _is_own(cell) and (seed := _best_seed(cell))]
     if not found:
         return None
-    notes = comparison.remarks((cell, _packing(seed)) for cell, seed in found)
+    notes = remarks(comparison, ((cell, _packing(seed)) for cell, seed in found))
     notes.append(
         "Best met: in any episode of training or evaluation, so a policy may not repeat it. Mean gaps are "
         "over the seeds: of each one's best met, and of its policy's most frequent value in evaluation."

@@ -3,7 +3,8 @@
 import numpy as np
 from matplotlib.colors import Normalize
 
-from rewardlab.reports.comparison import Cell, Comparison, optimum_name
+from rewardlab.reports.comparison import Cell, Comparison
+from rewardlab.reports.naming import optimum_name
 from rewardlab.reports.picture import Picture
 from rewardlab.reports.plots.drawing import WIDTH, canvas, label, picture
 from rewardlab.reports.text import NOTHING, rounded

@@ -11,7 +11,7 @@ from rewardlab.reports.text import rounded
 from rewardlab.reports.verdicts import judge
 
 MAX_DESIGNS, MAX_AGENTS = 24, 12
-Grid = dict[str, dict[str, Cell]]
+_CellsByAgent = dict[str, dict[str, Cell]]
 """By agent, then by design."""
 
 
@@ -29,11 +29,11 @@ def agreements(comparison: Comparison) -> list[Agreement]:
     return [_agreement(grid, comparison, SIGNIFICANCE / len(grids)) for grid in grids]
 
 
-def _grid(cells: list[Cell], axes: list[str]) -> Grid | None:
+def _grid(cells: list[Cell], axes: list[str]) -> _CellsByAgent | None:
     """Of the designs that every agent has results for, if there are two of each."""
     of_agent = [axis for axis in axes if axis.split(".")[0] == "agent"]
     of_design = [axis for axis in axes if axis not in of_agent]
-    grid: Grid = defaultdict(dict)
+    grid: _CellsByAgent = defaultdict(dict)
     for cell in cells:
         if cell.scores:
             agent, design = (", ".join(f"{k}={cell.keys[k]}" for k in keys) for keys in (of_agent, of_design))
@@ -44,7 +44,7 @@ def _grid(cells: list[Cell], axes: list[str]) -> Grid | None:
     return {agent: {name: own[name] for name in designs} for agent, own in grid.items()}
 
 
-def _agreement(grid: Grid, comparison: Comparison, level: float) -> Agreement:
+def _agreement(grid: _CellsByAgent, comparison: Comparison, level: float) -> Agreement:
     designs = list(next(iter(grid.values())))
     if len(designs) > MAX_DESIGNS or len(grid) > MAX_AGENTS:
         return Agreement(f"Rankings are compared for up to {MAX_DESIGNS} designs and {MAX_AGENTS} agents.")
@@ -72,7 +72,7 @@ def _ranks(cells: list[Cell], comparison: Comparison) -> tuple[int, ...]:
 
 
 def _sentence(
-    grid: Grid, designs: list[str], is_same_order: bool, comparison: Comparison, level: float
+    grid: _CellsByAgent, designs: list[str], is_same_order: bool, comparison: Comparison, level: float
 ) -> str:
     pairs, is_settled = list(combinations(designs, 2)), True
     level /= len(pairs) * len(grid)

@@ -5,7 +5,8 @@ from statistics import fmean
 from typing import Any
 
 from rewardlab.mdp.findings import Audit
-from rewardlab.reports.comparison import Cell, Comparison, key_columns
+from rewardlab.reports.comparison import Cell, Comparison
+from rewardlab.reports.naming import key_columns, remarks
 from rewardlab.reports.tables.table import Column, Table, columns_of
 from rewardlab.reports.text import decimals, rounded, setting
 
@@ -37,7 +38,7 @@ def shortfall_table(comparison: Comparison) -> Table | None:
         rows.append(
             _scores(audit, places) | {name: _mean(results, key, places) for name, key in means.items()}
         )
-    notes = comparison.remarks(_remarks(cells))
+    notes = remarks(comparison, _findings(cells))
     notes.append(
         f"{_LEGEND} Trained, exact: the policies' mean over all possible episodes, and not just those of the "
         "evaluation. The three losses sum to what it lacks of the best possible."
@@ -57,7 +58,7 @@ def episode_table(title: str, rows: Sequence[Mapping[str, Any]], most: int) -> T
     return Table(title, [steps], figures, notes)
 
 
-def _remarks(cells: list[Cell]) -> Iterable[tuple[Cell, str]]:
+def _findings(cells: list[Cell]) -> Iterable[tuple[Cell, str]]:
     for cell in cells:
         audit = Audit(**cell.record.audit or {})
         if audit.finding != "sound":

@@ -2,7 +2,8 @@
 
 from statistics import fmean
 
-from rewardlab.reports.comparison import Cell, Comparison, key_columns
+from rewardlab.reports.comparison import Cell, Comparison
+from rewardlab.reports.naming import key_columns, remarks
 from rewardlab.reports.tables.table import Table, columns_of
 from rewardlab.reports.text import decimals, rounded
 from rewardlab.store.records import Diagnosis, JobRecord, Results
@@ -59,8 +60,9 @@ def diagnosis_table(results: Results, comparison: Comparison) -> Table | None:
         }
         for _, rival, each in found
     ]
-    notes = comparison.remarks(
-        (cell, _sentence(each, rival)) for cell, rival, each in found if each.finding != "unknown"
+    notes = remarks(
+        comparison,
+        ((cell, _sentence(each, rival)) for cell, rival, each in found if each.finding != "unknown"),
     )
     notes.append(
         "Each pair: the cell's own policies, then the better cell's. They play other episodes here, and "

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from rewardlab.reports.comparison import Comparison, key_columns
+from rewardlab.reports.comparison import Comparison
+from rewardlab.reports.naming import key_columns
 from rewardlab.reports.tables.table import Table, columns_of
 from rewardlab.reports.text import setting
 from rewardlab.store.cells import differences

@@ -5,11 +5,12 @@ from collections import Counter
 from statistics import fmean, median_low
 
 from rewardlab.reports import statistics
-from rewardlab.reports.comparison import Cell, Comparison, key_columns, optimum_name
+from rewardlab.reports.comparison import Cell, Comparison
+from rewardlab.reports.naming import key_columns, optimum_name
 from rewardlab.reports.statistics import MIN_SEEDS
 from rewardlab.reports.tables.scoring import scoring_notes
 from rewardlab.reports.tables.table import Column, Table, columns_of
-from rewardlab.reports.text import decimals, exact, rounded
+from rewardlab.reports.text import capitalised, decimals, exact, rounded
 from rewardlab.reports.verdicts import Verdicts
 from rewardlab.reports.view import MAX_LISTED
 
@@ -37,7 +38,7 @@ def score_table(verdicts: Verdicts, own_columns: dict[str, list[str]], own_notes
         Column("shown to be", ["best" if id(cell) in best else "" for cell in cells]),
     ]
     order = "" if comparison.maximise else ", where lower is better"
-    title = f"{comparison.score_name[:1].upper()}{comparison.score_name[1:]} in evaluation{order}"
+    title = f"{capitalised(comparison.score_name)} in evaluation{order}"
     notes = [_legend(comparison), *_caveats(comparison, any(rewards)), *scoring_notes(comparison), *own_notes]
     return Table(title, key_columns(cells), figures, notes)
 

@@ -11,6 +11,7 @@ from rewardlab.agents.tabular.agent import QLearning
 from rewardlab.core.errors import InputError
 from rewardlab.envs.base import Env
 from rewardlab.reports.comparison import Cell, Comparison
+from rewardlab.reports.naming import remarks
 from rewardlab.reports.text import counted, decimals, rounded
 from rewardlab.store.comparing import env_class
 from rewardlab.store.records import SeedResult
@@ -26,9 +27,9 @@ _STUCK = "Training explores, and a greedy policy can get stuck where exploring m
 def scoring_notes(comparison: Comparison) -> list[str]:
     cells = [cell for cell in comparison.cells if cell.scores]
     modes = [(cell, mode) for cell in cells if (mode := _is_greedy(cell.record.config)) is not None]
-    notes = comparison.remarks((cell, _GREEDY if mode else _SAMPLED) for cell, mode in modes)
+    notes = remarks(comparison, ((cell, _GREEDY if mode else _SAMPLED) for cell, mode in modes))
     drops = {cell.record.number: _drop(cell, comparison) for cell in cells}
-    notes += comparison.remarks((cell, drop) for cell in cells if (drop := drops[cell.record.number]))
+    notes += remarks(comparison, ((cell, drop) for cell in cells if (drop := drops[cell.record.number])))
     advice = (_advice(cell, mode) for cell, mode in modes if drops[cell.record.number])
     return [*notes, *dict.fromkeys(advice)]
 

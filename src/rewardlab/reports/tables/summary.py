@@ -3,7 +3,8 @@
 from collections import defaultdict
 from statistics import fmean
 
-from rewardlab.reports.comparison import Comparison, heading
+from rewardlab.reports.comparison import Comparison
+from rewardlab.reports.naming import heading
 from rewardlab.reports.tables.agents import agreements
 from rewardlab.reports.tables.audits import shortfall_table
 from rewardlab.reports.tables.designs import diagnosis_table, term_table

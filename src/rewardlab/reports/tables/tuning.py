@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Iterator
 
 from rewardlab.reports import statistics
-from rewardlab.reports.comparison import Comparison, key_columns
+from rewardlab.reports.comparison import Comparison
+from rewardlab.reports.naming import key_columns
 from rewardlab.reports.tables.audits import shortfall_table
 from rewardlab.reports.tables.scores import interval_notes, unfinished
 from rewardlab.reports.tables.scoring import scoring_notes
 from rewardlab.reports.tables.table import Column, Table, columns_of
 from rewardlab.reports.tables.verdicts import standing, verdict_table
-from rewardlab.reports.text import exact, setting, spans
+from rewardlab.reports.text import exact, rounded, setting, spans
 from rewardlab.reports.verdicts import Verdicts
 from rewardlab.store.records import JobRecord, Results, Search
 
@@ -114,7 +115,9 @@ def _score(scores: list[float], comparison: Comparison) -> str:
         return ""
     text = statistics.mean(scores).text(comparison.places)
     if 1 < len(scores) < statistics.MIN_SEEDS:
-        return f"{text} ({min(scores):z.{comparison.places}f} to {max(scores):z.{comparison.places}f})"
+        return (
+            f"{text} ({rounded(min(scores), comparison.places)} to {rounded(max(scores), comparison.places)})"
+        )
     return text
 
 

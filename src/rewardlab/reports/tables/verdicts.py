@@ -1,11 +1,12 @@
 """The verdicts as a table, and as the sentences that open a report."""
 
-from rewardlab.reports.comparison import Comparison, key_columns
+from rewardlab.reports.comparison import Comparison
 from rewardlab.reports.differences import POWER, fewest_seeds
+from rewardlab.reports.naming import key_columns
 from rewardlab.reports.statistics import all_agree
 from rewardlab.reports.tables.scores import chance_text
 from rewardlab.reports.tables.table import Table, columns_of
-from rewardlab.reports.text import counted, listed
+from rewardlab.reports.text import capitalised, counted, listed
 from rewardlab.reports.verdicts import Leader, Verdict, Verdicts
 from rewardlab.store.job import MAX_SEEDS
 
@@ -22,7 +23,7 @@ def opening(verdicts: Verdicts) -> str:
         )
     remedy = _what_would_settle(verdicts)
     if len(found) == 1:
-        sentences = [_one(found[0], comparison), remedy and f"{remedy[0].upper()}{remedy[1:]}."]
+        sentences = [_one(found[0], comparison), remedy and f"{capitalised(remedy)}."]
     else:
         sentences = [_several(found, comparison) + (f", and {remedy}." if remedy else ".")]
         sentences += [standing(verdicts.leaders[0], comparison)] if len(verdicts.leaders) == 1 else []
