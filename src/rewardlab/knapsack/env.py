@@ -26,6 +26,27 @@ def _view() -> Any:
 
 
 class Knapsack(KnapsackSettings):
+    """One knapsack instance, packed anew in each episode. Options left at None follow from the instance.
+
+    Args:
+        instance: `study` or `small`, of the 2020 RLlib study, unless `file` or `items` is given.
+        file: A CSV table, or `n capacity` text; see docs/instance-files.md.
+        items: [value, weight] pairs, or mappings that may also have a name and a count.
+        capacity: In place of the instance's own.
+        max_count: How often each item may be taken, in place of the instance's own limits.
+        action_mode: `single` moves one count by one, `all` moves every count, and `pick` adds an item.
+        reward: The state's `value` at each step, or the `improvement` of the best value so far.
+        shaping: Under `pick`, whether the fractional bound on what still fits is added as a potential.
+        episode_steps: The longest that an episode may be.
+        burst: What the reward `value` pays for an infeasible state.
+        state_range: The bounds of each item's count.
+        bonus: Its `rules` pay for values above thresholds.
+
+    Example:
+        >>> rl.Knapsack(items=[(60, 10), (100, 20), (120, 30)], capacity=50).reference()
+        {'optimum': 220.0, 'best_ratio_first': 160.0}
+    """
+
     presets: ClassVar[Mapping[str, Any]] = PICKING_PRESETS
     view = staticmethod(_view)
 
@@ -136,6 +157,19 @@ class Knapsack(KnapsackSettings):
 
 
 class RandomKnapsack(RandomKnapsackSettings):
+    """A new 0-1 instance in each episode, packed item by item. Values and weights are uniform in 0–1.
+
+    Args:
+        size: The number of items.
+        capacity: The most that a packing may weigh.
+        shaping: Whether the fractional bound on what still fits is added as a potential.
+        multistart: Whether evaluation also tries each first item.
+
+    Example:
+        >>> rl.RandomKnapsack(size=20).chosen_capacity
+        5.0
+    """
+
     presets: ClassVar[Mapping[str, Any]] = PICKING_PRESETS
     view = staticmethod(_view)
 

@@ -21,7 +21,17 @@ def mode_of(action_mode: str | None, is_own: bool) -> str:
 
 
 class StateRange(Settings):
-    """The counts are clamped to these bounds after each action."""
+    """The bounds to which each item's count in a `Knapsack` is clamped after each action.
+
+    Args:
+        name: The label in results.
+        low: At most 0. A packing with a negative count is infeasible.
+        high: At least 1.
+
+    Example:
+        >>> rl.Knapsack(state_range=rl.StateRange(name="wide", high=5)).labels()["state_range"]
+        'wide'
+    """
 
     section: ClassVar[str] = "state_range."
     name: str = "custom"
@@ -34,7 +44,7 @@ class StateRange(Settings):
 
 
 class KnapsackSettings(Env):
-    """One instance: the study's, a file, or inline items. Options left at None follow from it."""
+    """The fields of `Knapsack`, and what follows from them."""
 
     paths: ClassVar[tuple[str, ...]] = ("file",)
     takes_rules: ClassVar[bool] = True
@@ -146,7 +156,7 @@ class KnapsackSettings(Env):
 
 
 class RandomKnapsackSettings(Env):
-    """A new 0-1 instance each episode, packed item by item. Values and weights are uniform in 0–1."""
+    """The fields of `RandomKnapsack`."""
 
     name: str = "knapsack_random"
     size: Annotated[int, Field(ge=2, le=MAX_ITEMS)] = 50

@@ -113,9 +113,21 @@ class Verdicts:
 
 
 def comparisons(results: Results) -> list[dict[str, Any]]:
-    """The rows of comparisons.csv: each cell against its baseline.
+    """Judge each cell against its baseline.
 
-    >>> [row["result"] for row in rl.comparisons(rl.sweep(job, {"bonus": [0, closer]}))]
-    ['better']
+    Args:
+        results: Of a grid, a search or `compare`.
+
+    Returns:
+        The rows of comparisons.csv: a cell's keys, its `result` (better, worse or undecided), the
+        `difference` of the means with its interval from `low` to `high`, `seeds`, `seeds_needed`,
+        `baseline` and `job`.
+
+    Example:
+        >>> job = rl.Job(env=rl.Pendulum(), agent=rl.QLearning(), seeds=2, steps=400, episodes=2)
+        >>> quiet = {"launcher": rl.this_process, "wandb": {"mode": "disabled"}}
+        >>> (row,) = rl.comparisons(rl.sweep(job, {"agent.alpha": [0.1, 0.5]}, **quiet))
+        >>> row["agent.alpha"], row["baseline"], row["result"]
+        (0.5, 'agent.alpha=0.1', 'undecided')
     """
     return [verdict.row() for verdict in Verdicts(comparison_of(results)).against_baseline]

@@ -9,10 +9,29 @@ MAX_LISTED = 4
 
 
 class View:
-    """An `Env.view()` returns a subclass. A cell has the job's `record`, and `scores`, one for each seed."""
+    """What an environment adds to reports. Its `view()` returns an instance of a subclass.
+
+    The methods are given cells. A cell has its job's `record`, and `scores`, one for each seed.
+
+    Attributes:
+        metric: The result that ranks cells, where every seed has it and the user names no objective.
+        metric_name: That result in words, for titles.
+        maximise: Whether more of it is better.
+
+    Example:
+        >>> class Lengths(rl.View):
+        ...     def columns(self, results, cells):
+        ...         longest = [f"{max(cell.record.metric('episode_length')):g}" for cell in cells]
+        ...         return {"longest": longest}, ["Longest: the highest of the seeds' mean episode lengths."]
+        >>> class Measured(rl.CartPole):
+        ...     @classmethod
+        ...     def view(cls):
+        ...         return Lengths()
+        >>> Measured.view().metric
+        'score'
+    """
 
     metric, metric_name = "score", "return"
-    """What cells are ranked by, where every seed has it and the user names no objective."""
     maximise = True
 
     def seed_results(self, cell: Any) -> str | None:

@@ -29,7 +29,19 @@ _OF_RELEASE_1 = ("curves", "heatmap", "history", "parameters")
 def report(out: Path | str, *, baseline: Any = None) -> Results:
     """Write a folder's tables, plots and report again, from its records. A run may still be adding to it.
 
-    A `baseline` takes the place of the folder's own, for this report.
+    Args:
+        out: The folder of a run, grid or search.
+        baseline: A swept value or a cell's name, in place of the folder's own baseline for this report.
+
+    Returns:
+        The folder's results.
+
+    Example:
+        >>> job = rl.Job(env=rl.Pendulum(), agent=rl.QLearning(), seeds=2, steps=400, episodes=2)
+        >>> quiet = {"launcher": rl.this_process, "wandb": {"mode": "disabled"}}
+        >>> _ = rl.run(job, out="reported", **quiet)
+        >>> rl.report("reported").complete  # and reported/report.html is written
+        True
     """
     return publish(Path(out).expanduser(), html=True, baseline=baseline)
 
@@ -45,9 +57,17 @@ def compare(
         baseline: A folder among `runs`, a swept value or a cell's name; by default the first cell.
         command: Shown in the report.
 
-    >>> results = rl.compare(["outputs/monday", "outputs/friday"])
-    >>> rl.comparisons(results)[0]["result"]
-    'undecided'
+    Returns:
+        The cells of all the folders, each with one more swept key, `run`.
+
+    Example:
+        >>> job = rl.Job(env=rl.Pendulum(), agent=rl.QLearning(), seeds=2, steps=400, episodes=2)
+        >>> quiet = {"launcher": rl.this_process, "wandb": {"mode": "disabled"}}
+        >>> _ = rl.run(job, out="monday", **quiet)
+        >>> _ = rl.run(job.changed({"agent.alpha": 0.1}), out="friday", **quiet)
+        >>> results = rl.compare(["monday", "friday"], out="compared")
+        >>> [(row["run"], row["result"]) for row in rl.comparisons(results)]
+        [('friday', 'undecided')]
     """
     if isinstance(runs, str | Path):
         raise InputError(f"runs needs a list of folders, and not {runs} alone.")

@@ -12,6 +12,8 @@ from rewardlab.envs.problem import Choices, Problem
 
 
 class LoadedPolicy:
+    """What `SavedPolicy.policy` returns. Call it on flat arrays, or use `predict`."""
+
     def __init__(self, own: Policy, problem: Problem, needs_masks: bool) -> None:
         self.own, self.problem, self.needs_masks = own, problem, needs_masks
 
@@ -32,7 +34,7 @@ class LoadedPolicy:
     def predict(
         self, observation: Any, *, masks: Any = None, random: np.random.Generator | None = None
     ) -> Any:
-        """The action to give the environment's `step`, or an array of actions for many observations.
+        """Choose what to give the environment's `step`, for one observation or many.
 
         Args:
             observation: As the environment returns it, with the wrappers that it was trained with. Many come
@@ -40,9 +42,18 @@ class LoadedPolicy:
             masks: The action mask of each, if the environment has masks and the observation lacks them.
             random: A NumPy generator to sample actions with. Without one, the policy acts greedily.
 
+        Returns:
+            An action of the environment's action space, or an array of them.
+
         Example:
-            >>> observation, info = env.reset()
-            >>> observation, reward, terminated, truncated, info = env.step(policy.predict(observation))
+            >>> import gymnasium
+            >>> job = rl.Job(env=rl.Pendulum(), agent=rl.QLearning(), seeds=2, steps=400, episodes=2)
+            >>> quiet = {"launcher": rl.this_process, "wandb": {"mode": "disabled"}}
+            >>> _ = rl.run(job, out="acting", **quiet)
+            >>> policy, env = rl.load_policy("acting").policy(), gymnasium.make("Pendulum-v1")
+            >>> observation, info = env.reset(seed=0)
+            >>> env.action_space.contains(policy.predict(observation))
+            True
         """
         from rewardlab.envs.gym.spaces import unbatched, unflatten_action
 

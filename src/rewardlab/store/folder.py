@@ -141,7 +141,21 @@ def _require_manifest(folder: Path) -> None:
 
 
 def load_results(folder: Path | str) -> Results:
-    """Everything in a run's or sweep's folder, which may still be running."""
+    """Read a folder, without writing to it. A run may still be adding to it.
+
+    Args:
+        folder: The `out` of a run, grid or search.
+
+    Returns:
+        All that it holds so far.
+
+    Example:
+        >>> job = rl.Job(env=rl.Pendulum(), agent=rl.QLearning(), seeds=2, steps=400, episodes=2)
+        >>> quiet = {"launcher": rl.this_process, "wandb": {"mode": "disabled"}}
+        >>> _ = rl.run(job, out="loaded", **quiet)
+        >>> [(row["seed"], row["status"]) for row in rl.load_results("loaded").rows()]
+        [(0, 'finished'), (1, 'finished')]
+    """
     folder = Path(folder).expanduser()
     _require_manifest(folder)
     header, plan = read_manifest(folder)

@@ -28,6 +28,26 @@ FIRST_ROUND = 6
 
 
 class Job(Settings):
+    """One environment and one agent, trained and scored on several seeds. It is frozen, and checked at once.
+
+    Args:
+        env: Such as `Gym(id="Acrobot-v1")`, with any bonus and wrappers.
+        agent: Such as `PPO()`.
+        seeds: How many, or "auto".
+        seed: The first of them.
+        steps: Of training.
+        episodes: Of evaluation.
+        greedy: How actions are chosen in evaluation.
+        score: What a seed is judged by.
+        target: A score to time the seeds to.
+        design: A label, which a sweep over designs sets.
+
+    Example:
+        >>> job = rl.Job(env=rl.CartPole(), agent=rl.PPO(), seeds=3, seed=10)
+        >>> list(job.seed_numbers), job.budget
+        ([10, 11, 12], 100000)
+    """
+
     env: Env
     agent: Agent
     seeds: Annotated[int, Field(ge=1, le=MAX_SEEDS)] | Literal["auto"] = 10
@@ -176,7 +196,18 @@ class Job(Settings):
         )
 
     def changed(self, changes: Mapping[str, Any]) -> "Job":
-        """A copy with dotted keys set, as in {"agent.lr": 0.01, "bonus.terms.near.weight": 2}."""
+        """A copy with some settings changed.
+
+        Args:
+            changes: Values by dotted key, such as "agent.lr" or "bonus.terms.near.weight".
+
+        Returns:
+            The new job, checked like any other.
+
+        Example:
+            >>> rl.Job(env=rl.CartPole(), agent=rl.PPO()).changed({"agent.lr": 0.01}).agent.lr
+            0.01
+        """
         job = self
         for key, value in changes.items():
             job = _with(job, (f"env.{key}" if key.split(".")[0] == "bonus" else key).split("."), value)

@@ -24,6 +24,16 @@ _RECORDS = "rewardlab.training_records"
 
 @dataclass(frozen=True)
 class SavedPolicy:
+    """One seed's policy, as `load_policy` returns it.
+
+    Attributes:
+        path: Its file.
+        arrays: Its weights or its table, by name.
+        seed: The seed that it was trained with.
+        steps: How long it was trained.
+        partial: Whether that training was interrupted.
+    """
+
     path: Path
     arrays: Arrays
     config: dict
@@ -43,11 +53,20 @@ class SavedPolicy:
         )
 
     def job(self) -> Job:
+        """The job that trained it."""
         config = revealed(self.config)
         return Job.from_config(config | {"variables": variables_in(self.config, config)})
 
     def policy(self, job: Job | None = None, problem: "Problem | None" = None) -> LoadedPolicy:
-        """By default for the environment that it was trained on."""
+        """Build the policy.
+
+        Args:
+            job: Whose agent and environment to use; by default those that trained it.
+            problem: That environment's, if it is built already.
+
+        Returns:
+            A function of flat arrays, which also has `predict`.
+        """
         # Acting takes neither the bonus nor the score, which may be functions that no file holds.
         bare = self.config | {"env": self.config["env"] | {"bonus": 0}, "score": None}
         job = job or replace(self, config=bare).job()
@@ -68,7 +87,25 @@ class SavedPolicy:
 
 
 def load_policy(checkpoint: Path | str, seed: int | None = None) -> SavedPolicy:
-    """From a policy's file, or from the folder of a run or a job: that seed's, or else the lowest seed's."""
+    """Read a trained policy.
+
+    Args:
+        checkpoint: A policy's file, or the folder of a run or of one job of a sweep.
+        seed: Whose policy to take from a folder; by default the lowest seed's.
+
+    Returns:
+        The saved policy, whose `predict` gives actions.
+
+    Example:
+        >>> job = rl.Job(env=rl.Pendulum(), agent=rl.QLearning(), seeds=2, steps=400, episodes=2)
+        >>> quiet = {"launcher": rl.this_process, "wandb": {"mode": "disabled"}}
+        >>> _ = rl.run(job, out="trained", **quiet)
+        >>> saved = rl.load_policy("trained", seed=1)
+        >>> saved.seed, saved.steps, saved.job().agent.name
+        (1, 400, 'q_learning')
+        >>> saved.predict([1.0, 0.0, 0.0]).shape
+        (1,)
+    """
     path = Path(checkpoint).expanduser()
     if not path.exists():
         raise InputError(f"checkpoint={path} does not exist.")

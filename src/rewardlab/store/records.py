@@ -15,6 +15,8 @@ Status = Literal["finished", "partial", "pruned", "failed"]
 
 @dataclass
 class SeedResult:
+    """One seed of a `JobRecord`: how far it trained, its curves, and its evaluation."""
+
     seed: int
     status: Status
     steps: int = 0
@@ -81,6 +83,8 @@ class SeedResult:
 
 @dataclass
 class JobRecord:
+    """One job of some `Results`: a cell, a trial or a check, with a `SeedResult` for each of its `seeds`."""
+
     number: int
     """Its folder under jobs/, and in a search its trial's number."""
     role: Literal["cell", "trial", "check"]
@@ -122,7 +126,14 @@ class JobRecord:
         return replace(self, swept=swept, labels=self.labels | design, config=self.config | design)
 
     def metric(self, name: str) -> list[float]:
-        """Over the seeds that were evaluated."""
+        """One result of each seed.
+
+        Args:
+            name: A column of results.csv that evaluation fills, such as `score` or `episode_length`.
+
+        Returns:
+            Its values, in the order of the seeds, less those seeds that have none.
+        """
         return [seed.metrics[name] for seed in self.seeds if name in seed.metrics]
 
     def series(self, name: str) -> list[tuple[list[float], list[float]]]:
@@ -165,6 +176,8 @@ class Observer(Protocol):
 
 @dataclass
 class Trial:
+    """One point of a `Search`. Its seeds are in the record with the same number."""
+
     number: int
     state: str
     """Optuna's name for it: COMPLETE, PRUNED, FAIL, or RUNNING if it was interrupted."""
@@ -246,7 +259,23 @@ class Origin:
 
 @dataclass
 class Results:
-    """All that a folder holds."""
+    """All that a folder holds, as `run`, `sweep`, `tune` and `load_results` return it.
+
+    Attributes:
+        records: A `JobRecord` for each cell, trial and check.
+        search: The trials and the winner, if it is a search.
+        diagnoses: For a grid's worse cells, whether the reward or the learner is at fault.
+
+    Example:
+        >>> job = rl.Job(env=rl.Pendulum(), agent=rl.QLearning(), seeds=2, steps=400, episodes=2)
+        >>> quiet = {"launcher": rl.this_process, "wandb": {"mode": "disabled"}}
+        >>> results = rl.run(job, **quiet)
+        >>> (record,) = results.records
+        >>> results.complete, record.status, record.metric("episode_length")
+        (True, 'finished', [200.0, 200.0])
+        >>> record.seeds[0].metrics["score"] == results.rows()[0]["score"]
+        True
+    """
 
     kind: Literal["run", "grid", "search", "audit", "repair", "play", "compare"]
     id: str

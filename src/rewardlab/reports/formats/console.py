@@ -15,7 +15,21 @@ WIDTH = 104
 
 
 def print_results(results: Results) -> None:
-    """The tables that the command line prints."""
+    """Print the verdicts and tables, as the command line does.
+
+    Args:
+        results: From `run`, `sweep`, `tune`, `compare` or `load_results`.
+
+    Example:
+        >>> job = rl.Job(env=rl.Pendulum(), agent=rl.QLearning(), seeds=2, steps=400, episodes=2)
+        >>> quiet = {"launcher": rl.this_process, "wandb": {"mode": "disabled"}}
+        >>> rl.print_results(rl.run(job, **quiet))  # doctest: +ELLIPSIS
+        <BLANKLINE>
+        pendulum · q_learning · ...2 seeds × 400 steps
+        <BLANKLINE>
+        Return in evaluation
+        ...
+    """
     print_summary(summarise(results, Verdicts(comparison_of(results))))
 
 
