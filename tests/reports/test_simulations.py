@@ -13,19 +13,19 @@ def error(share, repeats):
     return 2 * math.sqrt(share * (1 - share) / repeats)
 
 
-@pytest.fixture(scope="module")
-def pendulum(tmp_path_factory):
+def assert_intervals_cover(draw):
+    for seeds in (5, 10, 20):
+        assert min(coverage(draw, seeds, 1500)) > 0.93 - error(0.93, 1500), seeds
+
+
+def test_intervals_cover_normal_scores():
+    assert_intervals_cover(SHAPES["normal"])
+
+
+def test_intervals_cover_real_scores(tmp_path):
     job = rl.Job(env=rl.Pendulum(), agent=rl.QLearning(), seeds=60, steps=40_000, episodes=10)
-    out = tmp_path_factory.mktemp("pendulum")
-    return (
-        rl.run(job, out=out, launcher=rl.this_process, wandb={"mode": "disabled"}).records[0].metric("score")
-    )
-
-
-@pytest.mark.parametrize("seeds", [5, 10, 20])
-def test_intervals_cover(seeds, pendulum):
-    for draw in (SHAPES["normal"], resampled(pendulum)):
-        assert min(coverage(draw, seeds, 1500)) > 0.93 - error(0.93, 1500)
+    (record,) = rl.run(job, out=tmp_path, launcher=rl.this_process, wandb={"mode": "disabled"}).records
+    assert_intervals_cover(resampled(record.metric("score")))
 
 
 def test_the_mean_of_seeds_that_can_fail_outright_is_covered_only_once_a_failure_is_seen():

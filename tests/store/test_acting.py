@@ -82,10 +82,15 @@ def test_a_mask_may_come_in_a_part_for_each_dimension():
     assert (policy.predict(observation, masks=masks) == sizes - 1).all()
 
 
+@pytest.fixture(scope="module")
+def of_pendulum():
+    return saved(rl.RandomSearch(), rl.Pendulum(), 1)
+
+
 @pytest.mark.parametrize(
     "observation",
     [None, "up", 1.0, [1, 2], np.zeros((2, 4)), [[1, 0, 0], [1, 0]], (np.zeros(3), {}), [np.nan, 0, 0]],
 )
-def test_anything_else_is_refused(observation):
+def test_anything_else_is_refused(of_pendulum, observation):
     with pytest.raises(rl.InputError, match="predict"):
-        saved(rl.RandomSearch(), rl.Pendulum(), 1).predict(observation)
+        of_pendulum.predict(observation)

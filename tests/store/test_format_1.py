@@ -43,7 +43,7 @@ def copy(tmp_path, cli):
 
 
 @pytest.mark.parametrize("name", FOLDERS)
-def test_it_reports_what_it_held(cli, copy, name):
+def test_it_reports_what_it_held(cli, copy, pictures, name):
     folder = copy(name)
     cli("task=report", name)
     for table in ("results.csv", "curves.csv"):
@@ -66,7 +66,9 @@ def test_an_audit_runs_again(cli, copy):
     assert holds(cli(command("audit"), "audit").rows("audit.csv"), rows(STORED / "audit/audit.csv"))
 
 
-@pytest.mark.parametrize("name", INTERRUPTED)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * ("rllib" in name)) for name in INTERRUPTED]
+)
 def test_an_interrupted_one_finishes_and_says_what_has_changed(cli, copy, name):
     copy(name)
     ran = cli(command(name), name)

@@ -23,7 +23,7 @@ class Killed(BaseException):
 
 
 @pytest.fixture(autouse=True)
-def no_pictures(monkeypatch):
+def no_reports(monkeypatch):
     monkeypatch.setattr("rewardlab.reports.writing.write_reports", lambda *given, **options: None)
 
 
@@ -249,6 +249,7 @@ def grow(calls, stride):
             write += stride
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "agent", [rl.QLearning(), rl.PPO(hidden=[4], batch_steps=64, minibatch=32, copies=2)]
 )
@@ -284,6 +285,7 @@ def tune(folder, trials, job=JOB, **checks):
     return rl.tune(job, SPACE, tuning, out=folder, **QUIET)
 
 
+@pytest.mark.slow
 def test_a_search_grown_in_steps_and_killed_on_the_way_is_a_fresh_one(tmp_path):
     grown, fresh = tmp_path / "grown", tmp_path / "fresh"
     grow([lambda: tune(grown, 2), lambda: tune(grown, 5), lambda: tune(grown, 12, check_seeds=2)], stride=2)

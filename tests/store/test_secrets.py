@@ -42,7 +42,7 @@ def leaks(ran):
         "agent.alpha=0.1,0.2 -m hydra/sweeper=basic",
     ],
 )
-def test_the_environment_gets_them_and_no_file_does(cli, more):
+def test_the_environment_gets_them_and_no_file_does(cli, pictures, more):
     ran = cli(f"{GUARDED} {GIVEN} {more}")
     assert {row["return_mean"] for row in ran.rows()} == {"1"} and not leaks(ran)
 
@@ -72,7 +72,7 @@ def test_resume_and_play_work_given_them_again(cli, monkeypatch):
     assert "variable TOKEN" in cli(f"task=play checkpoint={folder} {typed}", "unset", code=2).err
 
 
-def test_a_swept_url_is_labelled_without_its_password(cli):
+def test_a_swept_url_is_labelled_without_its_password(cli, pictures):
     ran = cli(f"{GUARDED} env.kwargs.db=db://me:opensesame@a,db://me:opensesame@b -m")
     assert [row["env.kwargs.db"] for row in ran.rows()] == ["db://me:***@a", "db://me:***@b"] and not leaks(
         ran
