@@ -22,16 +22,10 @@ from rewardlab.store.records import Diagnosis, JobRecord, Results, Search, SeedR
 
 MANIFEST, SEARCH, DIAGNOSES = "run.json", "search.json", "diagnoses.json"
 COMPARED = "compared.json"
-_FIGURES: tuple[str, ...] = (
-    "curves",
-    "terms",
-    "heatmap",
-    "history",
-    "parameters",
-    "differences",
-    "distribution",
+_FIGURES = (
+    *("curves", "terms", "heatmap", "history", "parameters", "differences", "distribution"),
+    *("ranges", "map"),
 )
-_FIGURES += ("ranges", "map")
 _WRITTEN = (
     *("jobs", "config.yaml", "command.txt", SEARCH, DIAGNOSES, COMPARED, "study.db", "episodes.gif"),
     *("results.csv", "curves.csv", "trials.csv", "audit.csv", "comparisons.csv"),
@@ -39,8 +33,10 @@ _WRITTEN = (
     *("report.html", "table.md", "table.tex"),
     *(f"{name}.{kind}" for name in _FIGURES for kind in ("png", "svg", "pdf")),
 )
-_PACKAGES: tuple[str, ...] = ("rewardlab", "torch", "numpy", "numba", "gymnasium")
-_PACKAGES += ("hydra-core", "optuna", "ray", "scipy", "wandb")
+_PACKAGES = (
+    *("rewardlab", "torch", "numpy", "numba", "gymnasium"),
+    *("hydra-core", "optuna", "ray", "scipy", "wandb"),
+)
 
 
 def new_folder() -> Path:
@@ -145,7 +141,21 @@ def _require_manifest(folder: Path) -> None:
 
 
 def load_results(folder: Path | str) -> Results:
-    """Everything in a run's or sweep's folder, which may still be running."""
+    """Read a folder, without writing to it. A run may still be adding to it.
+
+    Args:
+        folder: The `out` of a run, grid or search.
+
+    Returns:
+        All that it holds so far.
+
+    Example:
+        >>> job = rl.Job(env=rl.Pendulum(), agent=rl.QLearning(), seeds=2, steps=400, episodes=2)
+        >>> quiet = {"launcher": rl.this_process, "wandb": {"mode": "disabled"}}
+        >>> _ = rl.run(job, out="loaded", **quiet)
+        >>> [(row["seed"], row["status"]) for row in rl.load_results("loaded").rows()]
+        [(0, 'finished'), (1, 'finished')]
+    """
     folder = Path(folder).expanduser()
     _require_manifest(folder)
     header, plan = read_manifest(folder)

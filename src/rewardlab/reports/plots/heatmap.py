@@ -3,7 +3,8 @@
 import numpy as np
 from matplotlib.colors import Normalize
 
-from rewardlab.reports.comparison import Cell, Comparison, optimum_name
+from rewardlab.reports.comparison import Cell, Comparison
+from rewardlab.reports.naming import optimum_name
 from rewardlab.reports.picture import Picture
 from rewardlab.reports.plots.drawing import WIDTH, canvas, label, picture
 from rewardlab.reports.text import NOTHING, rounded
@@ -49,7 +50,7 @@ def heatmap_picture(comparison: Comparison) -> Picture:
 def _caption(comparison: Comparison, annotated: bool, has_gaps: bool, drawn: int) -> str:
     caption = "The mean over each cell's seeds."
     if annotated and any(cell.successes is not None for cell in comparison.cells):
-        caption += f" Below it, how many of them reached {optimum_name(comparison.cells)}."
+        caption += f" Below it, how many of their policies reached {optimum_name(comparison.cells)}."
     if has_gaps:
         caption += " Grey cells have no result."
     if drawn < len(comparison.cells):

@@ -1,11 +1,12 @@
 """The verdicts as a table, and as the sentences that open a report."""
 
-from rewardlab.reports.comparison import Comparison, key_columns
+from rewardlab.reports.comparison import Comparison
 from rewardlab.reports.differences import POWER, fewest_seeds
+from rewardlab.reports.naming import key_columns
 from rewardlab.reports.statistics import all_agree
 from rewardlab.reports.tables.scores import chance_text
 from rewardlab.reports.tables.table import Table, columns_of
-from rewardlab.reports.text import counted, listed
+from rewardlab.reports.text import capitalised, counted, listed
 from rewardlab.reports.verdicts import Leader, Verdict, Verdicts
 from rewardlab.store.job import MAX_SEEDS
 
@@ -22,7 +23,7 @@ def opening(verdicts: Verdicts) -> str:
         )
     remedy = _what_would_settle(verdicts)
     if len(found) == 1:
-        sentences = [_one(found[0], comparison), remedy and f"{remedy[0].upper()}{remedy[1:]}."]
+        sentences = [_one(found[0], comparison), remedy and f"{capitalised(remedy)}."]
     else:
         sentences = [_several(found, comparison) + (f", and {remedy}." if remedy else ".")]
         sentences += [standing(verdicts.leaders[0], comparison)] if len(verdicts.leaders) == 1 else []
@@ -35,6 +36,8 @@ def standing(leader: Leader, comparison: Comparison) -> str:
     name = leader.cell.name
     if leader.is_best:
         return f"{name} is best: it beats every other cell."
+    if (other := leader.unbeaten) and other.scores and all_agree([leader.cell.mean or 0, other.mean or 0]):
+        return f"{name} shares the {comparison.top} mean with {other.name}."
     leads = f"{name} has the {comparison.top} mean"
     if leader.unbeaten:
         return f"{leads}, but is not shown to beat {leader.unbeaten.name}."
@@ -52,7 +55,7 @@ def verdict_table(verdicts: Verdicts) -> Table | None:
             "baseline": "" if baseline else verdict.other.name,
             "difference": _difference(verdict, comparison),
             "result": verdict.result,
-            "seeds": f"{len(verdict.scores)} vs {len(verdict.other_scores)}" if is_uneven else "",
+            "seeds compared": f"{len(verdict.scores)} vs {len(verdict.other_scores)}" if is_uneven else "",
             "seeds needed": _about(verdict.seeds_needed),
             "P(> baseline)": chance_text(verdict.cell, verdict.other, comparison),
         }
@@ -71,7 +74,12 @@ def _notes(verdicts: Verdicts, columns: set[str]) -> list[str]:
     if any(map(_never_varies, found)):
         notes.append("A difference has no interval where each cell's seeds all agree.")
     if _is_sequential(found):
-        notes.append("Seeds were added in rounds. A row rests on the round that decided it, or on the last.")
+        notes.append(
+            "Seeds were added in rounds. A difference is that of the round that decided it, or of the last, "
+            "and the means above are of all the seeds."
+        )
+    if any(len(cell.finished_scores) < len(cell.scores) for pair in verdicts.pairs for cell in pair):
+        notes.append("Differences and results leave out the partial seeds, which the means above include.")
     if "seeds needed" in columns:
         notes.append(
             f"Seeds needed: in each cell, for an {POWER:.0%} chance to show a difference of that size."
