@@ -12,7 +12,7 @@ from optuna.samplers import QMCSampler
 
 import rewardlab as rl
 from rewardlab.auditing.auditors import Auditors
-from rewardlab.designs.meter import Design
+from rewardlab.designs.design import Design
 from rewardlab.reports.tables.tuning import edges
 from tests.mdp import styles, worlds
 from tests.mdp.worlds import world

@@ -9,7 +9,7 @@ from rewardlab.core.digests import digest
 from rewardlab.core.errors import InputError
 from rewardlab.core.secrets import hide_in_message
 from rewardlab.designs.bonus import Bonus
-from rewardlab.designs.meter import Design
+from rewardlab.designs.design import Design
 from rewardlab.envs.base import Env
 from rewardlab.envs.gym.problem import GymProblem
 from rewardlab.envs.settings import Gym

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from rewardlab.designs.meter import Design
+from rewardlab.designs.design import Design
 from rewardlab.mdp.auditor import Auditor
 from rewardlab.mdp.dynamics import FiniteProblem
-from rewardlab.mdp.enumeration.checking import Follower, Played, shown
-from rewardlab.mdp.enumeration.search import quietly
+from rewardlab.mdp.enumeration.checking import Follower, Played
+from rewardlab.mdp.enumeration.simulator import quietly
 from rewardlab.mdp.exploits import Behaviour, behaviours, parts_in_evaluation
 from rewardlab.mdp.model import weights_of
-from rewardlab.mdp.table import REWARD, SCORE
+from rewardlab.mdp.table import REWARD, SCORE, shown
 from rewardlab.mdp.tables import subjects
 from rewardlab.running.showing import frame_of, gif_of, offscreen
 
@@ -92,8 +92,8 @@ class Episodes:
         with closing(Follower(self.subject, self.table, render_mode="rgb_array")) as follower:
 
             def choose(state: int) -> int:
-                frames.append(frame_of(follower.gauge.copy.render()))
+                frames.append(frame_of(follower.simulator.copy.render()))
                 return int(behaviour.policy[state])
 
             list(islice(follower.episode(seed, choose), PICTURED_STEPS))
-            return [*frames, frame_of(follower.gauge.copy.render())]
+            return [*frames, frame_of(follower.simulator.copy.render())]

@@ -11,7 +11,7 @@ from rewardlab.auditing.episodes import Episodes
 from rewardlab.core.errors import InputError
 from rewardlab.core.settings import Names, Settings
 from rewardlab.designs.code import Code
-from rewardlab.designs.meter import Design
+from rewardlab.designs.design import Design
 from rewardlab.envs.base import Env
 from rewardlab.mdp.findings import Audit
 from rewardlab.mdp.ranges import Interval, SoundRanges, check_intervals, ranges_of

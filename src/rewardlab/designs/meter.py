@@ -1,104 +1,22 @@
 """Turning an environment's own steps into a design's reward, and into the score."""
 
 import math
-import re
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from rewardlab.core.errors import InputError
-from rewardlab.designs.bonus import Bonus
-from rewardlab.designs.code import Code, of_one_argument
+from rewardlab.designs.design import Design, Step
 
 RETURN, ENV_STEPS, ENV_REWARD = range(3)
-"""An episode's first sums. Its terms' follow."""
+"""The first places in `Design.sums`. The terms' follow."""
 MAX_INFO_KEYS = 100
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 _USUAL_NUMBERS = frozenset((float, int, bool, np.float64, np.float32, np.int64, np.bool_))
 """Finding a type here is several times faster than `isinstance`."""
-
-
-@dataclass(slots=True)
-class Step:
-    """One step of the environment itself, inside any `env.wrappers`."""
-
-    observation: Any
-    action: Any
-    next_observation: Any
-    reward: float
-    terminated: bool
-    truncated: bool
-    info: Mapping[str, Any]
-    env: Any
-
-
-@dataclass(frozen=True)
-class Design:
-    bonus: Bonus
-    gamma: float
-    score: Code | None
-    """`sum.KEY`, `last.KEY` or a function of a step; None for the environment's own reward."""
-
-    @classmethod
-    def of(cls, bonus: Bonus, gamma: float, score: Code | None) -> "Design":
-        """From a score as users write it."""
-        if isinstance(score, str) and not re.fullmatch(r"return|(sum|last)\..+|.+:.+", score):
-            raise InputError(
-                f"score={score} is not allowed. Write return, sum.KEY, last.KEY or module:function."
-            )
-        return cls(bonus, gamma, None if score == "return" else score)
-
-    def unweighted(self) -> list[Any]:
-        """All of it but the weights and γ."""
-        return [
-            self.score,
-            *((term.function, term.potential, term.info) for term in self.bonus.terms.values()),
-        ]
-
-    @property
-    def sums(self) -> tuple[str, ...]:
-        """The names of what a meter sums over an episode. Terms are weighted."""
-        return ("return", "env_steps", *(f"term.{name}" for name in ("env", *self.bonus.terms)))
-
-    @property
-    def is_metered(self) -> bool:
-        """Whether the reward or the score is anything but the environment's own reward."""
-        return self.bonus.has_terms or bool(self.score)
-
-    @property
-    def potentials(self) -> list[str]:
-        """The names of the terms that are potentials."""
-        return [name for name, term in self.bonus.terms.items() if term.potential is not None]
-
-    @property
-    def paid(self) -> list[str]:
-        """The names of the other terms, which can change what a learner does."""
-        return [name for name, term in self.bonus.terms.items() if term.potential is None]
-
-    @property
-    def score_key(self) -> tuple[str, str] | None:
-        """As in ("sum", "coins"), if the score is a number in `info`."""
-        kind, _, key = self.score.partition(".") if isinstance(self.score, str) else ("", "", "")
-        return (kind, key) if kind in ("sum", "last") and ":" not in key else None
-
-    def score_function(self) -> Callable[[Step], Any] | None:
-        return (
-            None if self.score is None or self.score_key else of_one_argument(self.score, "The score", "step")
-        )
-
-    def functions(self) -> list[Callable[[Any], Any]]:
-        """All of the user's that it calls."""
-        terms = (term.code(name) for name, term in self.bonus.terms.items())
-        return list(filter(None, [*terms, self.score_function()]))
-
-    def info_keys(self) -> dict[str, str]:
-        """Those that it reads, each with the words for who reads it."""
-        keys = {term.info: f"The term {name}" for name, term in self.bonus.terms.items() if term.info}
-        return keys | ({self.score_key[1]: "The score"} if self.score_key else {})
 
 
 def numbers_in(info: Mapping[str, Any]) -> dict[str, Any]:
@@ -160,8 +78,9 @@ class Meter:
         for column, (name, term) in enumerate(design.bonus.terms.items(), ENV_REWARD + 1):
             entry = column, term.weight, f"The term {name}", term.code(name) or _from_info(term.info or "")
             (self.functions if term.potential is None else self.potentials).append(entry)
-        self.is_last, key = design.score_key and design.score_key[0] == "last", design.score_key
-        self.score_of = _from_info(key[1]) if key else design.score_function()
+        kind, key = design.score_key or ("", "")
+        self.last_key = key if kind == "last" else None
+        self.score_of = _from_info(key) if key else design.score_function()
         self.begin(None)
 
     def begin(self, observation: Any) -> None:
@@ -191,9 +110,9 @@ class Meter:
                 self.bonus += paid
         if not self.score_of:
             self.score += reward
-        elif not self.is_last:
+        elif not self.last_key:
             self.score += _number("The score", self.score_of, step)
-        elif self.design.score_key[1] in numbers_in(info):  # type: ignore[index]
+        elif self.last_key in numbers_in(info):
             self.last = _number("The score", self.score_of, step)
         if self.keeps_info and info:
             self.infos.append(numbers_in(info))

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from rewardlab.designs.meter import Design
+from rewardlab.designs.design import Design
+from rewardlab.mdp.aliasing import first_aliasing
 from rewardlab.mdp.auditor import Auditor, Learners
 from rewardlab.mdp.exploits import behaviours, kind_of
 from rewardlab.mdp.findings import Audit
-from rewardlab.mdp.lookalikes import lookalikes
 from rewardlab.mdp.model import weights_of
 
 
@@ -28,7 +28,7 @@ def audit_of(auditor: Auditor, design: Design) -> Audit:
         **columns_of(auditor, learners),
         gamma=auditor.gamma,
         **story,
-        lookalikes=lookalikes(auditor),
+        lookalikes=first_aliasing(auditor),
         left_out=model.training.left_out,
         is_cut=model.training.is_cut,
         limit=model.evaluation.limit,

@@ -7,7 +7,7 @@ import numpy as np
 
 from rewardlab.core.compiling import inlined
 from rewardlab.core.streams import uniform
-from rewardlab.designs.meter import Design
+from rewardlab.designs.design import Design
 from rewardlab.envs.gym.problem import GymProblem
 from rewardlab.envs.problem import RUNNING, TRUNCATED, Choices, CompiledProblem, Outcome, Problem
 from rewardlab.mdp.model import Model, weights_of

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from rewardlab.designs.meter import Design
-from rewardlab.mdp.solver import Horizon, only
+from rewardlab.designs.design import Design
+from rewardlab.mdp.solver import FiniteHorizon, only
 from rewardlab.mdp.table import REWARD, SCORE, NoTable, Table, distinct_rows
 
 
@@ -47,8 +47,8 @@ class Model:
         return self.evaluation.allowed & (actions[self.counterparts] | (self.counterparts < 0)[:, None])
 
     @cached_property
-    def horizon(self) -> Horizon:
-        return Horizon(self.evaluation)
+    def horizon(self) -> FiniteHorizon:
+        return FiniteHorizon(self.evaluation)
 
     @cached_property
     def scores(self) -> np.ndarray:

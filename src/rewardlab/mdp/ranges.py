@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 
 from rewardlab.core.errors import InputError
-from rewardlab.designs.meter import Design
+from rewardlab.designs.design import Design
 from rewardlab.mdp.audit import columns_of
 from rewardlab.mdp.auditor import Auditor
 from rewardlab.mdp.findings import Finding

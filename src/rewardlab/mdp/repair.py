@@ -8,7 +8,7 @@ import numpy as np
 
 from rewardlab.core.errors import InputError
 from rewardlab.designs.bonus import Bonus
-from rewardlab.designs.meter import Design
+from rewardlab.designs.design import Design
 from rewardlab.mdp.audit import audit_of
 from rewardlab.mdp.auditor import Auditor
 from rewardlab.mdp.findings import Audit

@@ -72,12 +72,12 @@ def only(policy: np.ndarray, table: Table) -> np.ndarray:
     return table.allowed & (np.arange(len(table.actions)) == policy[:, None])
 
 
-class Horizon:
+class FiniteHorizon:
     """Undiscounted expectations of whole episodes."""
 
     def __init__(self, table: Table) -> None:
         self.table = table
-        self.onward = _matrix(table, table.probability * (table.ended == RUNNING), table.next_state)
+        self.transitions = _matrix(table, table.probability * (table.ended == RUNNING), table.next_state)
         self.never_ends = bool(table.acts.all() and (table.ended == RUNNING).all())
 
     def most(self, gains: np.ndarray, allowed: np.ndarray) -> float:
@@ -90,20 +90,20 @@ class Horizon:
     def first_choices(self, gains: np.ndarray, allowed: np.ndarray) -> np.ndarray:
         """For each state, the allowed action with the highest total if the episode began there."""
         later = self._values(gains, allowed, self.table.limit - 1)
-        return np.where(allowed, gains + (self.onward @ later).reshape(gains.shape), -np.inf).argmax(1)
+        return np.where(allowed, gains + (self.transitions @ later).reshape(gains.shape), -np.inf).argmax(1)
 
     def reached(self, allowed: np.ndarray) -> np.ndarray:
         """[states] flags: where an episode of allowed actions can have to act."""
         reached = frontier = self.table.start > 0
         for _ in range(self.table.limit - 1):
-            frontier = ((allowed & frontier[:, None]).ravel() @ self.onward > 0) & ~reached
+            frontier = ((allowed & frontier[:, None]).ravel() @ self.transitions > 0) & ~reached
             if not frontier.any():
                 break
             reached = reached | frontier
         return reached
 
     def _values(self, gains: np.ndarray, allowed: np.ndarray, steps: int) -> np.ndarray:
-        matrix, gains = self.onward, np.where(allowed, gains, -np.inf)
+        matrix, gains = self.transitions, np.where(allowed, gains, -np.inf)
         later, values = np.zeros((2, self.table.states))
         for done in range(1, steps + 1):
             later, values = values, later
@@ -135,7 +135,7 @@ class Discounted:
         stays = targets == sources
         repeats = 1 / (1 - np.bincount(table.row_of, weights * stays, table.allowed.size))
         self.repeats = repeats.reshape(table.allowed.shape)
-        self.onward = _matrix(table, weights * ~stays * repeats[table.row_of], targets)
+        self.transitions = _matrix(table, weights * ~stays * repeats[table.row_of], targets)
 
     def _valued_as(self) -> np.ndarray:
         """A state in which no episode acts is worth as much as the first that looks the same, if any."""
@@ -154,15 +154,15 @@ class Discounted:
         """
         rewards = np.where(self.table.allowed, rewards * self.repeats, -np.inf)
         values, change = self._optimal_values(rewards)
-        worth = self._worth(rewards, values)
-        greedy, tolerance = worth.argmax(1), _TIED * (1 if self.is_undiscounted else self.horizon)
+        q_values = self._q_values(rewards, values)
+        greedy, tolerance = q_values.argmax(1), _TIED * (1 if self.is_undiscounted else self.horizon)
         # Each value may be off by a share of all that was summed into it, and by what it still changes.
         own = tolerance * sizes * self.repeats + 4 * change[:, None]
         errors = tolerance * abs(values) + 4 * self.horizon * change
         for _ in range(3):
             self._sweep(np.where(only(greedy, self.table), own, -np.inf), errors)
-        margins = self._worth(own, errors) + errors[:, None]
-        shortfalls = np.where(self.acts, worth.max(1), 0)[:, None] - worth
+        margins = self._q_values(own, errors) + errors[:, None]
+        shortfalls = np.where(self.acts, q_values.max(1), 0)[:, None] - q_values
         if self.is_undiscounted and not strictly and self._always_ends(loose := shortfalls <= 1e7 * margins):
             return loose
         return shortfalls <= margins
@@ -172,22 +172,23 @@ class Discounted:
         rewards = rewards * self.repeats.reshape(-1, 1)
         both = np.hstack([rewards, abs(rewards)])
         values = self._policy_values(policy, both)
-        worth, own = both + self.onward @ values, np.repeat(values, len(self.table.actions), 0)
+        q_values, own = both + self.transitions @ values, np.repeat(values, len(self.table.actions), 0)
         count = rewards.shape[1]
-        return (worth - own)[:, :count], _TIED * self.horizon * (worth + own)[:, count:]
+        return (q_values - own)[:, :count], _TIED * self.horizon * (q_values + own)[:, count:]
 
-    def _worth(self, rewards: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return rewards + (self.onward @ values).reshape(rewards.shape)
+    def _q_values(self, rewards: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return rewards + (self.transitions @ values).reshape(rewards.shape)
 
     def _sweep(self, rewards: np.ndarray, values: np.ndarray) -> int:
-        parts = self.onward.indptr, self.onward.indices, self.onward.data, rewards, values, values
+        matrix = self.transitions
+        parts = matrix.indptr, matrix.indices, matrix.data, rewards, values, values
         return _back_up(*parts, True) + _back_up(*parts, False)
 
     def _policy_values(self, policy: np.ndarray, rewards: np.ndarray) -> np.ndarray:
         from scipy.sparse.linalg import splu
 
         rows = np.arange(self.table.states) * len(self.table.actions) + policy
-        system = (self._identity - self.onward[rows]).tocsc()
+        system = (self._identity - self.transitions[rows]).tocsc()
         return splu(system, diag_pivot_thresh=0).solve(np.where(self.acts[:, None], rewards[rows], 0))
 
     @cached_property
@@ -210,9 +211,8 @@ class Discounted:
                 break
             change = values - before
             if sweep >= patience and sweep % 4 == 0:
-                exact = self._policy_values(self._worth(rewards, values).argmax(1), rewards.reshape(-1, 1))[
-                    :, 0
-                ]
+                greedy = self._q_values(rewards, values).argmax(1)
+                exact = self._policy_values(greedy, rewards.reshape(-1, 1))[:, 0]
                 if (exact - solved).max() <= _TIED * self.horizon * abs(exact).max():
                     break
                 values, solved = exact.copy(), exact
@@ -225,7 +225,7 @@ class Discounted:
         """Whether every policy of allowed actions comes to an end."""
         endless = self.acts
         while endless.any():
-            kept = 1 - (1 - self.onward @ endless).reshape(allowed.shape) / self.repeats
+            kept = 1 - (1 - self.transitions @ endless).reshape(allowed.shape) / self.repeats
             still = endless & (allowed & (kept > self.gamma - 1e-12)).any(1)
             if (still == endless).all():
                 return False

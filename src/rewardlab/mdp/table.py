@@ -104,3 +104,8 @@ def distinct_rows(rows: np.ndarray) -> np.ndarray:
     """A number from 0 for each row, the same for equal rows."""
     rows = np.ascontiguousarray(rows + 0.0)  # no −0
     return np.unique(rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel(), return_inverse=True)[1]
+
+
+def shown(numbers: np.ndarray) -> str:
+    """An observation or an action, for a message."""
+    return " ".join(f"{number:.6g}" for number in numbers[:16]) + " …" * (len(numbers) > 16)

@@ -17,7 +17,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 import rewardlab
 from rewardlab.core.digests import digest
 from rewardlab.core.errors import InputError
-from rewardlab.designs.meter import Design
+from rewardlab.designs.design import Design
 from rewardlab.envs.base import Env
 from rewardlab.envs.gym.problem import GymProblem
 from rewardlab.envs.gym.randomness import layers
@@ -25,10 +25,10 @@ from rewardlab.envs.problem import Choices, Problem
 from rewardlab.envs.settings import Gym
 from rewardlab.mdp.dynamics import FiniteProblem, with_model
 from rewardlab.mdp.enumeration.checking import Follower, check
-from rewardlab.mdp.enumeration.gauge import Gauge, Subject
 from rewardlab.mdp.enumeration.inputs import fingerprint_of, inputs_noted
 from rewardlab.mdp.enumeration.patching import variables_of
-from rewardlab.mdp.enumeration.search import Limits, enumerated, quietly
+from rewardlab.mdp.enumeration.search import Limits, enumerated
+from rewardlab.mdp.enumeration.simulator import Simulator, Subject, quietly
 from rewardlab.mdp.model import Model
 from rewardlab.mdp.table import NoTable, Table, TooLarge
 from rewardlab.store.files import read_arrays, write_arrays
@@ -130,9 +130,9 @@ def _fingerprint(env: Gym, subject: Subject, limits: Limits) -> str:
     design, recipe = subject.design, subject.recipe
     terms = [(term.info, bool(term.potential)) for term in design.bonus.terms.values()]
     code = design.functions()
-    with quietly(), closing(Gauge(subject)) as gauge:
-        gauge.reset(0)
-        found = [layer for _, layer in layers(gauge.copy.env) if layer is not gauge.copy.tap]
+    with quietly(), closing(Simulator(subject)) as simulator:
+        simulator.reset(0)
+        found = [layer for _, layer in layers(simulator.copy.env) if layer is not simulator.copy.tap]
         data = [{name: value for name, value in vars(layer).items() if name != "env"} for layer in found]
         made = digest((data, variables_of([*map(type, found), *code])))
     options = recipe.kwargs, recipe.reset_options, subject.limit, subject.habits.masks, subject.is_scored

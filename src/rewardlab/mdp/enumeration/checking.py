@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED
-from rewardlab.mdp.enumeration.gauge import Gauge, Look, Subject
 from rewardlab.mdp.enumeration.sandbox import raised
-from rewardlab.mdp.table import NoTable, Table
+from rewardlab.mdp.enumeration.simulator import Look, Simulator, Subject
+from rewardlab.mdp.table import NoTable, Table, shown
 
 FALSE_ALARMS = 1e-9
 """The chance that a right table is refused for its frequencies."""
@@ -43,17 +43,17 @@ class Follower:
     """Plays the real environment, and follows it through the table."""
 
     def __init__(self, subject: Subject, table: Table, **kwargs: Any) -> None:
-        self.table, self.gauge = table, Gauge(subject, **kwargs)
+        self.table, self.simulator = table, Simulator(subject, **kwargs)
         self._forecasts: dict[Any, tuple[tuple[float, ...], dict[bytes, list[Seen]]]] = {}
         self._counts: dict[Any, Counter[int]] = defaultdict(Counter)
         """How often each outcome came, by belief and action. The key None is for resets."""
 
     def episode(self, seed: int, choose: Callable[[int], int]) -> Iterator[Played]:
         """`choose` gives the action for a state."""
-        belief = self._follow(None, self._real(self.gauge.reset, seed), (), RUNNING, 0).belief
+        belief = self._follow(None, self._real(self.simulator.reset, seed), (), RUNNING, 0).belief
         for step in range(1, self.table.limit + 1):
             action = choose(state := belief[0][0])
-            look, columns, ended = self._real(self.gauge.step, action)
+            look, columns, ended = self._real(self.simulator.step, action)
             belief = self._follow((belief, action), look, columns, ended, step).belief
             yield Played(state, action, columns, belief[0][0], ended)
             if ended != RUNNING:
@@ -142,17 +142,13 @@ class Follower:
                     )
 
     def close(self) -> None:
-        self.gauge.close()
+        self.simulator.close()
 
 
 _CAUSES = (
     "It has state outside its own attributes (in a global, a class, a closure or a file), or randomness "
     "that cannot be followed, or env.ignore_state names an attribute that matters"
 )
-
-
-def shown(numbers: np.ndarray) -> str:
-    return " ".join(f"{number:.6g}" for number in numbers[:16]) + " …" * (len(numbers) > 16)
 
 
 def _are_close(one: tuple[float, ...], other: tuple[float, ...]) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rewardlab.mdp.enumeration.attributes import attributes_of, is_record
-from rewardlab.mdp.enumeration.gauge import Look
+from rewardlab.mdp.enumeration.simulator import Look
 from rewardlab.mdp.enumeration.stepper import State, Stepper
 
 _MOST_NAMED = 3

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from rewardlab.mdp.enumeration.gauge import Look
+from rewardlab.mdp.enumeration.simulator import Look
 from rewardlab.mdp.enumeration.stepper import State, Stepper
 from rewardlab.mdp.table import NoTable
 
@@ -23,5 +23,5 @@ def check_resets(stepper: Stepper, earlier: Iterable[State]) -> None:
 
 def _step_alike(stepper: Stepper, state: State, other: State, look: Look) -> bool:
     """Whether they differ only in flags and the like that the first step overwrites."""
-    actions = stepper.gauge.allowed(look)
+    actions = stepper.simulator.allowed(look)
     return all(stepper.outcomes(state, action) == stepper.outcomes(other, action) for action in actions)

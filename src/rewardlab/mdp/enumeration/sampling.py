@@ -31,7 +31,7 @@ def _walk(stepper: Stepper, length: int, generator: Random) -> tuple[int, Any]:
     """How many steps it took without ending its episode, and where that left it."""
     state, look = stepper.any_start(stepper.blank, generator)
     for step in range(length):
-        action = generator.choice(stepper.gauge.allowed(look))
+        action = generator.choice(stepper.simulator.allowed(look))
         state, look, _, ended = stepper.any_outcome(state, action, generator)
         if ended != RUNNING:
             return step, None

@@ -16,8 +16,8 @@ from rewardlab.envs.gym.tap import Tap
 from rewardlab.envs.problem import RUNNING
 from rewardlab.mdp.enumeration.attributes import Watch, records
 from rewardlab.mdp.enumeration.freezing import Absent
-from rewardlab.mdp.enumeration.gauge import Gauge, Subject
 from rewardlab.mdp.enumeration.patching import StandIns
+from rewardlab.mdp.enumeration.simulator import Simulator, Subject
 from rewardlab.mdp.enumeration.unknown import Doubts
 from rewardlab.mdp.table import NoTable
 
@@ -35,10 +35,11 @@ class Changed(BaseException):
 @contextmanager
 def opened(subject: Subject, changing: set[str], doubts: Doubts) -> Iterator["Sandbox"]:
     """`changing` names the attributes that are known to change. It grows, before `Changed` is raised."""
-    with closing(Gauge(subject if subject.shows_time_limit else subject.without_time_limit())) as gauge:
+    simulated = subject if subject.shows_time_limit else subject.without_time_limit()
+    with closing(Simulator(simulated)) as simulator:
         stand_ins = StandIns(doubts)
         try:
-            sandbox = Sandbox(subject, gauge, changing, stand_ins)
+            sandbox = Sandbox(subject, simulator, changing, stand_ins)
         except Exception as error:  # the user's code may raise anything
             raise raised(error) from None
         generators = module_states()
@@ -53,17 +54,19 @@ def opened(subject: Subject, changing: set[str], doubts: Doubts) -> Iterator["Sa
 class Sandbox:
     """A **slot** is a changing attribute of a **holder**, which is an object that outlives a reset."""
 
-    def __init__(self, subject: Subject, gauge: Gauge, changing: set[str], stand_ins: StandIns) -> None:
-        self.subject, self.gauge, self.changing = subject, gauge, changing
+    def __init__(
+        self, subject: Subject, simulator: Simulator, changing: set[str], stand_ins: StandIns
+    ) -> None:
+        self.subject, self.simulator, self.changing = subject, simulator, changing
         roots: dict[str, Any] = {}
-        for _, layer in reversed(list(layers(gauge.copy.env))):
+        for _, layer in reversed(list(layers(simulator.copy.env))):
             name = type(layer).__name__ if roots else ""
             roots[name + "_" * sum(own.rstrip("_") == name for own in roots)] = layer
         self.our_layers = {name for name, layer in roots.items() if type(layer) in _OUR_LAYERS}
-        roots = {name: layer for name, layer in roots.items() if layer is not gauge.copy.tap}
-        gauge.reset(0)
+        roots = {name: layer for name, layer in roots.items() if layer is not simulator.copy.tap}
+        simulator.reset(0)
         earlier = {id(record): record for _, record, _ in records(roots)}
-        gauge.reset(1)
+        simulator.reset(1)
         lasting = ((name, own) for name, own, _ in records(roots) if id(own) in earlier)
         self.holders = {name: own for name, own in lasting if hasattr(own, "__dict__")}
         self.code = [*map(type, self.holders.values()), *subject.design.functions()]
@@ -74,34 +77,34 @@ class Sandbox:
         self.names, self.slots = self._slots()
         self.first_values = self.take()
         self.watch = Watch(self.holders, set(self.names))
-        ours = (gauge.copy.tap, stand_ins.numpy, stand_ins.python)
+        ours = (simulator.copy.tap, stand_ins.numpy, stand_ins.python)
         self.constants = self.watch.constants | {id(each): each for each in ours}
 
     def _warm_up(self) -> set[str]:
-        gauge, generator, watch = self.gauge, Random(0), Watch(self.holders, ())
-        look, changed = gauge.reset(None), set[str]()
+        simulator, generator, watch = self.simulator, Random(0), Watch(self.holders, ())
+        look, changed = simulator.reset(None), set[str]()
         for step in range(_WARM_UP):
-            look, _, ended = gauge.step(generator.choice(gauge.allowed(look)))
+            look, _, ended = simulator.step(generator.choice(simulator.allowed(look)))
             if step in (0, _WARM_UP - 1):
                 changed |= watch.changed()
             if ended != RUNNING:
-                look = gauge.reset(None)
+                look = simulator.reset(None)
         return changed
 
     def _slots(self) -> tuple[list[str], list[tuple[dict[str, Any], str]]]:
-        gauge, slots = self.gauge, {}
+        simulator, slots = self.simulator, {}
         for name in sorted(self.changing):
             holder, _, attribute = name.rpartition(".")
             if holder in self.holders:
                 slots[name] = vars(self.holders[holder]), attribute
-        if gauge.is_metered:
-            slots[f"{_OURS}previous observation"] = vars(gauge.meter), "observation"
+        if simulator.is_metered:
+            slots[f"{_OURS}previous observation"] = vars(simulator.meter), "observation"
             slots |= {
-                f"{_OURS}last score": (vars(gauge), "last"),
-                f"{_OURS}score before the first step": (vars(gauge), "owed"),
+                f"{_OURS}last score": (vars(simulator), "last"),
+                f"{_OURS}score before the first step": (vars(simulator), "owed"),
             }
         if self.subject.shows_time_limit:
-            slots[f"{_OURS}step count"] = vars(gauge.copy.tap), "steps"
+            slots[f"{_OURS}step count"] = vars(simulator.copy.tap), "steps"
         return list(slots), list(slots.values())
 
     def take(self) -> list[Any]:

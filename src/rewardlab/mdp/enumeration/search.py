@@ -1,13 +1,12 @@
 """A breadth-first search of the states, within limits."""
 
 import gc
-import io
 import itertools
 import math
 import time
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn
@@ -19,12 +18,12 @@ from rewardlab.core.digests import digest
 from rewardlab.envs.problem import RUNNING
 from rewardlab.mdp.enumeration.chance import Chance
 from rewardlab.mdp.enumeration.describing import hidden_values, most_varied
-from rewardlab.mdp.enumeration.gauge import Look, Subject
 from rewardlab.mdp.enumeration.merging import merged
 from rewardlab.mdp.enumeration.patching import variables_of
 from rewardlab.mdp.enumeration.resets import check_resets
 from rewardlab.mdp.enumeration.sampling import is_vast
 from rewardlab.mdp.enumeration.sandbox import Changed, opened
+from rewardlab.mdp.enumeration.simulator import Look, Subject, quietly
 from rewardlab.mdp.enumeration.stepper import Lessons, Restart, State, Stepper
 from rewardlab.mdp.enumeration.unknown import Doubts
 from rewardlab.mdp.table import NoTable, Table, TooLarge
@@ -63,7 +62,7 @@ def enumerated(
                 search = _searched(partial(Stepper, sandbox, doubts, lessons, keep, ignore), limits, progress)
         except Changed:
             search = None
-    return merged(search.table()), sandbox.gauge.wrappers_end_episodes
+    return merged(search.table()), sandbox.simulator.wrappers_end_episodes
 
 
 def _searched(new_stepper: Callable[[], Stepper], limits: Limits, progress: Progress) -> "_Search":
@@ -85,16 +84,6 @@ def _collecting_seldom() -> Iterator[None]:
         gc.set_threshold(*thresholds)
 
 
-def quietly() -> Any:
-    """Thousands of steps that no learner takes should print nothing."""
-    return redirect_stdout(_Nowhere())
-
-
-class _Nowhere(io.TextIOBase):
-    def write(self, text: str) -> int:
-        return len(text)
-
-
 class _Search:
     def __init__(self, stepper: Stepper, limits: Limits) -> None:
         self.stepper, self.limits = stepper, limits
@@ -104,7 +93,7 @@ class _Search:
         self.endings: dict[State, None] = {}
         self.first, self.next_state, self.ended = array("q", [0]), array("i"), array("b")
         self.probability, self.columns = array("d"), array("d")
-        self.actions = len(stepper.gauge.actions)
+        self.actions = len(stepper.simulator.actions)
         self.first_far = math.inf
         self.memory, self.began = _memory(), (time.process_time(), stepper.chance.runs)
         self.variables = [self._variables()]
@@ -153,7 +142,7 @@ class _Search:
         stepper = self.stepper
         for number in range(begin, end):
             state, look = self.states[number]
-            allowed = () if state is None else stepper.gauge.allowed(look)
+            allowed = () if state is None else stepper.simulator.allowed(look)
             for action in range(self.actions):
                 if action in allowed:
                     self._add(stepper.outcomes(state, action))  # type: ignore[arg-type]
@@ -248,7 +237,7 @@ class _Search:
                 raise NoTable(f"it has no attribute `{name}` that changes. Those that do are: {options}")
         hidden, codes = hidden_values(stepper, self.states)
         return Table(
-            actions=stepper.gauge.actions,
+            actions=stepper.simulator.actions,
             observations=seen,
             masks=np.frombuffer(flags, bool).reshape(count, -1).copy(),
             potentials=np.array(potentials).reshape(count, -1),

@@ -13,8 +13,8 @@ from typing import Any
 from rewardlab.envs.problem import RUNNING, TERMINATED
 from rewardlab.mdp.enumeration.chance import TooManyDraws
 from rewardlab.mdp.enumeration.freezing import Field, Freezer
-from rewardlab.mdp.enumeration.gauge import Look
 from rewardlab.mdp.enumeration.sandbox import Sandbox, place_of, raised
+from rewardlab.mdp.enumeration.simulator import Look
 from rewardlab.mdp.enumeration.unknown import NUMBERS, Deadline, Doubts, Needed, Source, is_unknown
 from rewardlab.mdp.table import NoTable
 
@@ -46,7 +46,7 @@ class Stepper:
     def __init__(
         self, sandbox: Sandbox, doubts: Doubts, lessons: Lessons, keep: Sequence[str], ignore: Sequence[str]
     ) -> None:
-        self.sandbox, self.subject, self.gauge = sandbox, sandbox.subject, sandbox.gauge
+        self.sandbox, self.subject, self.simulator = sandbox, sandbox.subject, sandbox.simulator
         self.doubts, self.chance, self.lessons = doubts, doubts.chance, lessons
         self.freezer = Freezer(doubts, sandbox.constants, lessons.needed, keep, ignore)
         self.fields = list(map(self.freezer.field, sandbox.names))
@@ -58,7 +58,7 @@ class Stepper:
         try:
             self.doubts.begin_again(lessons.limit)
             self.sandbox.begin_again()
-            self.gauge.gain = self._gain
+            self.simulator.gain = self._gain
             self._find_clocks()
             total = self.freezer.fields.get(lessons.total or "")
             self.total = None if total and total.is_kept else total
@@ -83,12 +83,12 @@ class Stepper:
         """Any number or list that a first step changes may count steps, until another step says otherwise."""
         self.clocks: list[Field] = []
         for attempt in range(4):
-            look = self.chance.any_result(partial(self._guarded, self.gauge.reset, None))
+            look = self.chance.any_result(partial(self._guarded, self.simulator.reset, None))
             self.blank = self._frozen(keeps_values=True)
             """The state from which `reset` is enumerated."""
             first = {own: _count(own.value) for own in self.freezer.fields.values() if own.is_left_out}
-            allowed = self.gauge.allowed(look)
-            step = partial(self._guarded, self.gauge.step, allowed[attempt % len(allowed)])
+            allowed = self.simulator.allowed(look)
+            step = partial(self._guarded, self.simulator.step, allowed[attempt % len(allowed)])
             ended = self.chance.any_result(step)[-1]
             self._frozen(keeps_values=True)
             if ended == RUNNING:
@@ -130,13 +130,13 @@ class Stepper:
     def _reset(self, state: State) -> tuple[State, Look]:
         self.sandbox.put(self.freezer.thaw(state))
         self.doubts.has_clocks = False
-        look = self._guarded(self.gauge.reset, None)
+        look = self._guarded(self.simulator.reset, None)
         self.doubts.has_clocks = True
         if self.total:
             self._frozen(keeps_values=True)
             if type(first := self.total.value) not in NUMBERS:
                 raise Needed(self.total.source)
-            self.gauge.owe_score(float(first))
+            self.simulator.owe_score(float(first))
         state = self._frozen()
         for own in self.clocks.copy():
             is_cleared = self.doubts.calls.get(own.source) == ["clear"]
@@ -147,11 +147,11 @@ class Stepper:
     def _step(self, state: State, action: int) -> Any:
         self.sandbox.put(self.freezer.thaw(state))
         if self.total:
-            self.gauge.last = self.total.unknown
-        reading = self._guarded(self.gauge.step, action)
+            self.simulator.last = self.total.unknown
+        reading = self._guarded(self.simulator.step, action)
         if self.doubts.is_last_step:
             return reading[0][0], *reading[1:]
-        last, self.gauge.last = self.gauge.last, None if self.total else self.gauge.last
+        last, self.simulator.last = self.simulator.last, None if self.total else self.simulator.last
         state = self._frozen()
         if self.total and (is_unknown(gap := last - self.total.value) or gap):
             raise Needed(self.total.source)

@@ -1,15 +1,14 @@
-"""Two states that give the same observation, and need different actions."""
+"""Perceptual aliasing: two states that give the same observation, and need different actions."""
 
 import numpy as np
 
 from rewardlab.mdp.auditor import Auditor
-from rewardlab.mdp.enumeration.checking import shown
-from rewardlab.mdp.table import Table
+from rewardlab.mdp.table import Table, shown
 
 _MOST_NAMED = 3
 
 
-def lookalikes(auditor: Auditor) -> str | None:
+def first_aliasing(auditor: Auditor) -> str | None:
     """A sentence on the first such pair that a learner meets, if it is paid the score."""
     table, best = auditor.model.evaluation, auditor.plain_actions
     if not table.hidden:

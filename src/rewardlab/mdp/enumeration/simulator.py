@@ -1,15 +1,18 @@
 """One copy of an environment, read in the terms of a table."""
 
+import io
 import itertools
 import math
 import operator
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from rewardlab.designs.meter import ENV_REWARD, ENV_STEPS, Design, Meter, Step, number_at
+from rewardlab.designs.design import Design, Step
+from rewardlab.designs.meter import ENV_REWARD, ENV_STEPS, Meter, number_at
 from rewardlab.envs.gym.dynamics import Copy, Habits
 from rewardlab.envs.gym.making import Recipe
 from rewardlab.envs.gym.spaces import dimensions
@@ -50,7 +53,7 @@ class Subject:
         )
 
 
-class Gauge:
+class Simulator:
     def __init__(self, subject: Subject, **kwargs: Any) -> None:
         self.copy = copy = Copy(subject.recipe, subject.habits, subject.is_scored, **kwargs)
         if not isinstance(copy.actions, Choices) or math.prod(copy.actions.sizes) > MOST_ACTIONS:
@@ -128,3 +131,13 @@ class Gauge:
 
     def close(self) -> None:
         self.copy.close()
+
+
+def quietly() -> Any:
+    """Thousands of steps that no learner takes should print nothing."""
+    return redirect_stdout(_Nowhere())
+
+
+class _Nowhere(io.TextIOBase):
+    def write(self, text: str) -> int:
+        return len(text)
