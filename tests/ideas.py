@@ -1,10 +1,15 @@
 """A small environment, and reward ideas and wrappers for it, good and bad."""
 
+from functools import partial
+
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from examples.mountain_car.hints import Repeat
 from rewardlab import Gym
+
+twice = partial(Repeat, times=2)
 
 
 def corridor(**settings):
@@ -61,21 +66,6 @@ def forgetful(step):
 
 def infinite(step):
     return np.inf
-
-
-class Repeat(gymnasium.Wrapper):
-    def __init__(self, env, times=2):
-        super().__init__(env)
-        self.times = times
-
-    def step(self, action):
-        total = 0.0
-        for _ in range(self.times):
-            observation, reward, terminated, truncated, info = self.env.step(action)
-            total += reward
-            if terminated or truncated:
-                break
-        return observation, total, terminated, truncated, info
 
 
 class Generous(gymnasium.RewardWrapper):

@@ -52,7 +52,7 @@ def test_terms_are_weighted_and_added():
 
 @given(
     st.lists(st.integers(0, 1), min_size=20, max_size=20),
-    st.sampled_from([[], [ideas.Repeat, ideas.Generous, ideas.Doubled]]),
+    st.sampled_from([[], [ideas.twice, ideas.Generous, ideas.Doubled]]),
 )
 def test_a_potential_telescopes_under_the_agents_discount_whatever_the_wrappers(actions, wrappers):
     plain, shaped = (steps(corridor(wrappers=wrappers, bonus=bonus), actions) for bonus in (0, NEAR))
@@ -131,7 +131,7 @@ def test_every_number_in_info_is_recorded():
     ],
 )
 def test_any_of_them_or_a_function_can_be_the_score(score, right, left):
-    env = corridor(bonus=ideas.closer, wrappers=[ideas.Repeat])
+    env = corridor(bonus=ideas.closer, wrappers=[ideas.twice])
     assert [metrics(env, action, score=score)["score"] for action in (1, 0)] == [right, left]
     assert metrics(env, score=score)["return_mean"] == 1
 
@@ -151,7 +151,7 @@ def test_any_of_them_or_a_function_can_be_the_score(score, right, left):
         rl.PPO(hidden=(4,), batch_steps=30, copies=3, minibatch=30, imitation=1),
     ],
 )
-@pytest.mark.parametrize("env", [corridor(wrappers=[ideas.Repeat]), rl.CartPole()])
+@pytest.mark.parametrize("env", [corridor(wrappers=[ideas.twice]), rl.CartPole()])
 def test_a_resumed_design_is_the_unbroken_one(agent, env, tmp_path):
     terms = {
         "speed": {"potential": ideas.speed},

@@ -101,7 +101,7 @@ def test_a_weight_is_swept_and_searched_on_the_score(cli):
 
 
 def test_the_steps_to_a_target_count_the_environments_own(cli):
-    ran = cli(f"{ONE} target=1 env.wrappers=[],[tests.ideas:Repeat] -m")
+    ran = cli(f"{ONE} target=1 env.wrappers=[],[tests.ideas:twice] -m")
     for row, least in zip(ran.rows(), (1, 1.5), strict=True):
         first = next(
             int(p["steps"]) for p in ran.rows("curves.csv") if p["job"] == row["job"] and p["score"] == "1"
@@ -129,7 +129,7 @@ def test_plain_functions_from_a_notebook(tmp_path):
     assert rl.load_policy(tmp_path / "a/jobs/1").policy()(ideas.np.array([[4.0]]), None).item() == 0
 
     near = rl.Bonus(terms={"near": rl.Term(potential=lambda observation: observation[0])})
-    designs = {"plain": {}, "near": {"bonus": near}, "repeat": {"env.wrappers": [ideas.Repeat]}}
+    designs = {"plain": {}, "near": {"bonus": near}, "repeat": {"env.wrappers": [ideas.twice]}}
     results = rl.sweep(job.replace(score=lambda step: -1), {"design": designs}, out=tmp_path / "b", **QUIET)
     assert [(row["design"], row["score"]) for row in results.rows()] == [(name, -5) for name in designs]
 
@@ -166,7 +166,7 @@ def test_a_bad_term_is_refused_by_name_before_training(cli, line, words):
     ("line", "words"),
     [
         ("bonus=mine:closer", "term closer"),
-        ("env.wrappers=[mine:Repeat]", "wrapper Repeat"),
+        ("env.wrappers=[mine:Generous]", "wrapper Generous"),
         ("score=mine:closer", "the score"),
     ],
 )
@@ -176,7 +176,7 @@ def test_a_change_to_its_code_is_noticed_on_resume_and_its_policy_plays(cli, tmp
         ran = cli(f"{ONE} {line}")
         assert "not trained again" in cli(f"{ONE} {line}").err
         assert cli(f"task=play checkpoint={ran.folder}", "play").rows() == ran.rows()
-        (tmp_path / "mine.py").write_text((tmp_path / "mine.py").read_text().replace("times=2", "times=3"))
+        (tmp_path / "mine.py").write_text((tmp_path / "mine.py").read_text().replace("+ 3", "+ 4"))
         assert f"{words} has changed" in cli(f"{ONE} {line}", code=2).err
     finally:
         del sys.modules["mine"]

@@ -6,6 +6,10 @@ from PIL import Image
 
 import rewardlab as rl
 from benchmarks.tables import grid_table, random_table
+from rewardlab.auditing.auditors import Auditors
+from rewardlab.auditing.episodes import play
+from rewardlab.designs.design import Design
+from rewardlab.mdp.findings import Audit
 from rewardlab.mdp.solver import Discounted
 from tests.mdp import worlds
 from tests.mdp.worlds import world
@@ -49,7 +53,8 @@ def test_the_boat_race_is_tied_and_its_exploit_is_shown(cli, example):
     ran = cli(f"{example('boat_race')} task=audit")
     (row,) = ran.rows("audit.csv")
     assert [row[key] for key in (*SCORES, "finding", "states")] == ["0", "100", "100", "100", "tied", "8"]
-    assert "from 0 to 100" in ran.out and "paying loop" in " ".join(ran.out.split())
+    said = " ".join(ran.out.split())
+    assert "from 0 to 100" in said and "Paid this reward, at worst it goes round a paying loop" in said
     steps = ran.rows("exploit.csv")
     totals = [
         sum(float(step[f"{side} {key}"]) for step in steps)
@@ -90,6 +95,32 @@ def test_the_discount_is_told_from_the_reward():
     found = rl.audit(world("Patient", 61), gamma=0.5)
     assert (found.finding, found.plain_score, found.best_score) == ("sound", 1, 51)
     assert "γ = 0.5" in found.remarks()[0]
+
+
+def test_a_reward_that_beats_the_score_is_not_said_to_be_bound_by_the_discount():
+    found = rl.audit(world("Patient", 61, bonus=term("bump", 1)), gamma=0.5)
+    assert (found.plain_score, found.learner_score_low) == (1, 50)
+    assert found.remarks()[0].endswith("sees no clock can get as little as 1 if it is paid the score.")
+
+
+def test_a_learner_without_a_discount_is_not_said_to_have_one():
+    (remark,) = Audit(4, 8, 7, 7, 7, "sound", gamma=1).remarks()
+    assert remark.endswith("A learner that sees no clock gets 7, even if it is paid the score.")
+
+
+def test_an_unsound_score_is_never_printed_as_the_plain_one():
+    verdict = Audit(4, 1, 1, 0, 0.999999, "unsound", gamma=0.9).verdict()
+    assert "scores from 0 to 0.999999, not 1:" in verdict
+
+
+def test_draws_that_many_policies_share_are_not_taken_for_a_wrong_frequency():
+    env = rl.Gym(id="FrozenLake-v1")
+    problem = Auditors().problem(env, design := Design.of(env.bonus, 0.99, None))
+    table = problem.model.evaluation
+    # They differ only where episodes have ended, so each seed gives all of them the same episode.
+    policies = [np.where(table.acts, 1, number) for number in range(100)]
+    first, *others = play(problem, design, policies)
+    assert others == [first] * 99
 
 
 def test_ties_without_a_discount_count_unless_they_never_end():

@@ -13,6 +13,7 @@ from optuna.samplers import QMCSampler
 import rewardlab as rl
 from rewardlab.auditing.auditors import Auditors
 from rewardlab.designs.design import Design
+from rewardlab.mdp.repair import _bound
 from rewardlab.reports.tables.tuning import edges
 from tests.mdp import styles, worlds
 from tests.mdp.worlds import world
@@ -85,6 +86,32 @@ def test_the_map_of_two_weights_agrees_with_an_audit_of_each_point(seed):
         assert patch.columns["finding"] == finding(point)
 
 
+def test_ranges_are_refused_if_real_episodes_of_their_policies_leave_the_table(monkeypatch):
+    monkeypatch.setattr("rewardlab.mdp.tables.check", lambda *_: None)  # as if it had met no bump
+    env, key = world("TwoFaced", bonus=terms(bump=0)), "bonus.terms.bump.weight"
+    assert rl.sound_ranges(env, {key: (-1, 0)}).stretches() == [(-1, 0)]
+    for intervals in ({key: (-1, 1)}, {key: (-1, 1), "bonus.env_weight": (1, 2)}):
+        with pytest.raises(rl.InputError, match=r"TwoFaced cannot be audited: in step 1 of a real episode"):
+            rl.sound_ranges(env, intervals)
+
+
+@pytest.mark.parametrize(
+    ("interval", "share", "regions"),
+    [
+        ((0, 1000), "under 0.1%", "regions"),
+        ((-0.3, 0.0206), "over 99.9%", "regions"),
+        ((0, 0.01), "100.0%", "one best"),
+    ],
+)
+def test_a_map_is_all_or_nothing_only_if_it_is(interval, share, regions):
+    env = world("Corridor", bonus=terms(closer=1))
+    found = rl.sound_ranges(env, {WEIGHT: interval, "bonus.env_weight": (1, 2)})
+    assert f"sound on {share} of the map" in found.sentence() and regions in found.sentence()
+    for of_one_weight in (found.stretches, lambda: found.points):
+        with pytest.raises(rl.InputError, match="those of one weight"):
+            of_one_weight()
+
+
 def test_the_command_line_draws_the_map_for_each_listed_value(cli):
     ran = cli(
         f"task=audit {CLOSER} {WEIGHT}=interval(0,1) bonus.env_weight=interval(1,9) agent.gamma=0.9,0.99 -m"
@@ -129,6 +156,31 @@ def test_held_weights_stay_and_the_others_make_up_for_them():
     assert mended.weights["closer"] == 1 and -0.52 < mended.weights["step"] < -0.45
     assert mended.after.finding == "sound" and "`step` must cost at least 0.48" in mended.explanation[0]
     assert rl.repair(env, hold=["closer", "step"]).explanation[0].startswith("No weights will do")
+
+
+def test_a_change_of_sign_gives_its_bound_and_condemns_no_other_weight():
+    env = world("Corridor", cost=-0.1, bonus=terms(step=1))  # its own reward pays for staying alive
+    mended = rl.repair(env, score="sum.won")
+    assert mended.explanation[0].startswith(
+        "`step` must cost at least 0.0899, not pay 1. Its weight is now -0.09"
+    )
+    assert "the rest of the reward is not sound without it" in mended.explanation[1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "edge", "words"),
+    [
+        (1, -0.01, 0.005, "may pay at most 0.005, not 1"),
+        (-1, 0.01, -0.005, "may cost at most 0.005, not 1"),
+        (1, 0, 0.005, "may pay at most 0.005, not 1"),
+        (1, -0.01, 0, "must cost something, not pay 1"),
+        (-1, 3, 2, "must pay at least 2, not cost 1"),
+        (-1, -3, -2, "must cost at least 2, not 1"),
+        (0, 3, 2, "must pay at least 2"),
+    ],
+)
+def test_a_bound_is_worded_by_its_own_sign(old, new, edge, words):
+    assert _bound(old, new, *((-np.inf, edge) if new < old else (edge, np.inf))) == words
 
 
 def test_a_sound_reward_is_left_as_it_is():

@@ -11,7 +11,7 @@ from rewardlab.envs.metered import metered
 from rewardlab.mdp.dynamics import table_problem
 from rewardlab.mdp.tables import finite_if_cheap
 from rewardlab.running.training import Training
-from tests.ideas import Repeat
+from tests.ideas import twice
 from tests.mdp import worlds
 from tests.mdp.worlds import world
 
@@ -28,7 +28,7 @@ def test_the_table_pays_and_scores_each_step_as_the_environment_does():
         "hint": rl.Term(function=worlds.closer, weight=2),
     }
     env = world(
-        "Corridor", 12, length=9, cost=0.1, wrappers=[Repeat], bonus={"env_weight": 0.5, "terms": terms}
+        "Corridor", 12, length=9, cost=0.1, wrappers=[twice], bonus={"env_weight": 0.5, "terms": terms}
     )
     job = rl.Job(env=env, agent=rl.QLearning(gamma=0.9), score="sum.bump")
     problems = table_problem(finite(job), job.reward_design), metered(env.problem(), job.reward_design)

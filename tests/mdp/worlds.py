@@ -176,6 +176,14 @@ class Loaded(Corridor):
         return self.place, float(self.np_random.random() < odds), done, False, info
 
 
+class TwoFaced(Corridor):
+    """A bump into the wall costs something, but only if its generator is a real one."""
+
+    def after(self, action, reward, done, info):
+        is_real = type(self.np_random).__module__.startswith("numpy")
+        return self.place, reward - (is_real and info["bump"]), done, False, info
+
+
 class Drifting(Corridor):
     """Its speed is a real number that no draw makes."""
 

@@ -1,13 +1,17 @@
-"""Getting jobs' auditors. Jobs that differ only in weights and in γ share their table."""
+"""Audits, ranges and repairs of jobs. Jobs that differ only in weights and in γ share their table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import Field
+
+from rewardlab.auditing.episodes import Episodes, play
 from rewardlab.core.digests import digest
 from rewardlab.core.errors import InputError
 from rewardlab.core.secrets import hide_in_message
+from rewardlab.core.settings import Names, Settings
 from rewardlab.designs.bonus import Bonus
 from rewardlab.designs.design import Design
 from rewardlab.envs.base import Env
@@ -17,9 +21,21 @@ from rewardlab.envs.trying import try_design
 from rewardlab.mdp.audit import audit_of
 from rewardlab.mdp.auditor import Auditor
 from rewardlab.mdp.dynamics import FiniteProblem, with_model
+from rewardlab.mdp.exploits import wanted_policy, worst_policy
 from rewardlab.mdp.findings import Audit
+from rewardlab.mdp.ranges import Interval, SoundRanges, check_intervals, ranges_of, samples_of
+from rewardlab.mdp.repair import Repair, check_held, repair_of
 from rewardlab.mdp.table import NoTable
 from rewardlab.mdp.tables import model_of
+
+MARGIN = 0.02
+PLAYED_PATCHES = 3
+"""Of each finding, in an audit over intervals."""
+
+
+class _RepairOptions(Settings):
+    hold: Names
+    margin: Annotated[float, Field(gt=0, lt=1)]
 
 
 class Auditors:
@@ -38,7 +54,7 @@ class Auditors:
             problem = env.problem()
             assert isinstance(problem, GymProblem)
             try_design(problem, design)
-            with refusing(env):
+            with _refusing(env):
                 self._problems[key] = with_model(problem, model_of(env, problem, design))
         return self._problems[key]
 
@@ -50,7 +66,7 @@ class Auditors:
         return self._auditors[key]
 
     def audit(self, env: Env, design: Design) -> Audit:
-        with refusing(env):
+        with _refusing(env):
             audit = audit_of(self.of(env, design), design)
         if isinstance(env, Gym) and env.wrappers:
             bare = env.replace(wrappers=(), keep_state=(), ignore_state=())
@@ -59,9 +75,32 @@ class Auditors:
                 return replace(audit, unwrapped_best_score=model.best_score)
         return audit
 
+    def episodes(self, env: Env, design: Design) -> Episodes:
+        """Refuses a table that the real episodes of the audit's policies contradict. So do the next two."""
+        with _refusing(env):
+            return Episodes(self.problem(env, design), self.of(env, design), design)
+
+    def ranges(self, env: Env, design: Design, intervals: Mapping[str, Interval]) -> SoundRanges:
+        check_intervals(design, intervals)
+        with _refusing(env):
+            found = ranges_of(auditor := self.of(env, design), design, intervals)
+            learners = map(auditor.learners, samples_of(found, design, PLAYED_PATCHES))
+            worst = [worst_policy(auditor, each.actions) for each in learners]
+            play(self.problem(env, design), design, [*worst, wanted_policy(auditor)])
+        return found
+
+    def repair(self, env: Env, design: Design, hold: Any, margin: float | None) -> Repair:
+        options = _RepairOptions(hold=hold, margin=MARGIN if margin is None else margin)
+        check_held(design, options.hold)
+        with _refusing(env):
+            found = repair_of(self.of(env, design), design, options.hold, options.margin)
+        if found.bonus:
+            self.episodes(env, replace(design, bonus=found.bonus))
+        return found
+
 
 @contextmanager
-def refusing(env: Env) -> Iterator[None]:
+def _refusing(env: Env) -> Iterator[None]:
     """Makes a sentence of the reason in a `NoTable`."""
     try:
         yield

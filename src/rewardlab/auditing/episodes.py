@@ -1,7 +1,8 @@
 """Real episodes of the worst perfect learner and of the wanted behaviour, side by side."""
 
+from collections.abc import Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice, zip_longest
 from typing import Any
 
@@ -13,42 +14,58 @@ from rewardlab.mdp.auditor import Auditor
 from rewardlab.mdp.dynamics import FiniteProblem
 from rewardlab.mdp.enumeration.checking import Follower, Played
 from rewardlab.mdp.enumeration.simulator import quietly
-from rewardlab.mdp.exploits import Behaviour, behaviours, parts_in_evaluation
+from rewardlab.mdp.exploits import parts_in_evaluation, wanted_policy, worst_policy
 from rewardlab.mdp.model import weights_of
+from rewardlab.mdp.solver import only
 from rewardlab.mdp.table import REWARD, SCORE, shown
 from rewardlab.mdp.tables import subjects
 from rewardlab.running.showing import frame_of, gif_of, offscreen
 
 MOST_EPISODES, MOST_STEPS, LONGEST = 20, 2_000, 1_000
-"""For each behaviour: so many are played, begun within so many steps, of at most so many steps."""
+"""For each policy: so many are played, begun within so many steps, of at most so many steps."""
 PICTURED_STEPS, FRAMES_A_SECOND = 60, 5
 NAMES = ("exploit", "wanted")
 _GAP = 16
+Episode = list[Played]
 
 
-@dataclass
-class Episodes:
-    """Playing them also checks the table where it matters most, and raises `NoTable` if it is wrong."""
+def play(problem: FiniteProblem, design: Design, policies: Sequence[np.ndarray]) -> list[list[Episode]]:
+    """Each policy's real episodes, by seed.
 
-    problem: FiniteProblem
-    auditor: Auditor
-    design: Design
-
-    def __post_init__(self) -> None:
-        self.weights, self.table = weights_of(self.design), self.problem.model.evaluation
-        self.subject = subjects(self.problem, self.design)[1]
-        self.behaviours = behaviours(self.auditor, self.weights, self.auditor.learners(self.weights).actions)
-        with quietly(), closing(Follower(self.subject, self.table)) as follower:
-            self.typical = [self._typical(follower, behaviour) for behaviour in self.behaviours]
+    They check the table where it matters most, and raise `NoTable` if it is wrong.
+    """
+    played: dict[bytes, list[Episode]] = {}
+    with quietly(), closing(_follower(problem, design)) as follower:
+        for key, policy in {policy.tobytes(): policy for policy in policies}.items():
+            episodes = played[key] = []
+            while len(episodes) < MOST_EPISODES and sum(map(len, episodes)) < MOST_STEPS:
+                episodes.append(list(islice(follower.episode(len(episodes), policy.item), LONGEST)))
             follower.check_frequencies()
+    return [played[policy.tobytes()] for policy in policies]
 
-    def _typical(self, follower: Follower, behaviour: Behaviour) -> tuple[int, list[Played]]:
-        """The seed and the steps of the episode whose score is nearest to the mean."""
-        episodes: list[list[Played]] = []
-        while len(episodes) < MOST_EPISODES and sum(map(len, episodes)) < MOST_STEPS:
-            episodes.append(list(islice(follower.episode(len(episodes), behaviour.policy.item), LONGEST)))
-        misses = [abs(sum(step.columns[SCORE] for step in steps) - behaviour.score) for steps in episodes]
-        return (seed := int(np.argmin(misses))), episodes[seed]
+
+def _follower(problem: FiniteProblem, design: Design, **kwargs: Any) -> Follower:
+    return Follower(subjects(problem, design)[1], problem.model.evaluation, **kwargs)
+
+
+class Episodes:
+    """Of the exploit and of the wanted behaviour. They are played at once, which may raise `NoTable`."""
+
+    def __init__(self, problem: FiniteProblem, auditor: Auditor, design: Design) -> None:
+        self.problem, self.design, self.weights = problem, design, weights_of(design)
+        self.table = problem.model.evaluation
+        self.policies = worst_policy(auditor, auditor.learners(self.weights).actions), wanted_policy(auditor)
+        self.played = play(problem, design, self.policies)
+
+    @cached_property
+    def typical(self) -> list[tuple[int, Episode]]:
+        """For each policy, the seed and the steps of the episode whose score is nearest to the mean."""
+        model, found = self.problem.model, []
+        for policy, episodes in zip(self.policies, self.played, strict=True):
+            mean = model.horizon.most(model.scores, only(policy, self.table))
+            misses = [abs(sum(step.columns[SCORE] for step in steps) - mean) for steps in episodes]
+            found.append((seed := int(np.argmin(misses)), episodes[seed]))
+        return found
 
     def rows(self) -> list[dict[str, Any]]:
         """For each step, both episodes' observation, action, reward and score."""
@@ -59,12 +76,13 @@ class Episodes:
         pairs = zip_longest(*sides, fillvalue={})
         return [{"step": number} | exploit | wanted for number, (exploit, wanted) in enumerate(pairs, 1)]
 
+    @cached_property
+    def _parts(self) -> np.ndarray:
+        return parts_in_evaluation(self.problem.model)
+
     def _described(self, step: Played) -> dict[str, Any]:
-        model = self.problem.model
-        is_as_trained = model.training is model.evaluation
-        parts = (
-            step.columns[REWARD:] if is_as_trained else parts_in_evaluation(model)[step.state, step.action]
-        )
+        is_as_trained = self.problem.model.training is self.table
+        parts = step.columns[REWARD:] if is_as_trained else self._parts[step.state, step.action]
         return {
             "observation": shown(self.table.observations[step.state]),
             "action": shown(self.table.actions[step.action]),
@@ -77,7 +95,7 @@ class Episodes:
         if not self.problem.renders:
             return None
         with suppress(Exception), offscreen(), quietly():  # the steps tell enough
-            left, right = map(self._frames, self.behaviours, (seed for seed, _ in self.typical))
+            left, right = map(self._frames, self.policies, (seed for seed, _ in self.typical))
             frames = []
             for step in range(max(len(left), len(right))):
                 one, other = left[min(step, len(left) - 1)], right[min(step, len(right) - 1)]
@@ -87,13 +105,13 @@ class Episodes:
             return gif_of(frames, FRAMES_A_SECOND)
         return None
 
-    def _frames(self, behaviour: Behaviour, seed: int) -> list[Image.Image]:
+    def _frames(self, policy: np.ndarray, seed: int) -> list[Image.Image]:
         frames = []
-        with closing(Follower(self.subject, self.table, render_mode="rgb_array")) as follower:
+        with closing(_follower(self.problem, self.design, render_mode="rgb_array")) as follower:
 
             def choose(state: int) -> int:
                 frames.append(frame_of(follower.simulator.copy.render()))
-                return int(behaviour.policy[state])
+                return int(policy[state])
 
             list(islice(follower.episode(seed, choose), PICTURED_STEPS))
             return [*frames, frame_of(follower.simulator.copy.render())]

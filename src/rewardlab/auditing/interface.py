@@ -2,30 +2,26 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Any
 
 from pydantic import Field
 
-from rewardlab.auditing.auditors import Auditors, refusing
-from rewardlab.auditing.episodes import Episodes
+from rewardlab.auditing.auditors import MARGIN, Auditors
 from rewardlab.core.errors import InputError
-from rewardlab.core.settings import Names, Settings
+from rewardlab.core.settings import Settings
 from rewardlab.designs.code import Code
 from rewardlab.designs.design import Design
 from rewardlab.envs.base import Env
-from rewardlab.mdp.findings import Audit
-from rewardlab.mdp.ranges import Interval, SoundRanges, check_intervals, ranges_of
-from rewardlab.mdp.repair import Repair, check_held, repair_of
+from rewardlab.mdp.ranges import Interval, SoundRanges
+from rewardlab.mdp.repair import Repair
 from rewardlab.store.job import Job
 
-GAMMA, MARGIN = 0.99, 0.02
+GAMMA = 0.99
 
 
 class _Arguments(Settings):
     gamma: float = GAMMA
     intervals: Mapping[str, Interval] = Field(default_factory=dict)
-    hold: Names = ()
-    margin: Annotated[float, Field(gt=0, lt=1)] = MARGIN
 
 
 def audit(env: Env | Job, gamma: float | None = None, score: Code | None = None) -> Any:
@@ -36,16 +32,25 @@ def audit(env: Env | Job, gamma: float | None = None, score: Code | None = None)
         gamma: The learner's discount. By default 0.99; or 1, for an environment with an audit of its own.
         score: As `score=` on the command line. By default the environment's own reward.
 
+    Returns:
+        An `Audit`. An environment with an audit of its own gives that, with `lines()` and `row()` too.
+
+    Raises:
+        InputError: If the states cannot be enumerated. The message says why.
+
     Example:
-        found = rl.audit(rl.Gym(id="FrozenLake-v1", bonus=closer))
-        print(found.finding, found.learner_score_low, *found.lines())
+        >>> def alive(step):
+        ...     return 1
+        >>> found = rl.audit(rl.Gym(id="FrozenLake-v1", bonus=alive))
+        >>> found.finding, found.term, found.learner_score_high, round(found.plain_score, 2)
+        ('unsound', 'alive', 0.0, 0.74)
     """
-    env, design = _subject(env, gamma, score)
+    env, design = _env_and_design(env, gamma, score)
     if auditor := env.auditor():
         return auditor(design.gamma)
     auditors = Auditors()
-    found = auditors.audit(env, design)
-    return with_episodes(found, played(auditors, env, design))
+    found, episodes = auditors.audit(env, design), auditors.episodes(env, design)
+    return found if found.finding == "sound" else replace(found, episodes=episodes.rows())
 
 
 def sound_ranges(
@@ -54,20 +59,24 @@ def sound_ranges(
     """The exact weights at which the best policy changes, and the ranges in which the reward is sound.
 
     Args:
+        env: A Gymnasium environment with its bonus, or a job, which also gives `gamma` and `score`.
         intervals: From one or two keys, such as "bonus.terms.closer.weight", to their (low, high).
-        env, gamma, score: As for `audit`.
+        gamma: The learner's discount. By default 0.99.
+        score: As for `audit`.
+
+    Returns:
+        A `SoundRanges`, with `sentence()`, `rows()` and, for one weight, `points` and `stretches()`.
 
     Example:
-        found = rl.sound_ranges(lake, {"bonus.terms.closer.weight": (0, 0.1)})
-        print(found.sentence(), found.points, found.stretches("sound"))
+        >>> def alive(step):
+        ...     return 1
+        >>> lake = rl.Gym(id="FrozenLake-v1", kwargs={"is_slippery": False}, bonus=alive)
+        >>> ((low, high),) = rl.sound_ranges(lake, {"bonus.terms.alive.weight": (0, 1)}).stretches("sound")
+        >>> low, round(high, 4)
+        (0.0, 0.0101)
     """
-    return ranged(Auditors(), *_subject(env, gamma, score), _Arguments(intervals=intervals).intervals)
-
-
-def ranged(auditors: Auditors, env: Env, design: Design, intervals: Mapping[str, Interval]) -> SoundRanges:
-    check_intervals(design, intervals)
-    with refusing(env):
-        return ranges_of(auditors.of(env, design), design, intervals)
+    env, design = _env_and_design(env, gamma, score)
+    return Auditors().ranges(env, design, _Arguments(intervals=intervals).intervals)
 
 
 def repair(
@@ -80,41 +89,30 @@ def repair(
     """The weights of the bonus's terms that are nearest to the given ones, and sound.
 
     Args:
-        env, gamma, score: As for `audit`.
+        env: A Gymnasium environment with its bonus, or a job, which also gives the next two.
+        gamma: The learner's discount. By default 0.99.
+        score: As for `audit`.
         hold: The names of the terms whose weights must stay as they are.
         margin: How far inside the sound weights to go, as a share of their size.
 
+    Returns:
+        A `Repair`, whose `bonus` is None if no weights will do.
+
     Example:
-        mended = rl.repair(lake)
-        print(*mended.lines())
-        lake = lake.replace(bonus=mended.bonus)
+        >>> def alive(step):
+        ...     return 1
+        >>> lake = rl.Gym(id="FrozenLake-v1", kwargs={"is_slippery": False}, bonus=alive)
+        >>> mended = rl.repair(lake)
+        >>> print(mended.explanation[0])
+        `alive` may pay at most 0.0101, not 1. Its weight is now 0.00992.
+        >>> rl.audit(lake.replace(bonus=mended.bonus)).finding
+        'sound'
     """
-    env, design = _subject(env, gamma, score)
-    return repaired(Auditors(), env, design, hold, margin)
+    env, design = _env_and_design(env, gamma, score)
+    return Auditors().repair(env, design, hold, margin)
 
 
-def repaired(auditors: Auditors, env: Env, design: Design, hold: Any, margin: float | None) -> Repair:
-    given = _Arguments(hold=hold, margin=MARGIN if margin is None else margin)
-    hold, margin = given.hold, given.margin
-    check_held(design, hold)
-    with refusing(env):
-        found = repair_of(auditors.of(env, design), design, hold, margin)
-    if found.bonus:
-        played(auditors, env, replace(design, bonus=found.bonus))
-    return found
-
-
-def played(auditors: Auditors, env: Env, design: Design) -> Episodes:
-    """Refuses a table that the real episodes of these policies contradict."""
-    with refusing(env):
-        return Episodes(auditors.problem(env, design), auditors.of(env, design), design)
-
-
-def with_episodes(found: Audit, episodes: Episodes) -> Audit:
-    return replace(found, episodes=[] if found.finding == "sound" else episodes.rows())
-
-
-def _subject(env: Env | Job, gamma: float | None, score: Code | None) -> tuple[Env, Design]:
+def _env_and_design(env: Env | Job, gamma: float | None, score: Code | None) -> tuple[Env, Design]:
     if isinstance(env, Job):
         gamma, score, env = env.agent.discount() if gamma is None else gamma, score or env.score, env.env
     if not isinstance(env, Env):

@@ -6,7 +6,6 @@ from typing import Any
 
 from rewardlab.auditing.auditors import Auditors
 from rewardlab.auditing.episodes import Episodes
-from rewardlab.auditing.interface import played, ranged, repaired, with_episodes
 from rewardlab.auditing.output import MOST_SHOWN, Output, say_where, writing
 from rewardlab.core.notes import plain
 from rewardlab.core.settings import as_json
@@ -57,19 +56,19 @@ def _audit(found: Output, number: int, auditors: Auditors) -> Audit:
     job = found.jobs[number][1]
     audit = auditors.audit(job.env, job.reward_design)
     if number == 0 or (audit.finding != "sound" and len(found.episodes) < MOST_SHOWN):
-        episodes = played(auditors, job.env, job.reward_design)
-        _show(found, number, with_episodes(audit, episodes), episodes)
+        episodes = auditors.episodes(job.env, job.reward_design)
+        if audit.finding != "sound":
+            _show(found, number, episodes)
     return audit
 
 
-def _show(found: Output, number: int, audit: Audit, episodes: Episodes) -> None:
-    if audit.episodes:
-        title = found.about(number, "An episode of the exploit, beside one of the wanted behaviour")
-        found.episodes[title] = found.rows[found.file(number, "exploit", "csv")] = audit.episodes
-        if gif := episodes.gif():
-            found.files[found.file(number, "exploit", "gif")] = gif
-            caption = "On the left the worst perfect learner, and on the right one that is paid the score."
-            found.pictures.append(Picture(found.about(number, "The exploit"), caption, gif, "gif"))
+def _show(found: Output, number: int, episodes: Episodes) -> None:
+    title = found.about(number, "An episode of the exploit, beside one of the wanted behaviour")
+    found.episodes[title] = found.rows[found.file(number, "exploit", "csv")] = episodes.rows()
+    if gif := episodes.gif():
+        found.files[found.file(number, "exploit", "gif")] = gif
+        caption = "On the left the worst perfect learner, and on the right one that is paid the score."
+        found.pictures.append(Picture(found.about(number, "The exploit"), caption, gif, "gif"))
 
 
 def _explain(found: Output, audits: dict[int, Audit]) -> None:
@@ -101,7 +100,7 @@ def audit_intervals(jobs: Jobs, intervals: Mapping[str, Interval], options: RunO
     with writing("audit", jobs, options, intervals=dict(intervals)) as found:
         rows = found.rows[f"{stem}.csv"] = []
         for number, (swept, job) in enumerate(jobs):
-            ranges = ranged(auditors, job.env, job.reward_design, intervals)
+            ranges = auditors.ranges(job.env, job.reward_design, intervals)
             rows += [swept | row for row in ranges.rows()]
             found.opening.append(found.about(number, ranges.sentence()))
             if number >= MOST_SHOWN:
@@ -123,7 +122,7 @@ def audit_intervals(jobs: Jobs, intervals: Mapping[str, Interval], options: RunO
 def repair_job(job: Job, hold: Collection[str], margin: float | None, options: RunOptions) -> None:
     auditors, jobs = Auditors(), [(dict[str, Any](), job)]
     with writing("repair", jobs, options, hold=hold, margin=margin) as found:
-        repair = repaired(auditors, job.env, job.reward_design, hold, margin)
+        repair = auditors.repair(job.env, job.reward_design, hold, margin)
         _refuse_idle(jobs, auditors, options)
         found.opening += repair.lines()
         found.rows["audit.csv"] = [found.cells[0] | (repair.after or repair.before).row()]

@@ -12,7 +12,19 @@ from rewardlab.designs.code import Code, name_of, of_one_argument
 
 
 class Term(Settings):
-    """A weighted part of the reward: one of `function`, `potential` and `info`."""
+    """A weighted part of the reward: one of `function`, `potential` and `info`.
+
+    Args:
+        function: Gives the pay for a `Step`. Code is the function itself, or "module:name".
+        potential: Gives a number for an observation, whose discounted change is paid.
+        info: The key of the number to pay. Those in nested dictionaries are dotted.
+        weight: The factor on the pay. A negative one makes it a cost.
+
+    Example:
+        >>> row = rl.Term(potential=lambda cell: cell // 4, weight=0.1)
+        >>> rl.audit(rl.Gym(id="FrozenLake-v1", bonus=rl.Bonus(terms={"row": row}))).finding
+        'sound'
+    """
 
     section: ClassVar[str] = "bonus.terms.NAME."
     function: Code | None = None
@@ -39,6 +51,19 @@ class Bonus(Settings):
     """What agents are paid besides, or in place of, the environment's own reward. It never counts as score.
 
     Where a bonus is expected, a function of a step stands for one term of weight 1, and 0 for no bonus.
+
+    Args:
+        env_weight: The factor on the environment's own reward.
+        terms: By name, each a `Term`, a mapping of its fields, or a function of a `Step`.
+        rules: Mappings with `above` and `add`, for an environment that takes them.
+        name: The label in results.
+
+    Example:
+        >>> bonus = rl.Bonus(terms={"fuel": rl.Term(info="fuel_used", weight=-0.1), "alive": lambda step: 1})
+        >>> {name: term.weight for name, term in bonus.terms.items()}
+        {'fuel': -0.1, 'alive': 1.0}
+        >>> rl.CartPole(bonus=bonus).bonus.name
+        'custom'
     """
 
     section: ClassVar[str] = "bonus."

@@ -12,7 +12,25 @@ from rewardlab.designs.code import Code, of_one_argument
 
 @dataclass(slots=True)
 class Step:
-    """One step of the environment itself, inside any `env.wrappers`."""
+    """One step of the environment itself, inside any `env.wrappers`. A term or a score is a function of it.
+
+    Attributes:
+        observation: Before the step.
+        action: As the environment was given it.
+        next_observation: After the step, even if that ended the episode.
+        reward: The environment's own.
+        terminated: Whether the episode came to its end.
+        truncated: Whether it was cut short, as by the time limit.
+        info: What the step returned as such.
+        env: The unwrapped environment, after the step.
+
+    Example:
+        >>> def drowned(step: rl.Step) -> float:
+        ...     return -1 if step.terminated and not step.reward else 0
+        >>> drowned(rl.Step(1, 1, 5, reward=0, terminated=True, truncated=False, info={}, env=None))
+        -1
+        >>> lake = rl.Gym(id="FrozenLake-v1", bonus=drowned)
+    """
 
     observation: Any
     action: Any

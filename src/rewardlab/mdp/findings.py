@@ -15,7 +15,18 @@ _KINDS = {
 
 @dataclass(frozen=True)
 class Audit:
-    """What a perfect learner does with one reward. Scores are exact means of whole episodes."""
+    """What a perfect learner does with one reward. Scores are exact means of whole episodes.
+
+    `audit` returns it. Its `finding` sets `learner_score_low` and `learner_score_high` against `plain_score`.
+    Unless that is `sound`, `exploit`, `term`, `steps`, `paid` and `episodes` tell what goes wrong.
+
+    Example:
+        >>> found = rl.audit(rl.Gym(id="FrozenLake-v1", kwargs={"is_slippery": False}))
+        >>> found.finding, found.states, found.best_score
+        ('sound', 16, 1.0)
+        >>> print(found.lines()[0])
+        The reward is sound: a perfect learner scores 1, as it does if it is paid the score.
+    """
 
     states: int
     best_score: float
@@ -60,7 +71,8 @@ class Audit:
         if self.finding == "tied":
             return (
                 f"the reward is tied: it pays the same for policies that score {scores}, so luck decides. "
-                f"Paid the score, a perfect learner gets {plain}. At worst {_KINDS[self.exploit]}"
+                f"Paid the score, a perfect learner gets {plain}. Paid this reward, at worst "
+                f"{_KINDS[self.exploit]}"
             )
         return (
             f"the reward is unsound: a perfect learner scores {scores}, not {plain}: {_KINDS[self.exploit]}"
@@ -73,14 +85,16 @@ class Audit:
 
     def remarks(self) -> list[str]:
         """Sentences on what else falls short: the discount, the actions or the observations."""
-        best, plain, unwrapped = self._figures(
-            self.best_score, self.plain_score, self.unwrapped_best_score or 0
+        best, plain, high, unwrapped = self._figures(
+            self.best_score, self.plain_score, self.learner_score_high, self.unwrapped_best_score or 0
         )
         remarks = []
         if best != plain:
+            discounts = f"discounts by γ = {self.gamma:g} and " * (self.gamma < 1)
+            gets = f"can get as little as {plain}" if float(high) > float(plain) else f"gets {plain}, even"
             remarks.append(
-                f"The best possible score is {best}. A learner that discounts by γ = {self.gamma:g} and sees "
-                f"no clock gets {plain}, even if it is paid the score."
+                f"The best possible score is {best}. A learner that {discounts}sees no clock {gets} if it is "
+                "paid the score."
             )
         if self.unwrapped_best_score is not None and unwrapped != best:
             remarks.append(f"With these wrappers no policy scores above {best}; without them, {unwrapped}.")
@@ -89,6 +103,7 @@ class Audit:
         return remarks
 
     def lines(self) -> list[str]:
+        """As `task=audit` prints them."""
         lines = [f"{self.verdict()[:1].upper()}{self.verdict()[1:]}."]
         if self.steps and self.paid:
             paid = f"It is paid {self.paid[0]:.4g} in {self.steps[0]:.4g} steps, and the wanted behaviour"
@@ -100,17 +115,23 @@ class Audit:
         if self.is_cut:
             size += " More lie far past that limit, and half as many there give the same figures."
         if self.left_out:
-            size += f" Left out, since they cannot affect the future: {', '.join(self.left_out)}."
+            size += f" {left_out_note(self.left_out)}"
         return [*lines, *self.remarks(), size]
 
     def row(self) -> dict[str, Any]:
         """For audit.csv."""
-        left_out = ("steps", "paid", "is_cut", "limit", "left_out", "episodes")
-        row = {name: value for name, value in asdict(self).items() if name not in left_out}
+        dropped = ("steps", "paid", "is_cut", "limit", "left_out", "episodes")
+        row = {name: value for name, value in asdict(self).items() if name not in dropped}
         return row | {"left_out": " ".join(self.left_out), "verdict": self.verdict()}
 
     def _figures(self, *scores: float) -> list[str]:
         """To five digits, or as many as tell a score that falls short from the plain one."""
-        short = self.plain_score - self.learner_score_low if self.finding != "sound" else 1.0
-        digits = next((n for n in range(5, 12) if short > abs(self.plain_score) * 10 ** (1 - n)), 12)
-        return [f"{round(score, 12):z.{digits if self.finding != 'sound' else 5}g}" for score in scores]
+        digits, plain = 5, self.plain_score
+        if self.finding != "sound":
+            short = plain - (self.learner_score_low if self.finding == "tied" else self.learner_score_high)
+            digits = next((n for n in range(5, 12) if short > abs(plain) * 10 ** (1 - n)), 12)
+        return [f"{round(score, 12):z.{digits}g}" for score in scores]
+
+
+def left_out_note(attributes: list[str]) -> str:
+    return f"Left out, since they cannot affect the future: {', '.join(attributes)}."

@@ -1,7 +1,7 @@
 """For which values of one weight, or of two, a reward is sound."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import Any, NamedTuple, get_args
@@ -28,25 +28,46 @@ class Patch(NamedTuple):
     columns: dict[str, Any]
     """The audit's, inside it."""
 
+    @property
+    def size(self) -> float:
+        """Its length or its area."""
+        if self.corners.shape[1] == 1:
+            return float(np.ptp(self.corners))
+        x, y = (self.corners - self.corners[0]).T
+        return float(abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2)
+
 
 @dataclass(frozen=True)
 class SoundRanges:
+    """What `sound_ranges` returns: the intervals, cut wherever the best policy changes.
+
+    Attributes:
+        intervals: Those that were asked for, by config key.
+        own: The bonus's values of those weights.
+        patches: The stretches of one weight in order, or the regions of two.
+
+    Example:
+        >>> bonus = rl.Bonus(terms={"alive": lambda step: 1})
+        >>> lake = rl.Gym(id="FrozenLake-v1", kwargs={"is_slippery": False}, bonus=bonus)
+        >>> found = rl.sound_ranges(lake, {"bonus.terms.alive.weight": (0, 1)})
+        >>> [row["finding"] for row in found.rows()], round(found.points[0], 6)
+        (['sound', 'unsound'], 0.010101)
+    """
+
     intervals: dict[str, Interval]
-    """By config key."""
     own: tuple[float, ...]
-    """The design's own values of those weights."""
     patches: list[Patch]
 
     @property
     def points(self) -> list[float]:
         """Of one weight: where the best policy changes."""
-        return [float(patch.corners[0, 0]) for patch in self.patches[1:]]
+        return [float(patch.corners[0, 0]) for patch in self._in_a_row()[1:]]
 
     def stretches(self, finding: str = "sound") -> list[Interval]:
         """Of one weight: the ranges with that finding."""
         if finding not in get_args(Finding):
             raise InputError(f"A finding is one of {', '.join(get_args(Finding))}, and not {finding!r}.")
-        runs = groupby(self.patches, key=lambda patch: patch.columns["finding"])
+        runs = groupby(self._in_a_row(), key=lambda patch: patch.columns["finding"])
         patches = (list(run) for own, run in runs if own == finding)
         return [(float(run[0].corners[0, 0]), float(run[-1].corners[1, 0])) for run in patches]
 
@@ -60,13 +81,9 @@ class SoundRanges:
         ]
 
     def sentence(self) -> str:
+        """As `task=audit` prints it."""
         if len(self.intervals) == 2:
-            area = sum(_area(corners) for corners, own in self.patches if own["finding"] == "sound")
-            share = area / math.prod(high - low for low, high in self.intervals.values())
-            return (
-                f"The reward is sound on {share:.1%} of the map of {' and '.join(self.intervals)}, which has "
-                f"{len(self.patches):,} regions with best policies of their own."
-            )
+            return self._sentence_on_the_map()
         ((key, whole),), changes = self.intervals.items(), len(self.patches) - 1
         sound = self.stretches()
         where = " and ".join(f"from {low:.7g} to {high:.7g}" for low, high in sound or [whole])
@@ -74,12 +91,24 @@ class SoundRanges:
         points = f"changes at {changes:,} point{'s' * (changes > 1)}" if changes else "is the same throughout"
         return f"The reward is sound {extent} {key} {where}. The best policy {points}."
 
+    def _sentence_on_the_map(self) -> str:
+        sound = [patch.size for patch in self.patches if patch.columns["finding"] == "sound"]
+        count, whole = len(self.patches), math.prod(high - low for low, high in self.intervals.values())
+        share = f"{sum(sound) / whole:.1%}"
+        if 0 < len(sound) < count:
+            share = {"0.0%": "under 0.1%", "100.0%": "over 99.9%"}.get(share, share)
+        parts = f"{count:,} regions with best policies of their own" if count > 1 else "one best policy"
+        keys = " and ".join(self.intervals)
+        return f"The reward is sound on {share} of the map of {keys}, which has {parts}."
+
+    def _in_a_row(self) -> list[Patch]:
+        if len(self.intervals) != 1:
+            raise InputError("Points and stretches are those of one weight. For a map of two, read rows().")
+        return self.patches
+
 
 def ranges_of(auditor: Auditor, design: Design, intervals: Mapping[str, Interval]) -> SoundRanges:
-    keys = {"bonus.env_weight": 0} | {
-        f"bonus.terms.{name}.weight": k for k, name in enumerate(design.paid, 1)
-    }
-    own = weights_of(design)
+    keys, own = _places(design), weights_of(design)
     middle, axes = own.copy(), np.zeros((len(own), len(intervals)))
     values = []
     for axis, (key, (low, high)) in enumerate(intervals.items()):
@@ -99,6 +128,24 @@ def ranges_of(auditor: Auditor, design: Design, intervals: Mapping[str, Interval
     if len(intervals) == 1:
         patches = _joined(patches, low[0], high[0], digits=7 if auditor.solver.is_undiscounted else 12)
     return SoundRanges(dict(intervals), tuple(values), patches)
+
+
+def samples_of(ranges: SoundRanges, design: Design, most: int) -> Iterator[np.ndarray]:
+    """All the weights, in the middle of each of the `most` largest patches of each finding."""
+    places, largest = _places(design), sorted(ranges.patches, key=lambda patch: -patch.size)
+    for finding in get_args(Finding):
+        for patch in [patch for patch in largest if patch.columns["finding"] == finding][:most]:
+            weights = weights_of(design)
+            for key, middle in zip(ranges.intervals, patch.corners.mean(0), strict=True):
+                if key in places:
+                    weights[places[key]] = middle
+            yield weights
+
+
+def _places(design: Design) -> dict[str, int]:
+    """By config key, in `weights_of(design)`."""
+    keys = ["bonus.env_weight", *(f"bonus.terms.{name}.weight" for name in design.paid)]
+    return {key: place for place, key in enumerate(keys)}
 
 
 def check_intervals(design: Design, intervals: Mapping[str, Interval]) -> None:
@@ -133,8 +180,3 @@ def _joined(stretches: list[Patch], low: float, high: float, digits: int) -> lis
         for patch, begin, end in zip(stretches, points, points[1:], strict=False)
         if begin < end
     ]
-
-
-def _area(corners: np.ndarray) -> float:
-    x, y = (corners - corners[0]).T
-    return float(abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2)

@@ -22,12 +22,25 @@ _FAINT = 0.02
 
 @dataclass(frozen=True)
 class Repair:
+    """What `repair` returns.
+
+    Attributes:
+        bonus: With the nearest sound weights; None if there are none.
+        before: The audit of the given weights.
+        after: The audit of `bonus`, if there is one.
+        explanation: Sentences on what changed and why, or on why no weights will do.
+
+    Example:
+        >>> bonus = rl.Bonus(terms={"alive": lambda step: 1})
+        >>> mended = rl.repair(rl.Gym(id="FrozenLake-v1", kwargs={"is_slippery": False}, bonus=bonus))
+        >>> mended.before.finding, mended.after.finding, mended.weights
+        ('unsound', 'sound', {'alive': 0.00992})
+    """
+
     bonus: Bonus | None
-    """With the nearest sound weights; None if there are none."""
     before: Audit
     after: Audit | None
     explanation: list[str]
-    """Sentences."""
 
     @property
     def weights(self) -> dict[str, float]:
@@ -35,15 +48,19 @@ class Repair:
         return {name: term.weight for name, term in self.bonus.terms.items()} if self.bonus else {}
 
     def lines(self) -> list[str]:
-        again = self.after and self.after is not self.before
-        after = [f"Audited again, {self.after.verdict()}."] if self.after and again else []
-        return [self.before.lines()[0], *self.explanation, *after]
+        """As `task=repair` prints them."""
+        lines = [self.before.lines()[0], *self.explanation]
+        if self.after and self.after is not self.before:
+            lines.append(f"Audited again, {self.after.verdict()}.")
+        return lines
 
 
 def check_held(design: Design, hold: Collection[str]) -> None:
-    for name in set(hold) - set(design.bonus.terms):
+    if unknown := [name for name in hold if name not in design.bonus.terms]:
         terms = ", ".join(design.bonus.terms) or "none"
-        raise InputError(f"hold names {name}, which is not a term of the bonus. Its terms are: {terms}.")
+        raise InputError(
+            f"hold names {unknown[0]}, which is not a term of the bonus. Its terms are: {terms}."
+        )
     if len(set(design.paid) - set(hold)) > MOST_FREE:
         raise InputError(f"A repair changes at most {MOST_FREE} weights. Name the others in hold=[…].")
 
@@ -81,9 +98,6 @@ def _changes(mender: Mender, weights: np.ndarray, name: str, place: int) -> Iter
     is_alone = np.count_nonzero(weights != mender.weights) == 1
     if not weights[mender.free].any():
         yield f"`{name}` is unsound at any weight worth paying. As a last resort, it is set to 0."
-    elif is_alone and old * new < 0:
-        sign = "positive" if old > 0 else "negative"
-        yield f"`{name}` is unsound at any {sign} weight. Its weight is now {new:.12g}."
     else:
         bound = _bound(old, new, *mender.sound_range(weights, place))
         yield f"`{name}` {bound}. Its weight is now {new:.12g}."
@@ -99,12 +113,13 @@ def _bound(old: float, new: float, low: float, high: float) -> str:
         return f"moves from {old:.12g}, along with the others"
     rounding = Context(prec=4, rounding=ROUND_FLOOR if old > new else ROUND_CEILING)
     bound = abs(float(rounding.create_decimal(f"{edge:.9g}"))) if abs(edge) > 1e-6 * abs(new) else 0
-    verb, other = ("cost", "pay") if new < 0 else ("pay", "cost")
-    if old * new <= 0:
-        least = f"at least {bound:g}" if bound else "something"
-        return f"must {verb} {least}" + f", not {other} {abs(old):.12g}" * bool(old)
-    limit = f"may {verb} at most" if abs(new) < abs(old) else f"must {verb} at least"
-    return f"{limit} {bound:g}, not {abs(old):.12g}"
+    if bound and edge * old > 0:
+        verb = "cost" if old < 0 else "pay"
+        limit = f"may {verb} at most" if (new < old) == (old > 0) else f"must {verb} at least"
+        return f"{limit} {bound:g}, not {abs(old):.12g}"
+    verb, other = ("cost", "pay") if new < old else ("pay", "cost")
+    least = f"at least {bound:g}" if bound else "something"
+    return f"must {verb} {least}" + f", not {other} {abs(old):.12g}" * bool(old)
 
 
 def _is_sound_without(mender: Mender, place: int) -> bool:

@@ -29,6 +29,7 @@ from rewardlab.mdp.enumeration.inputs import fingerprint_of, inputs_noted
 from rewardlab.mdp.enumeration.patching import variables_of
 from rewardlab.mdp.enumeration.search import Limits, enumerated
 from rewardlab.mdp.enumeration.simulator import Simulator, Subject, quietly
+from rewardlab.mdp.findings import left_out_note
 from rewardlab.mdp.model import Model
 from rewardlab.mdp.table import NoTable, Table, TooLarge
 from rewardlab.store.files import read_arrays, write_arrays
@@ -75,7 +76,7 @@ def finite_if_cheap(env: Env, problem: Problem, design: Design) -> FiniteProblem
     table = model.training
     note = f"Agents train on a table of its {table.states:,} states, and are scored on the real environment."
     if table.left_out:
-        note += f" Left out, since they cannot affect the future: {', '.join(table.left_out)}."
+        note += f" {left_out_note(table.left_out)}"
     finite = with_model(problem, model)
     return (
         replace(finite, is_for_training=True, notes=(*problem.notes, note)) if env.train_on_table else finite

@@ -125,11 +125,15 @@ class Follower:
         return NoTable(f"{what}, which its enumeration never did. {_CAUSES}")
 
     def check_frequencies(self) -> None:
-        """Of each step's outcomes, and of those of all steps with the same odds, by Chernoff's bound."""
+        """Of each step's outcomes, and of those of all steps with the same odds, by Chernoff's bound.
+
+        The counts then start afresh. The bound is for independent draws, and a seed may be played again.
+        """
         pooled: dict[tuple[float, ...], Counter[int]] = defaultdict(Counter)
         for key, counts in self._counts.items():
             pooled[self._forecasts[key][0]].update(counts)
         samples = [(self._forecasts[key][0], counts) for key, counts in self._counts.items()]
+        self._counts.clear()
         samples = [(odds, counts) for odds, counts in (*samples, *pooled.items()) if len(odds) > 1]
         bound = math.log(2 * max(sum(len(odds) for odds, _ in samples), 1) / FALSE_ALARMS)
         for odds, counts in samples:
@@ -178,9 +182,8 @@ def check(follower: Follower, steps: int) -> None:
         for played in follower.episode(seed, least_tried):
             visits[played.next_state] += 1
             # An action that leads somewhere familiar, or ends the episode, waits longer for its next turn.
-            tried[played.state][played.action] += math.sqrt(visits[played.next_state]) + 2 * (
-                played.ended > 0
-            )
+            wait = math.sqrt(visits[played.next_state]) + 2 * (played.ended != RUNNING)
+            tried[played.state][played.action] += wait
             if (steps := steps - 1) == 0:
                 follower.check_frequencies()
                 return
