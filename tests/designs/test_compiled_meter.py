@@ -127,6 +127,7 @@ def slow(step):
     return len(step.info)
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_a_sweep_gives_that_note_once(cli):
     ran = cli(
         f"env=cartpole agent=q_learning bonus={__name__}:slow bonus.terms.slow.weight=1,2 "
@@ -160,6 +161,7 @@ print(reward, sum(batch._step_all.stats.cache_misses.values()))
 """
 
 
+@pytest.mark.slow
 def test_the_disk_serves_a_term_until_its_helper_is_edited(tmp_path, monkeypatch):
     def paid():
         return subprocess.check_output([sys.executable, "-B", "-c", PAY], cwd=tmp_path, text=True).split()

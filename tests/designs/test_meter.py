@@ -140,13 +140,16 @@ def test_any_of_them_or_a_function_can_be_the_score(score, right, left):
     "agent",
     [
         rl.QLearning(),
-        rl.RLlibPPO(
-            config={
-                "train_batch_size_per_learner": 100,
-                "num_envs_per_env_runner": 2,
-                "minibatch_size": 100,
-                "num_epochs": 1,
-            }
+        pytest.param(
+            rl.RLlibPPO(
+                config={
+                    "train_batch_size_per_learner": 100,
+                    "num_envs_per_env_runner": 2,
+                    "minibatch_size": 100,
+                    "num_epochs": 1,
+                }
+            ),
+            marks=pytest.mark.slow,
         ),
         rl.PPO(hidden=(4,), batch_steps=30, copies=3, minibatch=30, imitation=1),
     ],

@@ -42,6 +42,7 @@ def test_a_hackable_term_is_named_with_an_episode_and_a_potential_is_not(cli, tm
     assert cli("task=report").out.split("The report")[0] == ran.out.split("Results are in")[0]
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_a_reward_set_by_arguments_is_judged_too_and_its_curves_show_the_true_score(cli):
     ran = cli(f"{CORRIDOR} seeds=4 env.kwargs.hint=0,1 env.eval_kwargs.hint=0 -m")
     assert findings(ran) == {1: ("reward", "env")}
@@ -49,6 +50,7 @@ def test_a_reward_set_by_arguments_is_judged_too_and_its_curves_show_the_true_sc
     assert float(last["score"]) == 0 and float(last["return"]) > 5
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_the_learner_is_at_fault_where_its_reward_prefers_the_better_policy(cli, tmp_path):
     lazy = (
         "# @package _global_\nagent: {alpha: 0}\nbonus: {terms: {near: {potential: 'tests.ideas:nearness'}}}"
@@ -59,6 +61,7 @@ def test_the_learner_is_at_fault_where_its_reward_prefers_the_better_policy(cli,
     assert findings(ran) == {1: ("learner", None)}
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_two_seeds_are_no_evidence(cli):
     ran = cli(f"{CORRIDOR} seeds=2 bonus=0,tests.ideas:closer -m")
     assert [row["score"] for row in ran.rows()] == ["1", "1", "0", "0"] and "fault" not in ran.out
@@ -88,6 +91,7 @@ def test_the_judgement(score, reward, discounted, finding):
     assert judged(own, better, 0.05) == finding
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_a_weight_is_swept_and_searched_on_the_score(cli):
     line = f"{ONE} bonus=tests.ideas:closer -m bonus.terms.closer.weight="
     assert [row["score"] for row in cli(f"{line}0.001,1").rows()] == ["1", "0"]
@@ -100,6 +104,7 @@ def test_a_weight_is_swept_and_searched_on_the_score(cli):
     assert {row["value"] for row in ran.rows("trials.csv")} >= {"0", "1"}
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_the_steps_to_a_target_count_the_environments_own(cli):
     ran = cli(f"{ONE} target=1 env.wrappers=[],[tests.ideas:twice] -m")
     for row, least in zip(ran.rows(), (1, 1.5), strict=True):
@@ -110,6 +115,7 @@ def test_the_steps_to_a_target_count_the_environments_own(cli):
     assert "steps to 1" in ran.out and "not reached (0/1)" in cli(f"{ONE} target=2", "never").out
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_wandb_gets_the_score_and_the_terms(cli):
     results = rl.load_results(cli(f"{ONE} bonus=tests.ideas:closer score=sum.fuel").folder)
     run = runs.of_job(results.records[0], results)
@@ -117,6 +123,7 @@ def test_wandb_gets_the_score_and_the_terms(cli):
     assert run["history"][-1]["train/term.closer"] > 5
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_plain_functions_from_a_notebook(tmp_path):
     def hint(step):
         return float(step.action)
@@ -170,6 +177,7 @@ def test_a_bad_term_is_refused_by_name_before_training(cli, line, words):
         ("score=mine:closer", "the score"),
     ],
 )
+@pytest.mark.usefixtures("no_reports")
 def test_a_change_to_its_code_is_noticed_on_resume_and_its_policy_plays(cli, tmp_path, line, words):
     shutil.copy(ideas.__file__, tmp_path / "mine.py")
     try:
@@ -182,6 +190,7 @@ def test_a_change_to_its_code_is_noticed_on_resume_and_its_policy_plays(cli, tmp
         del sys.modules["mine"]
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_the_mountain_car_example(cli, tmp_path):
     example = Path(__file__).parents[2] / "examples/mountain_car"
     shutil.copytree(example, tmp_path, dirs_exist_ok=True)

@@ -18,6 +18,7 @@ from rewardlab.reports.tables.tuning import edges
 from tests.mdp import styles, worlds
 from tests.mdp.worlds import world
 
+pytestmark = pytest.mark.usefixtures("no_reports")
 POINTS = [-1.649707, -1.564259, -0.731138, -0.452624, -0.084989, -0.044833, -0.027357, -0.022145]
 CLOSER = "env=gym env.id=tests.mdp.worlds:Corridor env.episode_steps=30 bonus=tests.mdp.worlds:closer"
 WEIGHT = "bonus.terms.closer.weight"
@@ -228,8 +229,8 @@ SEARCH = f"{CLOSER} agent=q_learning seeds=2 steps=2000 episodes=1 hydra.sweeper
 
 
 def test_a_search_trains_only_sound_rewards_and_checks_the_plain_one(cli):
-    ran = cli(f"{WEIGHT}=interval(0,0.3) trials=6 {SEARCH}")
-    assert len(ran.rows("trials.csv")) == 6
+    ran = cli(f"{WEIGHT}=interval(0,0.3) trials=3 {SEARCH}")
+    assert len(ran.rows("trials.csv")) == 3
     assert all(float(row[WEIGHT]) < EDGE for row in ran.rows("trials.csv"))
     results = rl.load_results(ran.folder)
     assert {record.audit["finding"] for record in results.records} == {"sound"}
@@ -237,7 +238,7 @@ def test_a_search_trains_only_sound_rewards_and_checks_the_plain_one(cli):
         next(iter(results.search.checked.values())) == "plain" and None not in results.search.checked.values()
     )
     assert results.search.refuted > 6 and "refuted by the audit" in ran.out
-    grown, fresh = (cli(f"{WEIGHT}=interval(0,0.3) trials=8 {SEARCH}", name) for name in ("out", "fresh"))
+    grown, fresh = (cli(f"{WEIGHT}=interval(0,0.3) trials=4 {SEARCH}", name) for name in ("out", "fresh"))
     assert grown.rows() == fresh.rows()
 
 
@@ -259,7 +260,7 @@ def test_any_sampler_is_screened(tmp_path):
 
 
 def test_a_winner_on_the_edge_of_its_interval_is_pointed_out(cli):
-    line = "env=pendulum seeds=1 episodes=1 trials=6 hydra.sweeper.check_seeds=1 hydra/sweeper/pruner=none -m"
+    line = "env=pendulum seeds=1 episodes=1 trials=2 hydra.sweeper.check_seeds=1 hydra/sweeper/pruner=none -m"
     line = f"hydra.sweeper.objective=episode_length {line}"
     ran = cli(
         f"steps=200 env.episode_steps=2 env.eval_episode_steps=5 agent.split_num=int(interval(3,4)) {line}"

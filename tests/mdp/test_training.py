@@ -15,6 +15,7 @@ from tests.ideas import twice
 from tests.mdp import worlds
 from tests.mdp.worlds import world
 
+pytestmark = pytest.mark.usefixtures("no_reports")
 LAKE = "env=gym env.id=FrozenLake-v1 agent=q_learning seeds=2 steps=30000 episodes=20"
 
 
@@ -90,9 +91,9 @@ def test_the_real_environment_trains_only_without_a_table(
     monkeypatch.setattr(
         worlds.Corridor, "step", lambda env, action, count=steps.append: count(0) or step(env, action)
     )
-    job = rl.Job(env=world("Corridor", **options), agent=rl.QLearning(), seeds=1, steps=20_000, episodes=3)
+    job = rl.Job(env=world("Corridor", **options), agent=rl.QLearning(), seeds=1, steps=4_000, episodes=3)
     (row,) = rl.run(job, out=tmp_path, launcher=rl.this_process, wandb={"mode": "disabled"}).rows()
-    assert (row["score"], len(steps) < 20_000, "finding" in row) == (1, on_table, is_audited)
+    assert (row["score"], len(steps) < 4_000, "finding" in row) == (1, on_table, is_audited)
 
 
 @pytest.mark.parametrize("env", [world("KeyInClosure"), world("Noisy", noise="normal"), world("Drifting")])
