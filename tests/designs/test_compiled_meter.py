@@ -48,8 +48,8 @@ def played(problem, steps=60):
     ("env", "score"),
     [
         (rl.CartPole(episode_steps=15), None),
-        (rl.Knapsack(episode_steps=7), everything),
-        (rl.RandomKnapsack(size=6), None),
+        pytest.param(rl.Knapsack(episode_steps=7), everything, marks=pytest.mark.slow),
+        pytest.param(rl.RandomKnapsack(size=6), None, marks=pytest.mark.slow),
     ],
 )
 def test_it_pays_what_the_python_meter_does_bit_for_bit(env, score):
