@@ -48,8 +48,8 @@ def played(problem, steps=60):
     ("env", "score"),
     [
         (rl.CartPole(episode_steps=15), None),
-        (rl.Knapsack(episode_steps=7), everything),
-        (rl.RandomKnapsack(size=6), None),
+        pytest.param(rl.Knapsack(episode_steps=7), everything, marks=pytest.mark.slow),
+        pytest.param(rl.RandomKnapsack(size=6), None, marks=pytest.mark.slow),
     ],
 )
 def test_it_pays_what_the_python_meter_does_bit_for_bit(env, score):
@@ -127,6 +127,7 @@ def slow(step):
     return len(step.info)
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_a_sweep_gives_that_note_once(cli):
     ran = cli(
         f"env=cartpole agent=q_learning bonus={__name__}:slow bonus.terms.slow.weight=1,2 "
@@ -160,6 +161,7 @@ print(reward, sum(batch._step_all.stats.cache_misses.values()))
 """
 
 
+@pytest.mark.slow
 def test_the_disk_serves_a_term_until_its_helper_is_edited(tmp_path, monkeypatch):
     def paid():
         return subprocess.check_output([sys.executable, "-B", "-c", PAY], cwd=tmp_path, text=True).split()

@@ -11,10 +11,11 @@ from rewardlab.envs.metered import metered
 from rewardlab.mdp.dynamics import table_problem
 from rewardlab.mdp.tables import finite_if_cheap
 from rewardlab.running.training import Training
-from tests.ideas import Repeat
+from tests.ideas import twice
 from tests.mdp import worlds
 from tests.mdp.worlds import world
 
+pytestmark = pytest.mark.usefixtures("no_reports")
 LAKE = "env=gym env.id=FrozenLake-v1 agent=q_learning seeds=2 steps=30000 episodes=20"
 
 
@@ -28,7 +29,7 @@ def test_the_table_pays_and_scores_each_step_as_the_environment_does():
         "hint": rl.Term(function=worlds.closer, weight=2),
     }
     env = world(
-        "Corridor", 12, length=9, cost=0.1, wrappers=[Repeat], bonus={"env_weight": 0.5, "terms": terms}
+        "Corridor", 12, length=9, cost=0.1, wrappers=[twice], bonus={"env_weight": 0.5, "terms": terms}
     )
     job = rl.Job(env=env, agent=rl.QLearning(gamma=0.9), score="sum.bump")
     problems = table_problem(finite(job), job.reward_design), metered(env.problem(), job.reward_design)
@@ -90,9 +91,9 @@ def test_the_real_environment_trains_only_without_a_table(
     monkeypatch.setattr(
         worlds.Corridor, "step", lambda env, action, count=steps.append: count(0) or step(env, action)
     )
-    job = rl.Job(env=world("Corridor", **options), agent=rl.QLearning(), seeds=1, steps=20_000, episodes=3)
+    job = rl.Job(env=world("Corridor", **options), agent=rl.QLearning(), seeds=1, steps=4_000, episodes=3)
     (row,) = rl.run(job, out=tmp_path, launcher=rl.this_process, wandb={"mode": "disabled"}).rows()
-    assert (row["score"], len(steps) < 20_000, "finding" in row) == (1, on_table, is_audited)
+    assert (row["score"], len(steps) < 4_000, "finding" in row) == (1, on_table, is_audited)
 
 
 @pytest.mark.parametrize("env", [world("KeyInClosure"), world("Noisy", noise="normal"), world("Drifting")])
