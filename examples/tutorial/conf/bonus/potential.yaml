@@ -1,0 +1,2 @@
+terms:
+  progress: {potential: "potentials:position", weight: 0.04}

@@ -1,0 +1,2 @@
+terms:
+  progress: {function: "hints:progress", weight: 0.04}
