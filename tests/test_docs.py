@@ -10,6 +10,8 @@ from rewardlab import Job, this_process
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"  # test_tutorial.py runs it at full size
+SLOW = {"designs.md", "extending.md", "python.md", "results.md", "rllib.md"}
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 
 
@@ -35,7 +37,11 @@ def shrunk(arguments):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if re.search("^```(sh|python)$", page.read_text("utf-8"), re.MULTILINE)],
+    [
+        pytest.param(page, marks=[pytest.mark.slow] if page.name in SLOW else [])
+        for page in PAGES
+        if page != TUTORIAL and re.search("^```(sh|python)$", page.read_text("utf-8"), re.MULTILINE)
+    ],
     ids=lambda page: page.name,
 )
 def test_its_examples_run(page, cli, tmp_path, monkeypatch):
@@ -60,7 +66,11 @@ def test_its_examples_run(page, cli, tmp_path, monkeypatch):
     assert ran
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [*PAGES, ROOT / "CHANGELOG.md", *sorted(ROOT.glob("examples/*/README.md"))],
+    ids=lambda page: page.relative_to(ROOT).as_posix(),
+)
 def test_its_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)(?:#([^)]+))?\)", page.read_text("utf-8")):
         path = page.parent / target if target else page

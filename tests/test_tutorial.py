@@ -6,7 +6,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import nbformat
 import pytest
@@ -14,11 +13,10 @@ from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 from nbclient import NotebookClient
 
-from tests.test_docs import BLOCK
+from tests.test_docs import BLOCK, ROOT, TUTORIAL
 
-ROOT = Path(__file__).parents[1]
-PAGE, PROJECT = ROOT / "docs/tutorial.md", ROOT / "examples/tutorial"
-FILES = {title: text for _, title, text in BLOCK.findall(PAGE.read_text("utf-8")) if title}
+PROJECT = ROOT / "examples/tutorial"
+FILES = {title: text for _, title, text in BLOCK.findall(TUTORIAL.read_text("utf-8")) if title}
 
 
 def commands_in(text):
@@ -75,8 +73,8 @@ def test_the_readme_shows_what_the_audit_and_the_repair_print(project, cli):
 @pytest.mark.skipif(not shutil.which("sh"), reason="The page's commands need a POSIX shell.")
 def test_the_tutorial_prints_what_it_shows(project):
     program = shlex.join([sys.executable, "-c", "from rewardlab.cli.main import main; main()"])
-    commands, wrong = commands_in(PAGE.read_text("utf-8")), []
-    assert sum(bool(shown) for _, shown in commands) == PAGE.read_text("utf-8").count("```text") > 0
+    commands, wrong = commands_in(TUTORIAL.read_text("utf-8")), []
+    assert sum(bool(shown) for _, shown in commands) == TUTORIAL.read_text("utf-8").count("```text") > 0
     for command, shown in commands:
         ran = subprocess.run(
             ["sh", "-ec", f'rewardlab() {{ {program} "$@"; }}\n{command}'],
