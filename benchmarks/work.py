@@ -55,7 +55,7 @@ WORKS = {
     "knapsack": Work("knapsack", 100_000, 16),
     "solve": replace(_CARTPOLE, seeds=10),
     "acrobot": Work("Acrobot-v1", 60_000, 8, copies=20, minibatch=250, gae_lambda=0.95, episodes=16),
-    "q_learning": Work("Pendulum-v1", 1_000_000, 2),
+    "q_learning": Work("Pendulum-v1", 1_000_000, 8),
     "taxi": Work("Taxi-v3", 20_000_000, 2),
     "lake": Work(
         "FrozenLake-v1", 100_000, 16, copies=20, minibatch=250, gae_lambda=0.95, normalise_observations=False

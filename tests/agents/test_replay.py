@@ -9,7 +9,7 @@ import pytest
 import rewardlab as rl
 from rewardlab.agents.replay.buffer import ReplayBuffer, Steps
 from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED
-from rewardlab.running.job_run import JobRun
+from rewardlab.running.attempt import Attempt
 from rewardlab.store import checkpoints
 from rewardlab.store.files import read_arrays
 
@@ -71,15 +71,15 @@ def run(job, out):
 def test_checkpoints_write_each_step_once_and_resume_exactly(kind, small_blocks, tmp_path, monkeypatch):
     job = rl.Job(env=rl.Pendulum(), agent=kind(**SIZES, buffer_size=400), seeds=1, steps=1600, episodes=2)
     unbroken, written = run(job, tmp_path / "unbroken"), Counter()
-    write, checkpoint = checkpoints.write_arrays, JobRun._checkpoint
+    write, checkpoint = checkpoints.write_arrays, Attempt._checkpoint
 
     def counted(path, arrays, header):
         written.update(name for name in arrays if name.endswith(".rewards") and name.startswith("sealed"))
         assert arrays.get("buffer.rewards", np.zeros(0)).size < 60
         write(path, arrays, header)
 
-    def stopping(self, worker, keys):
-        checkpoint(self, worker, keys)
+    def stopping(self):
+        checkpoint(self)
         if len(written) > 15:
             self.context.stop.set()
 
@@ -91,7 +91,7 @@ def test_checkpoints_write_each_step_once_and_resume_exactly(kind, small_blocks,
         ),
     )
     with monkeypatch.context() as patch:
-        patch.setattr(JobRun, "_checkpoint", stopping)
+        patch.setattr(Attempt, "_checkpoint", stopping)
         assert not run(job, tmp_path / "out").complete
     work = tmp_path / "out/jobs/0/work"
     blocks = sorted(work.glob("*.blocks/*"))
