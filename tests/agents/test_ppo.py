@@ -7,6 +7,7 @@ import torch
 from torch import distributions
 
 from rewardlab import PPO, CartPole, Knapsack, Pendulum, configure
+from rewardlab.agents.ppo.inputs import inputs_of
 from rewardlab.agents.ppo.learner import explained_variance
 from rewardlab.agents.ppo.loss import policy_loss, value_loss
 from rewardlab.agents.ppo.minibatches import Minibatch, Samples, minibatches
@@ -171,17 +172,22 @@ def collected(agent, env):
     learner = agent.learner(env.problem(), [0, 1], 10**4)
     learner.train(400)
     rollout = collect(learner.model, learner.batch, 10, generators())
-    return learner, rollout.acted_on(), learner._samples(rollout, rollout.rewards)
+    return learner, rollout
+
+
+def inputs_and_samples(learner, rollout):
+    inputs = inputs_of(learner.model, rollout.observations)
+    return inputs, learner._samples(rollout, inputs, rollout.rewards)
 
 
 @pytest.mark.parametrize("mode", ["single", "all"])
 def test_computing_equal_observations_once_changes_no_gradient(mode):
     agent = SMALL.replace(kl_coeff=0.2, vf_clip_param=1, minibatch=64)
-    learner, acted_on, samples = collected(agent, Knapsack(action_mode=mode))
+    learner, rollout = collected(agent, Knapsack(action_mode=mode))
     seeds = slice(1, 2)
-    shared = next(minibatches(agent, learner.model, acted_on, samples, generators(), seeds))[0]
+    shared = next(minibatches(agent, *inputs_and_samples(learner, rollout), generators(), seeds))[0]
     learner.model.deduplicate = False
-    plain = next(minibatches(agent, learner.model, acted_on, samples, generators(), seeds))[0]
+    plain = next(minibatches(agent, *inputs_and_samples(learner, rollout), generators(), seeds))[0]
     assert shared.inputs.shape[2] < plain.inputs.shape[2] == 64
     learner.train(600)  # so that the policy is no longer the one that acted
     found = [learner._gradients(minibatch, 0.1, seeds) for minibatch in (shared, plain)]
@@ -189,11 +195,9 @@ def test_computing_equal_observations_once_changes_no_gradient(mode):
 
 
 def test_minibatches_are_shuffled_once_and_reordered_each_epoch():
-    learner, acted_on, samples = collected(SMALL, CartPole())
+    inputs, samples = inputs_and_samples(*collected(SMALL, CartPole()))
     numbered = samples._replace(returns=np.tile(np.arange(200.0), (2, 1)))
-    epochs = minibatches(
-        SMALL.replace(minibatch=16, epochs=2), learner.model, acted_on, numbered, generators(), ALL
-    )
+    epochs = minibatches(SMALL.replace(minibatch=16, epochs=2), inputs, numbered, generators(), ALL)
     first, second = ([tuple(m.samples.returns[0].tolist()) for m in epoch] for epoch in epochs)
     assert len(first) == 12 and len(set(np.ravel(first))) == 192
     assert first != second and set(first) == set(second)

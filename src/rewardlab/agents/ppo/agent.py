@@ -11,6 +11,25 @@ from rewardlab.envs.problem import Choices, Problem
 
 
 class PPO(PPOSettings):
+    """Proximal policy optimisation, for discrete or real actions, with many seeds trained side by side.
+
+    Args:
+        hidden: The widths of the hidden layers.
+        batch_steps, copies, minibatch, epochs: How an iteration's steps are collected and learned from.
+        lr, lr_end, max_grad_norm: Adam's step size, and the clip on the gradient.
+        gamma, gae_lambda: The discount, and λ of the advantage estimate.
+        clip, entropy, entropy_end, kl_coeff, kl_target, vf_coeff, vf_clip_param: The terms of the loss.
+        normalising_share, scale_rewards: How observations and rewards are scaled.
+        action_levels, state_dependent_std: The distribution of real actions.
+        novelty, imitation, exploring_share: Exploration, for problems with few good states.
+        stack, device: How many seeds train together, and where.
+
+    Example:
+        >>> job = rl.Job(env=rl.CartPole(), agent=rl.PPO(hidden=(32, 32), lr=1e-3))
+        >>> job.agent.epochs
+        4
+    """
+
     def check(self, problem: Problem) -> None:
         if self.device == "cuda":
             import torch
@@ -45,6 +64,6 @@ class PPO(PPOSettings):
         return PPOLearner(self, problem, seeds, steps)
 
     def policy(self, problem: Problem, arrays: Mapping[str, np.ndarray]) -> Policy:
-        from rewardlab.agents.ppo.model import ActorCritic
+        from rewardlab.agents.ppo.model import Actor
 
-        return ActorCritic(self.replace(device="cpu"), problem, seeds=[0]).as_policy(arrays)
+        return Actor(self, problem, [np.random.default_rng(0)]).as_policy(arrays)

@@ -9,6 +9,7 @@ import numpy as np
 from rewardlab.agents.base import Arrays, BatchLearner, fill, under
 from rewardlab.agents.ppo.extensions import Extension, RewardScale
 from rewardlab.agents.ppo.imitation import Imitation
+from rewardlab.agents.ppo.inputs import Inputs, inputs_of
 from rewardlab.agents.ppo.loss import policy_loss, value_loss
 from rewardlab.agents.ppo.minibatches import Minibatch, Samples, minibatches
 from rewardlab.agents.ppo.model import ActorCritic
@@ -54,13 +55,14 @@ class PPOLearner(BatchLearner):
             encoder.update(acted_on)
         for extension in self.extensions:
             rewards = extension.rewards(rollout, rewards, progress)
-        self._optimise(acted_on, self._samples(rollout, rewards), generators, progress)
+        inputs = inputs_of(self.model, rollout.observations)
+        self._optimise(inputs, self._samples(rollout, inputs, rewards), generators, progress)
         if not is_first:
             encoder.update(acted_on, settled=progress >= agent.normalising_share)
         self.steps += steps * agent.copies
 
-    def _samples(self, rollout: Rollout, rewards: np.ndarray) -> Samples:
-        values, next_values = values_of(self.model, rollout)
+    def _samples(self, rollout: Rollout, inputs: Inputs, rewards: np.ndarray) -> Samples:
+        values, next_values = values_of(self.model, rollout, inputs)
         advantages = generalised_advantages(self.agent, rewards, values, next_values, rollout.ended)
         returns = advantages + values
         std = np.maximum(advantages.std((1, 2), keepdims=True), 1e-4)
@@ -69,14 +71,12 @@ class PPOLearner(BatchLearner):
         log_probs = self.model.distribution.log_prob(rollout.dist_params, rollout.actions)
         return Samples(rollout.actions, rollout.dist_params, log_probs, *flat)
 
-    def _optimise(
-        self, observations: np.ndarray, samples: Samples, generators: Generators, progress: float
-    ) -> None:
+    def _optimise(self, inputs: Inputs, samples: Samples, generators: Generators, progress: float) -> None:
         agent, model, parts = self.agent, self.model, []
         lr = annealed(agent.lr, agent.lr_end, progress)
         ent_coef = annealed(agent.entropy, agent.entropy_end, progress)
         for seeds in model.policy_network.parts():
-            for epoch in minibatches(agent, model, observations, samples, generators, seeds):
+            for epoch in minibatches(agent, inputs, samples, generators, seeds):
                 reports = []
                 for minibatch in epoch:
                     gradients, report = self._gradients(minibatch, ent_coef, seeds)

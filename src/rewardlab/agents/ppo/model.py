@@ -11,7 +11,7 @@ from rewardlab.core.streams import Purpose, generator
 from rewardlab.envs.problem import Problem
 from rewardlab.nn.adam import Adam
 from rewardlab.nn.distributions import Gaussian, make_distribution
-from rewardlab.nn.networks import ALL, Network
+from rewardlab.nn.networks import ALL, Generators, Network
 
 
 def _backend(device: str) -> tuple[Callable[..., Network], type[Adam]]:
@@ -22,32 +22,26 @@ def _backend(device: str) -> tuple[Callable[..., Network], type[Adam]]:
     return partial(TorchNetwork, device=device), TorchAdam
 
 
-class ActorCritic(NetworkModel):
-    """Separate policy and value networks over the whole observation, and their optimiser."""
+class Actor(NetworkModel):
+    """The policy network and its distribution: all that acting takes."""
 
-    def __init__(self, agent: PPOSettings, problem: Problem, seeds: Sequence[int]) -> None:
-        super().__init__(problem, len(seeds), normalise=agent.normalising_share > 0)
-        self.deduplicate = any(dimension.kind != "real" for dimension in problem.observations)
+    def __init__(
+        self,
+        agent: PPOSettings,
+        problem: Problem,
+        generators: Generators,
+        network: Callable[..., Network] = Network,
+    ) -> None:
+        super().__init__(problem, len(generators), normalise=agent.normalising_share > 0)
         self.distribution = make_distribution(problem.actions, agent.action_levels)
-        generators = [generator(seed, Purpose.WEIGHTS) for seed in seeds]
-        policy_inputs, policy_outputs, value_inputs = self.architecture.sizes(
-            self.encoder.size, self.distribution.outputs
-        )
-        network, adam = _backend(agent.device)
+        inputs, outputs, _ = self.architecture.sizes(self.encoder.size, self.distribution.outputs)
         has_one_std = isinstance(self.distribution, Gaussian) and not agent.state_dependent_std
-        sizes, constant = (policy_inputs, *agent.hidden, policy_outputs), has_one_std * problem.actions.width
-        self.policy_network = network(sizes, generators, constant=constant)
-        self.value_network = network((value_inputs, *agent.hidden, 1), generators)
-        parameters = {"policy": self.policy_network.weights, "value": self.value_network.weights}
-        self.adam = adam(parameters, agent.max_grad_norm)
+        constant = has_one_std * problem.actions.width
+        self.policy_network = network((inputs, *agent.hidden, outputs), generators, constant=constant)
 
     def dist_params(self, inputs: np.ndarray, seeds: slice = ALL) -> np.ndarray:
         """The action distribution for [seeds, inputs, samples]."""
         return self.distribution.params(self.outputs(self.policy_network, inputs, seeds), self.masks(inputs))
-
-    def value(self, inputs: np.ndarray, seeds: slice = ALL) -> np.ndarray:
-        """[seeds, samples]"""
-        return self.value_network(self.architecture.value_inputs(self.features(inputs)), seeds)[:, 0]
 
     def env_actions(self, actions: np.ndarray) -> np.ndarray:
         """From [seeds, action width, samples] to the environment's [seeds, samples, action width]."""
@@ -59,3 +53,21 @@ class ActorCritic(NetworkModel):
             return self.env_actions(distribution.mode(dist_params))
         noise = distribution.noise(random, (1, distribution.width, inputs.shape[2]))
         return self.env_actions(distribution.sample(dist_params, noise))
+
+
+class ActorCritic(Actor):
+    """With a separate value network, and the optimiser of both."""
+
+    def __init__(self, agent: PPOSettings, problem: Problem, seeds: Sequence[int]) -> None:
+        network, adam = _backend(agent.device)
+        generators = [generator(seed, Purpose.WEIGHTS) for seed in seeds]
+        super().__init__(agent, problem, generators, network)
+        self.deduplicate = any(dimension.kind != "real" for dimension in problem.observations)
+        _, _, inputs = self.architecture.sizes(self.encoder.size, self.distribution.outputs)
+        self.value_network = network((inputs, *agent.hidden, 1), generators)
+        parameters = {"policy": self.policy_network.weights, "value": self.value_network.weights}
+        self.adam = adam(parameters, agent.max_grad_norm)
+
+    def value(self, inputs: np.ndarray, seeds: slice = ALL) -> np.ndarray:
+        """[seeds, samples]"""
+        return self.value_network(self.architecture.value_inputs(self.features(inputs)), seeds)[:, 0]

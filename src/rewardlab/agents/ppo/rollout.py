@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rewardlab.agents.ppo.inputs import Inputs
 from rewardlab.agents.ppo.model import ActorCritic
 from rewardlab.agents.ppo.settings import PPOSettings
 from rewardlab.core.compiling import compiled
 from rewardlab.envs.batch import Batch
 from rewardlab.envs.problem import RUNNING, TRUNCATED
+from rewardlab.nn.indexing import take
 from rewardlab.nn.networks import Generators
 
 
@@ -60,22 +62,17 @@ def collect(model: ActorCritic, batch: Batch, steps: int, generators: Generators
     return Rollout(observations, rewards, ended, final_observations, *by_sample)
 
 
-def values_of(model: ActorCritic, rollout: Rollout) -> tuple[np.ndarray, np.ndarray]:
-    """The values and the next values, [seeds, steps, copies].
+def values_of(model: ActorCritic, rollout: Rollout, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
+    """The values and the next values, [seeds, steps, copies], given the inputs of all its observations.
 
     At the end of an episode the next value is 0 if it terminated, and its final observation's if it was
     truncated.
     """
-
-    def value(observations: np.ndarray) -> np.ndarray:
-        flat = observations.reshape(len(observations), -1, observations.shape[-1])
-        return model.value(model.inputs(flat)).reshape(observations.shape[:-1])
-
-    values = value(rollout.observations)
+    values = take(model.value(inputs.columns), inputs.inverse_index).reshape(rollout.observations.shape[:-1])
     next_values = np.where(rollout.ended == RUNNING, values[:, 1:], 0)
     for step, final_observation in rollout.final_observations.items():
         if (truncated := rollout.ended[:, step] == TRUNCATED).any():
-            next_values[:, step][truncated] = value(final_observation)[truncated]
+            next_values[:, step][truncated] = model.value(model.inputs(final_observation))[truncated]
     return values[:, :-1], next_values
 
 
