@@ -1,15 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 MAIN := $(BIN)/python -m src.main
+PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 INSTALLED := .venv/.installed
 
-.PHONY: run test lint wheel reproduce bench bench-off-policy
+.PHONY: run test test-slow lint wheel reproduce bench races
 
 run: $(INSTALLED)
 	$(MAIN) env=knapsack bonus=2 -m
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(PYTEST) -m "not slow"
+
+# Ray clusters, killed processes, fresh compilations, and the tutorial at full size.
+test-slow: $(INSTALLED)
+	$(PYTEST) -m slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -28,11 +33,11 @@ reproduce: $(INSTALLED)
 	$(MAIN) experiment=knapsack_single -m out=outputs/reproduce/knapsack_single
 	$(MAIN) experiment=knapsack_all -m out=outputs/reproduce/knapsack_all
 
-bench: $(INSTALLED) .venv-peers/.installed
+bench: $(INSTALLED) .venv-peers/.installed .venv-peers/release
 	$(BIN)/python -m benchmarks.compare $(WORK)
 
-bench-off-policy: $(INSTALLED) .venv-peers/.installed
-	$(BIN)/python -m benchmarks.off_policy $(WORK)
+races: $(INSTALLED) .venv-peers/.installed
+	$(BIN)/python -m benchmarks.races $(WORK)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -43,3 +48,8 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-peers
 	$(subst .venv,.venv-peers,$(BIN))/python -m pip install --quiet --requirement $<
 	touch $@
+
+# Release 0.1.0, which Q-learning is timed against.
+.venv-peers/release: | .venv-peers/.installed
+	git archive --prefix=$@/ 73c0611 | tar -x
+	mv $@/conf $@/src/rewardlab/conf

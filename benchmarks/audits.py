@@ -17,7 +17,7 @@ from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 import rewardlab as rl
 from benchmarks.measuring import measure
 from benchmarks.tables import grid_table, random_table
-from rewardlab.designs.meter import Design
+from rewardlab.designs.design import Design
 from rewardlab.mdp.audit import audit_of
 from rewardlab.mdp.auditor import Auditor
 from rewardlab.mdp.enumeration import search

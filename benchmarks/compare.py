@@ -1,24 +1,32 @@
-"""rewardlab beside its peers on the same work: python -m benchmarks.compare [--repeats N] [WORK ...]"""
+"""rewardlab beside its peers on the same work: python -m benchmarks.compare [--avx2] [WORK ...]"""
 
 import argparse
 import json
 import os
 import sys
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import mean, median
+from statistics import mean, median, stdev
 
-import numpy as np
-import scipy.linalg  # noqa: F401 - the networks use its BLAS
-import threadpoolctl
+from llvmlite.binding import get_host_cpu_name
 
 from benchmarks.measuring import Measured, measure
 from benchmarks.work import WORKS
-from rewardlab import load_results
 from rewardlab.running.workers import ONE_THREAD
 
 PEERS_PYTHON = Path(".venv-peers", "Scripts" if os.name == "nt" else "bin", "python")
+RELEASE = ".venv-peers/release"
+AVX2 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
+"""With these, a processor that has AVX-512 stands in for one that lacks it."""
 
 
 @dataclass(frozen=True)
@@ -40,22 +48,24 @@ OURS = Contender("rewardlab", module(sys.executable, "ours"))
 REJAX = [
     Contender(f"Rejax, {n} process{'es' * (n > 1)}", module(PEERS_PYTHON, "rejax_ppo"), n) for n in (1, 2)
 ]
-SB3 = Contender("Stable-Baselines3", module(PEERS_PYTHON, "sb3"), vectorised=False)
+SB3 = Contender("Stable-Baselines3", module(PEERS_PYTHON, "baselines_ppo"), vectorised=False)
 RLLIB = Contender(
     "RLlib, 10 iterations",
     module(sys.executable, "rllib", sys.executable, "scripts/loopback_only.py"),
     vectorised=False,
 )
 PEERS = {
-    "study": [REJAX[1], SB3, RLLIB],
+    "study": [*REJAX, SB3, RLLIB],
     "cartpole": [*REJAX, SB3],
     "knapsack": [*REJAX, SB3],
-    "solve": [*REJAX, SB3],
     "acrobot": [
         SB3,
         Contender("The environment alone", module(sys.executable, "bare_env"), vectorised=False),
     ],
-    "q_learning": [Contender("Python loop", module(sys.executable, "python_loop"))],
+    "q_learning": [
+        Contender("rewardlab 0.1.0", ("env", "-C", RELEASE, "PYTHONPATH=src", *OURS.command)),
+        Contender("Python loop", module(sys.executable, "python_loop"), vectorised=False),
+    ],
     "taxi": [
         Contender("rewardlab, in Python", OURS.command, variables=(("TABLE", "false"), ("STEPS", "200000")))
     ],
@@ -63,41 +73,35 @@ PEERS = {
 }
 
 
-def launch(
-    contender: Contender, work: str, seeds: int, variables: dict[str, str], pinned: bool = False
-) -> Measured:
-    """If `pinned`, each of several processes keeps to a core of its own, which speeds JAX up a little."""
+def launch(contender: Contender, work: str, seeds: int, variables: dict[str, str]) -> Measured:
+    """Each of two processes keeps to a core of its own, which speeds JAX up a little."""
     numbers, processes = list(map(str, range(seeds))), contender.processes
     commands = [[*contender.command, work, *numbers[k::processes]] for k in range(processes)]
-    if pinned and processes > 1:
+    if processes > 1:
         commands = [["taskset", "-c", str(core), *command] for core, command in enumerate(commands)]
-    threads = ONE_THREAD | {"XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false"} if processes > 1 else {}
-    return measure(commands, threads | variables | dict(contender.variables))
+        flags = os.getenv("XLA_FLAGS", "") + " --xla_cpu_multi_thread_eigen=false"
+        variables = variables | ONE_THREAD | {"XLA_FLAGS": flags.strip()}
+    return measure(commands, variables | dict(contender.variables))
 
 
 def run(contender: Contender, work: str) -> dict[str, float]:
-    whole = work == "solve"
-    if whole and contender is OURS:
-        with tempfile.TemporaryDirectory() as out:
-            measured = measure([[sys.executable, "-m", "src.main", "env=cartpole", f"out={out}"]])
-            parts = [{"returns": load_results(out).records[0].metric("return_mean")}]
-    else:
-        seeds = WORKS[work].seeds if contender.vectorised or whole else contender.processes
-        measured = launch(contender, work, seeds, {"RAY_USAGE_STATS_ENABLED": "0"})
-        parts = [json.loads(output.splitlines()[-1]) for output in measured.outputs]
-    row = {"peak MB": measured.megabytes, "return": mean(x for part in parts for x in part["returns"])}
-    if whole:
-        return {"seconds": measured.seconds} | row
-    compiling = mean(part["compiling"] for part in parts)
+    seeds = WORKS[work].seeds if contender.vectorised else contender.processes
+    measured = launch(contender, work, seeds, {"RAY_USAGE_STATS_ENABLED": "0"})
+    parts = [json.loads(output.splitlines()[-1]) for output in measured.outputs]
+    compiling, returns = mean(part["compiling"] for part in parts), [x for p in parts for x in p["returns"]]
     return {
         "steps/s": sum(part["steps"] for part in parts) / max(part["seconds"] for part in parts),
         "start-up s": mean(part["first"] for part in parts) - measured.began - compiling,
         "compiling s": compiling,
-    } | row
+        "peak MB": measured.megabytes,
+        "return": mean(returns),
+        "its standard error": stdev(returns) / len(returns) ** 0.5,
+    }
 
 
-def compare(work: str, repeats: int) -> None:
-    runs: dict[Contender, list[dict[str, float]]] = {contender: [] for contender in (OURS, *PEERS[work])}
+def compare(work: str, repeats: int, left_out: list[str]) -> None:
+    peers = [peer for peer in PEERS[work] if not peer.name.startswith(tuple(left_out))]
+    runs: dict[Contender, list[dict[str, float]]] = {contender: [] for contender in (OURS, *peers)}
     for _ in range(repeats):
         for contender, rows in runs.items():
             rows.append(run(contender, work))
@@ -109,7 +113,7 @@ def compare(work: str, repeats: int) -> None:
     print(f"\n{work} (median of {repeats})\n\n| Contender | {' | '.join(columns)} | rewardlab is |")
     print("|---" * (len(columns) + 2) + "|")
     for contender, row in medians.items():
-        ratio = (medians[OURS][columns[0]] / row[columns[0]]) ** (-1 if work == "solve" else 1)
+        ratio = medians[OURS]["steps/s"] / row["steps/s"]
         cells = [f"{value:,.1f}" if abs(value) < 1000 else f"{value:,.0f}" for value in row.values()]
         print(
             f"| {contender.name} | {' | '.join(cells)} | {'' if contender is OURS else f'{ratio:.2f}×'} |",
@@ -121,12 +125,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("works", nargs="*", metavar="WORK", help=", ".join(WORKS))
     parser.add_argument("--repeats", type=int, help="by default 3, and 1 for the long study runs")
+    parser.add_argument("--avx2", action="store_true", help="keep every contender from using AVX-512")
+    parser.add_argument("--without", action="append", default=[], help="the start of a peer's name")
     arguments = parser.parse_args()
-    blas = [info.get("architecture", info["internal_api"]) for info in threadpoolctl.threadpool_info()]
-    print(f"{os.cpu_count()} cores; NumPy {np.__version__} with BLAS kernels {', '.join(blas)}")
-    run(OURS, "q_learning")  # a first use compiles
+    os.environ.update(AVX2 if arguments.avx2 else {})
+    print(f"{os.cpu_count()} cores of a {get_host_cpu_name()}" + ", kept to AVX2" * arguments.avx2)
     for work in arguments.works or WORKS:
-        compare(work, arguments.repeats or (1 if work == "study" else 3))
+        launch(OURS, work, 2, {"STEPS": "1"})  # a first use compiles
+        compare(work, arguments.repeats or (1 if work == "study" else 3), arguments.without)
 
 
 if __name__ == "__main__":

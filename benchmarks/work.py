@@ -31,6 +31,9 @@ class Work:
     """Scale rewards and let the learning rate fade, where the contender can; the study does neither."""
     episodes: int = 200
     """For the return reached."""
+    agent: str = "ppo"
+    score: float = 0
+    """To reach, in a race."""
 
 
 _CARTPOLE = Work("CartPole-v1", 100_000, 16, normalise_observations=False)
@@ -53,7 +56,6 @@ WORKS = {
     ),
     "cartpole": _CARTPOLE,
     "knapsack": Work("knapsack", 100_000, 16),
-    "solve": replace(_CARTPOLE, seeds=10),
     "acrobot": Work("Acrobot-v1", 60_000, 8, copies=20, minibatch=250, gae_lambda=0.95, episodes=16),
     "q_learning": Work("Pendulum-v1", 1_000_000, 8),
     "taxi": Work("Taxi-v3", 20_000_000, 2),
@@ -87,7 +89,8 @@ class ReplayWork:
     temperature: float = 0.1
 
 
-REPLAY_WORKS = {
+RACES = {
+    "ppo": replace(_CARTPOLE, seeds=10, episodes=100, score=475),
     "dqn": ReplayWork("dqn", "CartPole-v1", 475, 40_000, gradient_steps=16),
     "sac": ReplayWork("sac", "Pendulum-v1", -155, 12_000, gradient_steps=32),
 }
@@ -95,7 +98,7 @@ REPLAY_WORKS = {
 
 def assignment() -> tuple[Work | ReplayWork, list[int]]:
     """From the command line: the work's name, then this process's seeds. STEPS may replace its steps."""
-    work = (WORKS | REPLAY_WORKS)[sys.argv[1]]
+    work = (WORKS | RACES)[sys.argv[1]]
     return replace(work, steps=int(os.environ.get("STEPS", work.steps))), list(map(int, sys.argv[2:]))
 
 

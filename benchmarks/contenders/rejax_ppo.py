@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import optax
 import rejax
 from flax import struct
 from gymnax.environments import environment, spaces
@@ -46,10 +47,21 @@ class Knapsack(environment.Environment):
         return spaces.Box(0, MOST, (len(VALUES),))
 
 
+class GreedyPPO(rejax.PPO):
+    """Scored on its likeliest actions, as the others are on CartPole."""
+
+    def make_act(self, state):
+        def likeliest(actor, observation):
+            return actor.action_logits(actor.features(observation[None])).argmax()
+
+        return lambda observation, key: self.actor.apply(state.actor_ts.params, observation, method=likeliest)
+
+
 work, seeds = assignment()
 # Rejax needs minibatches that divide the batch: the study's become 32 of 125, in place of 31 of 128.
 minibatches = next(n for n in range(work.batch // work.minibatch, work.batch) if work.batch % n == 0)
-algorithm = rejax.PPO.create(
+updates = work.steps // work.batch * work.epochs * minibatches
+algorithm = (rejax.PPO if work.env == "knapsack" else GreedyPPO).create(
     env=Knapsack() if work.env == "knapsack" else work.env,
     total_timesteps=work.steps,
     eval_freq=work.steps,
@@ -58,7 +70,7 @@ algorithm = rejax.PPO.create(
     num_steps=work.batch // work.copies,
     num_epochs=work.epochs,
     num_minibatches=minibatches,
-    learning_rate=work.lr,
+    learning_rate=optax.linear_schedule(work.lr, 0, updates) if work.tuned else work.lr,
     gae_lambda=work.gae_lambda,
     clip_eps=work.clip,
     ent_coef=work.entropy,

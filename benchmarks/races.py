@@ -1,4 +1,4 @@
-"""DQN and SAC beside their peers: python -m benchmarks.off_policy [--only NAME] [dqn] [sac]
+"""Races to a score against the peers: python -m benchmarks.races [--only NAME] [ppo] [dqn] [sac]
 
 How long does it take, from the command, to train and score ten seeds whose mean reaches a score? Each
 contender gets both cores and the same settings. If it falls short, it starts again with twice the steps.
@@ -15,9 +15,10 @@ from typing import NamedTuple
 
 from benchmarks.compare import OURS, PEERS_PYTHON, Contender, launch, module
 from benchmarks.measuring import measure
-from benchmarks.work import REPLAY_WORKS, ReplayWork
+from benchmarks.work import RACES, ReplayWork, Work
 from rewardlab import load_results
 
+Race = Work | ReplayWork
 PATIENCE = 60
 """A contender that has fallen short in a run of so many seconds, less its compiling, gets no longer one."""
 COMPILED = {"CartPole-v1": "env=cartpole", "Pendulum-v1": "env=pendulum"}
@@ -32,20 +33,20 @@ class Run(NamedTuple):
     """Steps a second of training alone."""
 
 
-def run_contender(contender: Contender, work: ReplayWork, steps: int, variables: dict[str, str]) -> Run:
-    measured = launch(contender, work.agent, work.seeds, variables | {"STEPS": str(steps)}, pinned=True)
+def run_contender(contender: Contender, work: Race, steps: int, variables: dict[str, str]) -> Run:
+    measured = launch(contender, work.agent, work.seeds, variables | {"STEPS": str(steps)})
     parts = [json.loads(output.splitlines()[-1]) for output in measured.outputs]
     returns = [number for part in parts for number in part["returns"]]
     rate = sum(part["steps"] for part in parts) / max(part["seconds"] for part in parts)
     return Run(measured.seconds, measured.megabytes, returns, mean(part["compiling"] for part in parts), rate)
 
 
-def run_baseline(library: str, work: ReplayWork, steps: int, variables: dict[str, str]) -> Run:
-    contender = Contender(library, module(PEERS_PYTHON, "baselines_replay"))
-    return run_contender(contender, work, steps, variables | {"LIBRARY": library})
+def run_baseline(library: str, work: Race, steps: int, variables: dict[str, str]) -> Run:
+    command = module(PEERS_PYTHON, "baselines_ppo" if work.agent == "ppo" else "baselines_replay")
+    return run_contender(Contender(library, command), work, steps, variables | {"LIBRARY": library})
 
 
-def run_ours(work: ReplayWork, steps: int, variables: dict[str, str], is_compiled: bool = True) -> Run:
+def run_ours(work: Race, steps: int, variables: dict[str, str], is_compiled: bool = True) -> Run:
     """The whole command, with its plots and its offline W&B run."""
     env = COMPILED[work.env] if is_compiled else f"env=gym env.id={work.env}"
     line = f"{env} agent={work.agent} steps={steps} seeds={work.seeds} episodes={work.episodes}"
@@ -54,15 +55,16 @@ def run_ours(work: ReplayWork, steps: int, variables: dict[str, str], is_compile
         return Run(measured.seconds, measured.megabytes, load_results(out).records[0].metric("return_mean"))
 
 
-def rejax(processes: int) -> Callable[..., Run]:
-    return partial(run_contender, Contender("Rejax", module(PEERS_PYTHON, "rejax_replay"), processes))
+def run_rejax(processes: int, work: Race, steps: int, variables: dict[str, str]) -> Run:
+    command = module(PEERS_PYTHON, "rejax_ppo" if work.agent == "ppo" else "rejax_replay")
+    return run_contender(Contender("Rejax", command, processes), work, steps, variables)
 
 
 RUNNERS: dict[str, Callable[..., Run]] = {
     "rewardlab": run_ours,
     "rewardlab on Gymnasium": partial(run_ours, is_compiled=False),
-    "Rejax, two processes": rejax(2),
-    "Rejax, one process": rejax(1),
+    "Rejax, two processes": partial(run_rejax, 2),
+    "Rejax, one process": partial(run_rejax, 1),
     "SBX": partial(run_baseline, "sbx"),
     "Stable-Baselines3": partial(run_baseline, "stable_baselines3"),
 }
@@ -70,7 +72,7 @@ RUN_AGAIN = ("rewardlab", "Rejax, two processes", "Rejax, one process", "SBX")
 """With the cache that their first run has filled."""
 
 
-def race(name: str, work: ReplayWork) -> None:
+def race(name: str, work: Race) -> None:
     steps = work.steps
     while True:
         with tempfile.TemporaryDirectory() as cache:
@@ -91,10 +93,10 @@ def race(name: str, work: ReplayWork) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("works", nargs="*", metavar="WORK", help=", ".join(REPLAY_WORKS))
+    parser.add_argument("works", nargs="*", metavar="WORK", help=", ".join(RACES))
     parser.add_argument("--only", action="append", choices=RUNNERS, help="by default every contender")
     arguments = parser.parse_args()
-    for work in map(REPLAY_WORKS.__getitem__, arguments.works or REPLAY_WORKS):
+    for work in map(RACES.__getitem__, arguments.works or RACES):
         print(f"\n{work.agent} on {work.env}, to {work.score}\n")
         print("| Contender | Steps | Return | Cold, s | Warm, s | Steps/s | Peak MB |\n" + "|---" * 7 + "|")
         for name in arguments.only or RUNNERS:
