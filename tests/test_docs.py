@@ -44,10 +44,9 @@ def shrunk(arguments):
     ],
     ids=lambda page: page.name,
 )
-def test_its_examples_run(page, cli, tmp_path, monkeypatch):
+def test_its_examples_run(page, cli, tmp_path, monkeypatch, no_reports):
     monkeypatch.setattr(Job, "budget", property(lambda job: 200))
     monkeypatch.setattr("rewardlab.sweeps.options.local_processes", lambda: this_process)
-    monkeypatch.setattr("rewardlab.reports.writing.write_reports", lambda *_, **__: None)
     monkeypatch.setattr("rewardlab.tracking.tracker.Tracker.log_job", lambda *_: None)
     monkeypatch.setattr("rewardlab.tracking.tracker.Tracker.log_sweep", lambda *_: None)
     blocks, ran = BLOCK.findall(page.read_text("utf-8")), 0

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from rewardlab.core.errors import InputError as InputError
     from rewardlab.designs.bonus import Bonus as Bonus
     from rewardlab.designs.bonus import Term as Term
-    from rewardlab.designs.meter import Step as Step
+    from rewardlab.designs.design import Step as Step
     from rewardlab.envs.base import Env as Env
     from rewardlab.envs.batch import Batch as Batch
     from rewardlab.envs.compiled_env import CompiledEnv as CompiledEnv

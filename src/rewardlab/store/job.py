@@ -16,7 +16,7 @@ from rewardlab.core.plain import untagged
 from rewardlab.core.secrets import names_secret, refuse_hidden
 from rewardlab.core.settings import Settings, as_json
 from rewardlab.designs.code import Code
-from rewardlab.designs.meter import Design
+from rewardlab.designs.design import Design
 from rewardlab.envs.base import Env
 
 if TYPE_CHECKING:
