@@ -23,22 +23,19 @@ MISLED = BANDIT.changed({"env.kwargs.hint": 5})
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
+def run(tmp_path, monkeypatch, no_reports):
     """Trains a job into a folder, without pictures."""
     monkeypatch.chdir(tmp_path)
 
     def train(name, job, task=rl.run, *arguments):
-        with monkeypatch.context() as patch:
-            patch.setattr("rewardlab.reports.writing.write_reports", lambda *_, **__: None)
-            task(job, *arguments, out=name, **QUIET)
+        task(job, *arguments, out=name, **QUIET)
         return name
 
     return train
 
 
 @pytest.fixture
-def rows(monkeypatch, tmp_path):
-    monkeypatch.setattr("rewardlab.reports.writing.write_reports", lambda *_, **__: None)
+def rows(tmp_path, no_reports):
     return lambda *runs, **options: rl.comparisons(rl.compare(runs, out=tmp_path / "compared", **options))
 
 
@@ -46,7 +43,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
-def test_two_runs_get_a_verdict_and_a_report_and_stay_as_they_are(run, cli):
+def test_two_runs_get_a_verdict_and_a_report_and_stay_as_they_are(run, cli, with_reports):
     before = contents(run("days/2027-01-02 é", BANDIT)) | contents(run("days/007", MISLED))
     ran = cli("task=compare 'runs=[days/2027-01-02 é, days/007]'")
     assert "run=007 is worse than run=2027-01-02 é: the difference is -1.000." in ran.out

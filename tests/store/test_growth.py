@@ -15,16 +15,12 @@ from tests.quirks import quirk
 QUIET = {"wandb": {"mode": "disabled"}, "launcher": rl.this_process}
 JOB = rl.Job(env=rl.Pendulum(), agent=rl.QLearning(), seeds=2, steps=600, episodes=2)
 LINE = "env=pendulum steps=600"
+pytestmark = pytest.mark.usefixtures("no_reports")
 SPACE = {"agent.alpha": FloatDistribution(0, 1), "agent.epsilon": FloatDistribution(0, 1)}
 
 
 class Killed(BaseException):
     """Ends a command as a kill does: nothing more is written."""
-
-
-@pytest.fixture(autouse=True)
-def no_reports(monkeypatch):
-    monkeypatch.setattr("rewardlab.reports.writing.write_reports", lambda *given, **options: None)
 
 
 @pytest.fixture
