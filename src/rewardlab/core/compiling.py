@@ -1,5 +1,6 @@
 """How code is compiled, and how compiled code calls an environment's methods."""
 
+import warnings
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar, cast
@@ -14,6 +15,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Compiled code never allocates: without reference counts, a step costs a third as much.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": True, "fastmath": {"contract"}}
+
+if numba.config.DISABLE_JIT:  # our hashes wrap around on purpose, which NumPy warns of
+    warnings.filterwarnings("ignore", "overflow encountered in scalar", RuntimeWarning, r"rewardlab\.")
 
 
 def compiled(function: Function, **options: Any) -> Function:
@@ -44,7 +48,7 @@ def clamp(x: float, low: float, high: float) -> float:
 def loop_for(loop: Any, dynamics: object) -> Callable[..., Any]:
     """A `compiled` loop as machine code for compiled dynamics, and as Python for the others."""
     if not isinstance(dynamics, tuple):
-        return loop.py_func
+        return getattr(loop, "py_func", loop)  # under NUMBA_DISABLE_JIT it is Python already
     _name_uniquely(type(dynamics))
     return loop
 

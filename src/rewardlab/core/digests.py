@@ -68,7 +68,7 @@ def _contents(value: Any) -> list[Any]:
         return [value.func, value.args, value.keywords]
     if type(value).__module__.startswith(("numpy.random", "random", "_random", "logging")):
         return []
-    if hasattr(value, "py_func"):  # compiled by Numba
+    if type(value).__module__.startswith("numba.") and hasattr(value, "py_func"):
         return [value.py_func]
     with suppress(Exception):  # as pickle would take it apart; a file or a lock has no contents to compare
         if not isinstance(reduced := value.__reduce_ex__(4), str):

@@ -41,7 +41,7 @@ def compilable(function: Callable[..., Any]) -> Any:
 
     Numba fixes those when it first compiles a function, and would miss a later change in a notebook.
     """
-    function = getattr(function, "py_func", function)
+    function = _in_python(function)
     if not isinstance(function, FunctionType):
         raise NotCompilable(f"it is a {type(function).__name__}, and not a plain function")
     try:
@@ -63,10 +63,14 @@ def _copy(value: Any, reads: Reads, copies: dict[FunctionType, Any]) -> Any:
         return module
     if isinstance(value, np.ndarray):
         return value.copy()
-    function = value.py_func if is_jitted(value) else value
+    function = _in_python(value)
     if not isinstance(function, FunctionType) or _package(function.__module__) in {*_LIBRARIES, "rewardlab"}:
         return value
     return copies[function] if function in copies else _copy_function(function, copies)
+
+
+def _in_python(value: Any) -> Any:
+    return value.py_func if is_jitted(value) else value
 
 
 def _package(module: str | None) -> str:
