@@ -8,9 +8,10 @@ import pytest
 from PIL import Image
 
 from rewardlab import Gym, InputError, Pendulum, QLearning, RandomSearch
-from tests.probes import outcome
+from tests.probes import outcome, probe
 from tests.quirks import quirk
 
+pytestmark = pytest.mark.usefixtures("no_reports")
 GYM = "env=gym agent=q_learning seeds=1 steps=300 episodes=2 env.id=tests.quirks:"
 
 
@@ -40,6 +41,19 @@ def test_a_category_that_only_training_meets_fails_the_seed_by_name(cli):
     assert "has 3 in dimension 0" in ran.err
 
 
+def test_an_environment_that_leaves_the_global_generators_alone_is_spared_their_cost():
+    problem = quirk("Signal").problem()
+    assert problem.training[1].draws.modules == () and not problem.notes
+
+
+def test_a_trial_that_an_error_ends_says_where(monkeypatch):
+    (note,) = probe("Faulty", fault="raise").problem().notes
+    assert "RuntimeError at probes.py:" in note and "slower" in note
+    monkeypatch.setattr("rewardlab.envs.gym.trial.own_generators", lambda env: env.misspelt)
+    (note,) = quirk("Bandit").problem().notes
+    assert "AttributeError at test_trial.py:" in note
+
+
 def test_a_table_refuses_values_that_it_would_clamp_unless_asked_to(cli):
     line = f"{GYM}Signal env.kwargs.shift=5 steps=2000"
     assert "dimension 0 was 5, outside its bounds 0 to 1" in cli(line, code=2).err
@@ -63,7 +77,7 @@ def test_a_long_episode_ends_by_itself(cli):
     assert (row["return_mean"], row["episode_length"]) == ("100", "1500") and "Cut short" not in ran.out
 
 
-def test_an_endless_episode_is_stopped_and_every_table_says_so(cli):
+def test_an_endless_episode_is_stopped_and_every_table_says_so(cli, with_reports):
     ran = cli(f"{GYM}Long agent.alpha=0.1,0.2 -m")
     assert {(row["episodes_cut"], row["cut_at"]) for row in ran.rows()} == {("2", "1000")}
     texts = [ran.out, *((ran.folder / name).read_text() for name in ("table.md", "table.tex", "report.html"))]

@@ -48,8 +48,12 @@ class Copy:
         if seed is not None:
             self.seed = seed
             self.streams.seed(seed, self.env)
-        seen, info = self.env.reset(seed=seed, **({"options": dict(self.options)} if self.options else {}))
+        seen, info = self.reset_env(seed)
         self._observe(seen, info, RUNNING, observation)
+
+    def reset_env(self, seed: int | None) -> Any:
+        """Only the environment's own `reset`, which need not take `options` unless there are some."""
+        return self.env.reset(seed=seed, **({"options": dict(self.options)} if self.options else {}))
 
     def step(self, action: np.ndarray, observation: np.ndarray) -> Outcome:
         self.played.frombytes(action.tobytes())

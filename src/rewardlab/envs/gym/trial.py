@@ -1,10 +1,12 @@
 """The one check of an environment before training: a few episodes of random actions."""
 
 import math
+import traceback
 import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -41,10 +43,11 @@ class Findings:
 def try_out(recipe: Recipe, masks: bool, for_scoring: bool = False) -> Findings:
     """Raises an `InputError` for what training would trip over, or get wrong.
 
-    An error of the environment's own in a step only ends the trial: training meets it at once, and logs its
-    traceback. One for scoring would meet it only after all the training, and is refused.
+    Any other error after the first reset only ends the trial, with a note: if training meets it too, that
+    logs its traceback. One for scoring would be met only after all the training, and is refused.
     """
     key = "env.eval_kwargs" if for_scoring else "env.kwargs"
+    notes: list[str] = []
     with warnings.catch_warnings(action="ignore"):
         with _blamed(recipe, key, "when it is made"):
             first = Copy(recipe, Habits(Draws(), None, None))
@@ -52,7 +55,7 @@ def try_out(recipe: Recipe, masks: bool, for_scoring: bool = False) -> Findings:
         with closing(first):
             with _blamed(recipe, key, "in reset"):
                 observations = _check_reset(first, masks)
-            with _blamed(recipe, key, "in a trial episode", tolerated=not for_scoring):
+            with _blamed(recipe, key, "in a trial episode"), nullcontext() if for_scoring else _noted(notes):
                 _check_step(first, masks)
                 observations, lengths = _play(first, observations, endless=recipe.limit is None)
                 first.habits = replace(first.habits, draws=_draws(first, len(observations)))
@@ -66,7 +69,6 @@ def try_out(recipe: Recipe, masks: bool, for_scoring: bool = False) -> Findings:
                     habits = replace(
                         habits, cutoff=try_out(replace(recipe, wrappers=()), masks).habits.cutoff
                     )
-    notes = []
     if left_out := spaces.left_out(env.observation_space):
         notes.append(f"Agents see only numbers, so the observation's {' and '.join(left_out)} is left out.")
     if habits.masks:
@@ -77,19 +79,33 @@ def try_out(recipe: Recipe, masks: bool, for_scoring: bool = False) -> Findings:
 
 
 @contextmanager
-def _blamed(recipe: Recipe, key: str, when: str, tolerated: bool = False) -> Iterator[None]:
+def _blamed(recipe: Recipe, key: str, when: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
         raise InputError(str(error).replace("The environment", f"env.id={recipe.id}", 1)) from None
     except Exception as error:  # the user's code may raise anything
-        if tolerated:
-            return
         given = f" with {key}={hidden(dict(recipe.kwargs))}" if recipe.kwargs else ""
         cause = str(error).partition(" was raised from the environment creator")[0]
         advice = " Set it with env.kwargs.NAME=VALUE." if "required positional argument" in cause else ""
         failure = f"env.id={recipe.id} fails {when}{given}"
         raise InputError(f"{failure}: {type(error).__name__}: {cause}{advice}") from error
+
+
+@contextmanager
+def _noted(notes: list[str]) -> Iterator[None]:
+    """The error's message is left out, since it may quote a secret."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # the user's code may raise anything
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        notes.append(
+            f"A trial episode ended with {type(error).__name__} at {Path(place.filename).name}:"
+            f"{place.lineno}, before it showed which random generators the environment draws from. So steps "
+            "are slower, and a seed may not repeat."
+        )
 
 
 def _check_reset(copy: Copy, masks: bool) -> Dimensions:
@@ -99,7 +115,7 @@ def _check_reset(copy: Copy, masks: bool) -> Dimensions:
     check_action_space(env.action_space)
     copy.streams.seed(0)
     with _interface():
-        result = env.reset(seed=0, **({"options": dict(copy.options)} if copy.options else {}))
+        result = copy.reset_env(0)
     if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict | None)):
         raise InputError("The environment's reset must return two things: `return observation, {}`.")
     copy.habits = replace(copy.habits, masks=convention_of(env, *result) if masks else None)
@@ -170,7 +186,7 @@ def _draws(copy: Copy, width: int) -> Draws:
     earlier = own_generators(env)
     copy.streams.seed(0)
     states: dict[str, Any] = module_states()
-    env.reset(seed=0, **({"options": dict(copy.options)} if copy.options else {}))
+    copy.reset_env(0)
     moved = {name for name, state in module_states().items() if states.get(name) != state}
     copy.reset(0, observation)
     states = module_states()
