@@ -47,7 +47,7 @@ def test_it_passes_gymnasiums_checker(hill_car):
     assert gymnasium.make(spec, render_mode="rgb_array").unwrapped.render().shape == (160, 240, 3)
 
 
-def test_an_agent_learns_the_example_from_the_command_line(hill_car, cli):
+def test_an_agent_learns_the_example_from_the_command_line(hill_car, cli, no_reports):
     ran = cli(
         "env=hill_car:HillCar env.wind=0.0001 seeds=2 steps=300000 episodes=5 "
         f"agent=q_learning agent.tilings=8 agent.actions=3 --config-dir {EXAMPLE}/conf bonus=energy"
@@ -144,6 +144,13 @@ class Still(rl.CompiledEnv):
 
     def reset(self, state, random):
         pass
+
+
+def test_an_option_named_wrappers_is_the_environments_own():
+    class Sweets(Dice):
+        wrappers: int = 3
+
+    assert list(Sweets().digests()) == ["the env's code"]
 
 
 def calls_python(self, state, action, random):

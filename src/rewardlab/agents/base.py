@@ -130,6 +130,8 @@ class Agent(Component):
     """Whether it keeps to `Batch.masks`. If not, it is refused where that could flatter it."""
     can_be_greedy: ClassVar[bool] = True
     """Whether its policy, given no generator, always takes the same action for an observation."""
+    can_sample: ClassVar[bool] = True
+    """Whether its policy, given a generator, draws its actions. If not, it is always scored greedily."""
 
     @abstractmethod
     def learner(self, problem: "Problem", seeds: Sequence[int], steps: int) -> Learner:

@@ -12,7 +12,6 @@ from rewardlab.core.digests import digest
 from rewardlab.core.errors import InputError
 from rewardlab.core.settings import Component
 from rewardlab.designs.bonus import Bonus
-from rewardlab.designs.code import name_of, wrapper_of
 
 if TYPE_CHECKING:
     from rewardlab.envs.problem import Problem
@@ -61,8 +60,6 @@ class Env(Component):
 
     def digests(self) -> dict[str, str]:
         code = {f"the code of the term {name}": term.code(name) for name, term in self.bonus.terms.items()}
-        for wrapper in map(wrapper_of, getattr(self, "wrappers", ())):
-            code[f"the code of the wrapper {name_of(wrapper)}"] = wrapper.func  # type: ignore[attr-defined]
         return super().digests() | {what: digest(own) for what, own in code.items() if own}
 
     def without_terms(self) -> Self:

@@ -177,7 +177,7 @@ class Batch:
             started=np.zeros(total, np.int64),
             keys=np.concatenate([keys(seed, purpose, copies) for seed in seeds]),
             owner=np.arange(total) // copies,
-            episode_steps=(evaluation and problem.eval_episode_steps) or problem.episode_steps,
+            episode_steps=problem.limit(evaluation),
             ending=problem.ending,
         )
         self.copies.states[:, 0] = np.arange(total)

@@ -10,7 +10,8 @@ from numba import types
 
 from rewardlab.core.errors import InputError
 from rewardlab.core.user_code import NotCompilable, compilable, like_python, named_tuple, result_type
-from rewardlab.designs.meter import ENV_REWARD, ENV_STEPS, RETURN, Design, not_finite
+from rewardlab.designs.design import Design
+from rewardlab.designs.meter import ENV_REWARD, ENV_STEPS, RETURN, not_finite
 from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED, Choices, Dynamics, Outcome, Problem
 
 Named = dict[str, Callable[[Any], Any]]

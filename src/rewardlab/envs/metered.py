@@ -11,7 +11,8 @@ import numpy as np
 
 from rewardlab.core.compiling import compiled, loop_for
 from rewardlab.core.user_code import NotCompilable
-from rewardlab.designs.meter import ENV_STEPS, Design, Meter
+from rewardlab.designs.design import Design
+from rewardlab.designs.meter import ENV_STEPS, Meter
 from rewardlab.envs.batch import Batch
 from rewardlab.envs.compiled_meter import Layout, compiled_meter, is_one_choice, refuse_uncompilable
 from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED, Dynamics, Outcome, Problem
@@ -60,6 +61,7 @@ class MeteredDynamics:
         meter = self.meters[int(state[0])]
         reward, own_reward, ended = self._step(state[1:], action, observation)
         if not self.taps:
+            # A term may read `truncated`, and the batch applies the time limit only after this step.
             if ended == RUNNING and meter.sums[ENV_STEPS] + 1 >= self.limit:
                 ended = self.bare.ending
             taken = int(action[0]) if self.is_one_choice else action.copy()

@@ -6,12 +6,19 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from rewardlab.core.digests import digest
 from rewardlab.core.errors import InputError
 from rewardlab.core.settings import Count, Names
+from rewardlab.designs.code import name_of, wrapper_of
 from rewardlab.envs.base import Env
 
 if TYPE_CHECKING:
     from rewardlab.envs.problem import Problem
+
+
+def _wrapper_digests(entries: tuple[Any, ...]) -> dict[str, str]:
+    wrappers: list[Any] = [wrapper_of(entry) for entry in entries]
+    return {f"the code of the wrapper {name_of(wrapper)}": digest(wrapper.func) for wrapper in wrappers}
 
 
 class _Control(Env):
@@ -22,6 +29,9 @@ class _Control(Env):
     eval_episode_steps: Count | None = None
     """In place of `episode_steps` in evaluation."""
     wrappers: tuple[Any, ...] = ()
+
+    def digests(self) -> dict[str, str]:
+        return super().digests() | _wrapper_digests(self.wrappers)
 
     def trial(self) -> Callable[[], "Problem"] | None:
         shared = self.model_dump(include={"episode_steps", "eval_episode_steps", "wrappers"})
@@ -110,6 +120,9 @@ class Gym(Env):
 
     def is_scored_as_trained(self) -> bool:
         return not self.eval_kwargs and super().is_scored_as_trained()
+
+    def digests(self) -> dict[str, str]:
+        return super().digests() | _wrapper_digests(self.wrappers)
 
     def sources(self) -> dict[str, Any]:
         from gymnasium.envs.registration import load_env_creator

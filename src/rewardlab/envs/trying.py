@@ -6,7 +6,7 @@ from types import CodeType
 from typing import Any
 
 from rewardlab.core.errors import InputError
-from rewardlab.designs.meter import Design
+from rewardlab.designs.design import Design
 from rewardlab.envs.batch import Batch
 from rewardlab.envs.metered import why_in_python, with_meter
 from rewardlab.envs.problem import Problem

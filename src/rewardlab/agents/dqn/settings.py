@@ -11,6 +11,7 @@ from rewardlab.core.settings import Share
 
 class DQNSettings(ReplaySettings):
     honours_masks: ClassVar[bool] = True
+    can_sample: ClassVar[bool] = False
     name: str = "dqn"
     epsilon: Share = 1
     epsilon_end: Share = 0.1

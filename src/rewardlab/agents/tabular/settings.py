@@ -15,6 +15,7 @@ Splits = Annotated[int, Field(ge=1, le=10**6)]
 
 class QLearningSettings(Agent):
     honours_masks: ClassVar[bool] = True
+    can_sample: ClassVar[bool] = False
     name: str = "q_learning"
     alpha: Share = 0.5
     alpha_end: Share | None = None

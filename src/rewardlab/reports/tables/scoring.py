@@ -6,8 +6,6 @@ from statistics import fmean, variance
 from typing import Any
 
 from rewardlab.agents.base import Agent
-from rewardlab.agents.dqn.agent import DQN
-from rewardlab.agents.tabular.agent import QLearning
 from rewardlab.core.errors import InputError
 from rewardlab.envs.base import Env
 from rewardlab.reports.comparison import Cell, Comparison
@@ -51,7 +49,7 @@ def _fixed_mode(config: Mapping[str, Any]) -> bool | None:
         kind = Agent.class_of(config.get("agent", {}))
     except InputError:
         return None
-    if issubclass(kind, DQN | QLearning):
+    if not kind.can_sample:
         return True
     return None if kind.can_be_greedy else False
 
