@@ -7,6 +7,7 @@ import rewardlab as rl
 from tests.probes import outcome, trained
 from tests.quirks import quirk
 
+pytestmark = pytest.mark.usefixtures("no_reports")
 PPO = rl.PPO(hidden=(8,), batch_steps=120, copies=4, minibatch=60, lr=0.03)
 OPTIONS = {
     "train_batch_size_per_learner": 120,
@@ -19,7 +20,7 @@ AGENTS = {
     "ppo": PPO,
     "ppo_explore": PPO.replace(novelty=1, imitation=1, kl_coeff=0.2, exploring_share=0.3),
     "dqn": rl.DQN(hidden=(8,), batch_steps=40, gradient_steps=10, minibatch=32, lr=0.03),
-    "rllib_ppo": rl.RLlibPPO(config=OPTIONS),
+    "rllib_ppo": pytest.param(rl.RLlibPPO(config=OPTIONS), marks=pytest.mark.slow),
     "q_learning": rl.QLearning(epsilon=0.5),
 }
 LOCKED = "env=gym env.id=tests.quirks:Locked env.kwargs.convention=info agent=q_learning"

@@ -192,7 +192,7 @@ def test_the_defaults_balance_the_pole_and_swing_the_pendulum_up():
     assert outcome(rl.SAC(), rl.Pendulum(), 8_000, episodes=30).metrics["score"] > -250
 
 
-def test_they_take_designs_searches_and_play(cli):
+def test_they_take_designs_searches_and_play(cli, no_reports):
     sizes = "'agent.hidden=[8]' agent.gradient_steps=2 agent.minibatch=8 seeds=2 steps=400 episodes=2"
     ran = cli(f"env=pendulum agent=dqn,sac bonus=tests.ideas:closer {sizes} -m")
     assert [row["agent"] for row in ran.rows() if row["term.closer"]] == ["dqn", "dqn", "sac", "sac"]

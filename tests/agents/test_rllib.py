@@ -86,6 +86,7 @@ def same(first, second):
     return first.keys() == second.keys() and all(np.array_equal(first[k], second[k]) for k in first)
 
 
+@pytest.mark.slow
 def test_the_defaults_learn_knapsack_with_its_returns_in_the_thousands():
     learner = trained(RLlibPPO(), Knapsack().problem(), 6000)
     before = learner.tally.totals[0].copy()
@@ -97,6 +98,7 @@ def test_the_defaults_learn_knapsack_with_its_returns_in_the_thousands():
 
 
 @pytest.mark.parametrize(("truncate", "value"), [(True, -1000), (False, -500)])
+@pytest.mark.slow
 def test_the_critic_learns_large_returns_and_looks_past_a_time_limit(probe, truncate, value):
     import torch
 
@@ -106,6 +108,7 @@ def test_the_critic_learns_large_returns_and_looks_past_a_time_limit(probe, trun
     assert 500 * scaled == pytest.approx(value, rel=0.1)
 
 
+@pytest.mark.slow
 def test_box_actions_are_mapped_alike_in_training_and_evaluation(probe):
     problem = probe(Discrete(1), Box(300, 500, (1,)), lambda seen, action: -abs(action[0] - 450))
     agent = small()
@@ -115,6 +118,7 @@ def test_box_actions_are_mapped_alike_in_training_and_evaluation(probe):
     assert 300 <= sampled.min() < sampled.max() <= 500
 
 
+@pytest.mark.slow
 def test_it_learns_multi_discrete_actions_from_nested_observations(probe):
     observations = Dict(cue=Discrete(2, start=10), noise=Tuple([Box(0, 1, (2, 2)), MultiDiscrete([2, 3])]))
     problem = probe(
@@ -128,6 +132,7 @@ def test_it_learns_multi_discrete_actions_from_nested_observations(probe):
     assert policy(cues, None).tolist() == [[0, 2], [1, 2]]
 
 
+@pytest.mark.slow
 def test_sampled_actions_follow_the_modules_probabilities(probe):
     problem, agent = probe(Discrete(1), Discrete(3), lambda seen, action: 0.0), small()
     arrays = trained(agent, problem, 0).policy_arrays(0)
@@ -137,6 +142,7 @@ def test_sampled_actions_follow_the_modules_probabilities(probe):
     assert np.bincount(actions[:, 0]) / 10_000 == pytest.approx([0.1, 0.2, 0.7], abs=0.02)
 
 
+@pytest.mark.slow
 def test_a_seed_decides_the_result_whatever_else_runs_in_the_process():
     agent, problem = small(), CartPole().problem()
     alone = trained(agent, problem, 300).state()
@@ -150,6 +156,7 @@ def test_a_seed_decides_the_result_whatever_else_runs_in_the_process():
 
 
 @pytest.mark.parametrize("problem", [CartPole().problem, Gym(id="Pendulum-v1", episode_steps=17).problem])
+@pytest.mark.slow
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, problem):
     agent = small(lr=[[0, 0.02], [500, 0.001]], entropy_coeff=[[0, 0.1], [500, 0]], kl_target=1e-5)
     unbroken = trained(agent, problem(), 200)
@@ -167,6 +174,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, problem):
 @pytest.mark.parametrize(
     ("reward", "culprit"), [(np.nan, "a reward"), (np.inf, "a reward"), (1e30, "the loss")]
 )
+@pytest.mark.slow
 def test_what_is_not_finite_fails_the_seed_quietly(probe, capfd, reward, culprit):
     problem = probe(Discrete(1), Discrete(2), lambda seen, action: reward)
     learner = trained(small(num_epochs=1).replace(scale_rewards=False), problem, 1000)
@@ -174,11 +182,13 @@ def test_what_is_not_finite_fails_the_seed_quietly(probe, capfd, reward, culprit
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.slow
 def test_an_environments_error_is_raised_as_it_is(probe):
     with pytest.raises(ZeroDivisionError):
         trained(small(), probe(Discrete(1), Discrete(2), lambda seen, action: 1 / 0), 100)
 
 
+@pytest.mark.slow
 def test_overrides_reach_rllib_under_names_that_it_knows():
     from ray.rllib.algorithms.ppo import PPOConfig
     from ray.rllib.core.rl_module.default_model_config import DefaultModelConfig
@@ -214,6 +224,7 @@ def test_options_without_effect_are_named_by_their_config_keys():
     assert "agent.config.vf_clip_param" not in idle
 
 
+@pytest.mark.slow
 def test_it_picks_only_items_that_fit():
     result = outcome(RLlibPPO(config=SMALL), Knapsack(action_mode="pick"), 100, episodes=50)
     assert (
@@ -221,6 +232,7 @@ def test_it_picks_only_items_that_fit():
     )  # a pick that does not fit ends an episode early
 
 
+@pytest.mark.slow
 def test_a_fresh_process_trains_silently_and_leaves_nothing(tmp_path, monkeypatch):
     if (trial := subprocess.run([*LOOPBACK_ONLY, sys.executable, "-c", ""], capture_output=True)).returncode:
         pytest.skip(trial.stderr.decode())

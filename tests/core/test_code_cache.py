@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow  # each compiles in several fresh processes
+
 GAME = """
 from typing import NamedTuple
 import helpers

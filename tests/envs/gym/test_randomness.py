@@ -32,7 +32,11 @@ RLLIB = RLlibPPO(
 
 
 @pytest.mark.parametrize(
-    ("agent", "source"), [*((SMALL, source) for source in SOURCES), (RLLIB, "globals"), (RLLIB, "torch")]
+    ("agent", "source"),
+    [
+        *((SMALL, source) for source in SOURCES),
+        *(pytest.param(RLLIB, source, marks=pytest.mark.slow) for source in ("globals", "torch")),
+    ],
 )
 def test_seeds_differ_and_each_repeats_even_when_resumed(agent, source):
     job = Job(env=quirk("Noisy", source=source), agent=agent, steps=90, episodes=4)
