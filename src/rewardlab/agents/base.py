@@ -48,7 +48,18 @@ def refuse_uneven(batch_steps: int, copies: int) -> None:
 
 
 class Learner(ABC):
-    """A group of seeds in training."""
+    """A group of seeds in training, as `Agent.learner` makes it.
+
+    A subclass sets `tally`, counts its `steps`, and writes `train`, `policy_arrays`, `state` and `restore`.
+
+    Example:
+        >>> problem = rl.CartPole().problem()
+        >>> learner, resumed = (rl.RandomSearch().learner(problem, [0], steps=100) for _ in range(2))
+        >>> learner.train(until=60)
+        >>> resumed.restore(learner.state())
+        >>> learner.steps, bool((resumed.tally.totals == learner.tally.totals).all())
+        (60, True)
+    """
 
     tally: "Tally"
     """The episodes played so far, from which the curves are drawn. A `Batch` keeps one."""
@@ -123,7 +134,29 @@ class BatchLearner(Learner):
 
 
 class Agent(Component):
-    """The description of an agent. Only `learner` and `policy` import what training needs."""
+    """The description of an agent: frozen, checked options, which make its `learner` and its `policy`.
+
+    Subclass it for an algorithm of your own, with its options as fields. Only those two methods import what
+    training needs.
+
+    Args:
+        name: The label in results.
+
+    Example:
+        >>> import numpy as np
+        >>> class Idle(rl.Agent):
+        ...     name: str = "idle"
+        ...     action: int = 0
+        ...
+        ...     def learner(self, problem, seeds, steps):
+        ...         return rl.RandomSearch().learner(problem, seeds, steps)
+        ...
+        ...     def policy(self, problem, arrays):
+        ...         return lambda observations, random: np.full((len(observations), 1), self.action)
+        >>> policy = Idle(action=1).policy(rl.CartPole().problem(), {})
+        >>> policy(np.zeros((2, 4)), None).tolist()
+        [[1], [1]]
+    """
 
     section: ClassVar[str] = "agent."
     honours_masks: ClassVar[bool] = False

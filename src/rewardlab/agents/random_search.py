@@ -10,6 +10,18 @@ from rewardlab.envs.problem import Problem
 
 
 class RandomSearch(Agent):
+    """Takes allowed actions uniformly at random, in training and in evaluation.
+
+    Args:
+        name: The label in results.
+
+    Example:
+        >>> job = rl.Job(env=rl.CartPole(), agent=rl.RandomSearch(), seeds=1, steps=100, episodes=20)
+        >>> (row,) = rl.run(job, launcher=rl.this_process, wandb={"mode": "disabled"}).rows()
+        >>> row["score"] < 50
+        True
+    """
+
     honours_masks: ClassVar[bool] = True
     can_be_greedy: ClassVar[bool] = False
     name: str = "random"

@@ -38,7 +38,25 @@ class Evaluation:
 
 
 class Env(Component):
-    """The description of an environment. Only `problem` imports Numba or Gymnasium."""
+    """The description of an environment: frozen, checked options, and the `problem` that they make.
+
+    Subclass it for a problem with its own `metrics`, `reference` values or `auditor`. Otherwise `Gym` and
+    `CompiledEnv` are less work. Only `problem` imports Numba or Gymnasium.
+
+    Args:
+        name: The label in results.
+        bonus: What is added to the reward in training: a `Bonus`, or a function of a `Step`.
+
+    Example:
+        >>> class ShortPole(rl.Env):
+        ...     name: str = "short_pole"
+        ...     length: int = 50
+        ...
+        ...     def problem(self):
+        ...         return rl.CartPole(episode_steps=self.length).problem()
+        >>> ShortPole(length=20).problem().episode_steps
+        20
+    """
 
     section: ClassVar[str] = "env."
     paths: ClassVar[tuple[str, ...]] = ()

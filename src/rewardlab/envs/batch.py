@@ -154,7 +154,24 @@ def _step_all(
 
 
 class Batch:
-    """`copies` episodes for each seed. An ended episode restarts within the same step."""
+    """`copies` episodes for each seed, played side by side. An ended episode restarts within the same step.
+
+    Args:
+        problem: From `Env.problem`.
+        seeds: A seed's episodes do not depend on the others.
+        copies: How many episodes each seed plays at a time.
+        purpose: Which of a seed's random streams starts them. Evaluation has its own time limit and kwargs.
+        render: Whether to open the environment for drawing pictures.
+
+    Example:
+        >>> import numpy as np
+        >>> batch = rl.Batch(rl.CartPole().problem(), seeds=[0, 1], copies=3)
+        >>> batch.observations.shape
+        (2, 3, 4)
+        >>> batch.step(np.ones((2, 3, 1))).rewards.tolist()
+        [[1.0, 1.0, 1.0], [1.0, 1.0, 1.0]]
+        >>> batch.close()
+    """
 
     def __init__(
         self,

@@ -23,21 +23,30 @@ class CompiledEnv(Env):
     Its fields are its options. In those four methods `self` holds them, its class variables and its
     properties, as constants. All that changes is in `state`, an array of floats.
 
-        class Drift(rl.CompiledEnv):
-            noise: float = 0.1
+    Args:
+        name: The label in results; by default the class's name in lower case.
+        bonus: What is added to the reward in training.
+        episode_steps: The time limit.
+        eval_episode_steps: The time limit in evaluation, if it is another.
 
-            def observations(self):
-                return [rl.Dimension("place", -2, 2)]
-
-            def actions(self):
-                return rl.Ranges((-1,), (1,))
-
-            def reset(self, state, random):
-                state[0] = random.uniform(-1, 1)
-
-            def step(self, state, action, random):
-                state[0] += 0.1 * action[0] + random.normal(0, self.noise)
-                return 1.0, abs(state[0]) > 1
+    Example:
+        >>> class Drift(rl.CompiledEnv):
+        ...     noise: float = 0.1
+        ...
+        ...     def observations(self):
+        ...         return [rl.Dimension("place", -2, 2)]
+        ...
+        ...     def actions(self):
+        ...         return rl.Ranges((-1,), (1,))
+        ...
+        ...     def reset(self, state, random):
+        ...         state[0] = random.uniform(-1, 1)
+        ...
+        ...     def step(self, state, action, random):
+        ...         state[0] += 0.1 * action[0] + random.normal(0, self.noise)
+        ...         return 1.0, abs(state[0]) > 1
+        >>> rl.Job(env=Drift(noise=0.2), agent=rl.SAC()).env.name
+        'drift'
     """
 
     episode_steps: Count = 1_000

@@ -11,7 +11,17 @@ from rewardlab.core.streams import uniform
 
 
 class Random(NamedTuple):
-    """An episode's own stream. Each call gives one number."""
+    """An episode's own stream, which a `CompiledEnv` gets as `random`. Each call gives one number.
+
+    Args:
+        stream: Two floats. Make one yourself only to call `reset` or `step` as plain Python.
+
+    Example:
+        >>> import numpy as np
+        >>> random = rl.Random(np.array([7.0, 0.0]))
+        >>> 1 <= random.integers(1, 7) <= 6, -1 <= random.uniform(-1, 1) < 1
+        (True, True)
+    """
 
     stream: np.ndarray
     """Its key and its counter. They are part of the state, and so of a checkpoint."""

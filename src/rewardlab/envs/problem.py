@@ -27,7 +27,20 @@ class Dynamics(Protocol):
 
 @dataclass(frozen=True)
 class Dimension:
-    """One number of an observation."""
+    """One number of an observation.
+
+    Args:
+        name: As messages and `agent.bounds` call it.
+        low: Its lower bound, which may be infinite.
+        high: Its upper bound, likewise.
+        kind: "real", "integer" or "category".
+        usual: The range that a table divides, in place of the bounds.
+        seen: Left to the trial of a Gymnasium environment.
+
+    Example:
+        >>> rl.Dimension("speed", -8, 8).inputs, rl.Dimension("room", 0, 3, "category").inputs
+        (1, 4)
+    """
 
     name: str
     low: float
@@ -47,7 +60,17 @@ class Dimension:
 
 @dataclass(frozen=True)
 class Choices:
-    """An action is one whole number from 0 to size − 1 for each of `sizes`."""
+    """Discrete actions. An action is one whole number from 0 to size − 1 for each of `sizes`.
+
+    Args:
+        sizes: How many options each part of an action has.
+
+    Example:
+        >>> import numpy as np
+        >>> only_the_last = np.array([[False, False, True]])
+        >>> rl.Choices((3,)).sample(np.random.default_rng(0), 1, only_the_last).tolist()
+        [[2]]
+    """
 
     sizes: tuple[int, ...]
 
@@ -72,7 +95,17 @@ class Choices:
 
 @dataclass(frozen=True)
 class Ranges:
-    """An action is one real number within each pair of bounds."""
+    """Continuous actions. An action is one real number within each pair of bounds.
+
+    Args:
+        low: The lower bound of each number.
+        high: The upper bound of each number.
+
+    Example:
+        >>> import numpy as np
+        >>> rl.Ranges(low=(0, -2), high=(10, 2)).from_unit(np.array([0, 1])).tolist()
+        [5.0, 2.0]
+    """
 
     low: tuple[float, ...]
     high: tuple[float, ...]
@@ -203,6 +236,39 @@ class Problem(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class CompiledProblem(Problem):
+    """What `Env.problem` returns for dynamics that run as machine code.
+
+    These are the usual arguments. `Problem` describes the rest, such as `masked` and `blank_record`.
+
+    Args:
+        dynamics: Has `reset(state, key, observation)` and `step(state, action, observation)`, which write to
+            their arrays. `step` returns the reward, the score, and RUNNING, TERMINATED or TRUNCATED.
+        observations: A `Dimension` for each number of an observation.
+        actions: `Choices` or `Ranges`.
+        state_size: How many floats a state has.
+        episode_steps: The time limit.
+
+    Example:
+        >>> from typing import NamedTuple
+        >>> class Counting(NamedTuple):
+        ...     goal: float
+        ...
+        ...     def reset(self, state, key, observation):
+        ...         state[0] = observation[0] = 0
+        ...
+        ...     def step(self, state, action, observation):
+        ...         state[0] = observation[0] = state[0] + action[0]
+        ...         return -1.0, -1.0, rl.TERMINATED if state[0] == self.goal else rl.RUNNING
+        >>> problem = rl.CompiledProblem(
+        ...     dynamics=Counting(goal=3.0),
+        ...     observations=(rl.Dimension("count", 0, 3, "integer"),),
+        ...     actions=rl.Choices((2,)),
+        ...     state_size=1,
+        ...     episode_steps=10,
+        ... )
+        >>> rl.QLearning().check(problem)
+    """
+
     dynamics: Dynamics
     """A named tuple of constants whose methods Numba can compile."""
 

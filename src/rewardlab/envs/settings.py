@@ -39,6 +39,22 @@ class _Control(Env):
 
 
 class Pendulum(_Control):
+    """Swing a pendulum up and hold it there, with a torque from −2 to 2. It is Gymnasium's, compiled.
+
+    Args:
+        name: The label in results.
+        bonus: What is added to the reward in training.
+        episode_steps: The time limit.
+        eval_episode_steps: The time limit in evaluation, if it is another.
+        wrappers: As for `Gym`. With any, Gymnasium's own version runs, in Python.
+        version: Whose equations: "v1" or "v0".
+
+    Example:
+        >>> problem = rl.Pendulum(episode_steps=100).problem()
+        >>> [dimension.name for dimension in problem.observations], problem.actions
+        (['cos', 'sin', 'speed'], Ranges(low=(-2.0,), high=(2.0,)))
+    """
+
     twin: ClassVar[str] = "Pendulum-v1"
     name: str = "pendulum"
     version: Literal["v0", "v1"] = "v1"
@@ -63,6 +79,21 @@ class Pendulum(_Control):
 
 
 class CartPole(_Control):
+    """Balance a pole by pushing its cart left or right. It is Gymnasium's CartPole-v1, compiled.
+
+    Args:
+        name: The label in results.
+        bonus: What is added to the reward in training.
+        episode_steps: The time limit.
+        eval_episode_steps: The time limit in evaluation, if it is another.
+        wrappers: As for `Gym`. With any, Gymnasium's own version runs, in Python.
+
+    Example:
+        >>> problem = rl.CartPole().problem()
+        >>> problem.actions, problem.episode_steps
+        (Choices(sizes=(2,)), 500)
+    """
+
     twin: ClassVar[str] = "CartPole-v1"
     name: str = "cartpole"
     episode_steps: Count = 500
@@ -77,6 +108,30 @@ class CartPole(_Control):
 
 
 class Gym(Env):
+    """Any Gymnasium environment. A few episodes of random actions check it before training.
+
+    Args:
+        name: The label in results.
+        bonus: What is added to the reward in training.
+        id: Such as "Acrobot-v1", or "my_module:MyEnv" for a class that is not registered.
+        kwargs: For its constructor.
+        eval_kwargs: Those that differ in evaluation.
+        reset_options: The `options` of each `reset`.
+        episode_steps: The time limit.
+        eval_episode_steps: The time limit in evaluation, if it is another.
+        wrappers: Gymnasium wrappers around it, innermost first.
+        masks: Whether agents keep to its action masks.
+        train_on_table: Whether to train on its enumerated table, where it has few enough states.
+        max_states: The most states to enumerate.
+        keep_state: Attributes that enumeration must count as state.
+        ignore_state: Attributes that it must not.
+
+    Example:
+        >>> problem = rl.Gym(id="FrozenLake-v1", kwargs={"map_name": "8x8"}).problem()
+        >>> problem.observations[0].inputs, problem.actions
+        (64, Choices(sizes=(4,)))
+    """
+
     name: str = "gym"
     id: str
     """A Gymnasium id; `module:Id`, to import the module that registers it; or `module:Class`."""

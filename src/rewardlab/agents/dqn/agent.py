@@ -11,7 +11,28 @@ from rewardlab.envs.problem import Problem
 
 
 class DQN(DQNSettings):
-    """Double DQN with n-step returns. It keeps to action masks, and chooses real actions among levels."""
+    """Double DQN with n-step returns. It keeps to action masks, and chooses real actions among levels.
+
+    Args:
+        name: The label in results.
+        hidden: The widths of the hidden layers.
+        batch_steps, copies: The steps of an iteration, and the episodes that share them.
+        gradient_steps, minibatch: The updates of an iteration, and the samples of each.
+        buffer_size, learning_starts: The most steps that are kept, and those before the first update.
+        n_steps, gamma: How many rewards a target sums, and their discount.
+        lr, lr_end: Adam's learning rate at the start and at the end.
+        tau: The rate at which target networks follow.
+        normalise_observations, scale_rewards: Whether to scale each by its running moments.
+        stack: The most seeds trained together.
+        epsilon, epsilon_end, exploring_share: The schedule of ε-greedy exploration.
+        double: False gives plain DQN.
+        actions: For real actions, how many levels each has, or a list of the actions.
+
+    Example:
+        >>> job = rl.Job(env=rl.Pendulum(), agent=rl.DQN(actions=[-2, 0, 2], n_steps=1))
+        >>> job.agent.actions
+        (-2.0, 0.0, 2.0)
+    """
 
     def check(self, problem: Problem) -> None:
         action_table(problem.actions, self.actions)

@@ -11,6 +11,19 @@ from rewardlab.envs.problem import Choices, Problem
 
 
 class RLlibPPO(RLlibPPOSettings):
+    """RLlib's PPO, one seed to a process and with no Ray cluster. It keeps to action masks.
+
+    Args:
+        name: The label in results.
+        config: Attributes of RLlib's `PPOConfig`, with those of its `DefaultModelConfig` under "model".
+        normalise_observations, scale_rewards: Whether to scale each by its running moments.
+
+    Example:
+        >>> agent = rl.RLlibPPO(config={"lr": 1e-3, "model": {"fcnet_hiddens": [32]}})
+        >>> agent.config.lr, agent.config.model.fcnet_hiddens
+        (0.001, (32,))
+    """
+
     def idle_options(self, problem: Problem) -> dict[str, str]:
         config = self.config
         no_kl = not config.use_kl_loss and "agent.config.use_kl_loss is false"

@@ -11,7 +11,26 @@ from rewardlab.envs.problem import Problem, Ranges, is_bound
 
 
 class SAC(SACSettings):
-    """Soft actor-critic with twin critics and a learned temperature, for real actions within bounds."""
+    """Soft actor-critic with twin critics and a learned temperature, for real actions within bounds.
+
+    Args:
+        name: The label in results.
+        hidden: The widths of the hidden layers.
+        batch_steps, copies: The steps of an iteration, and the episodes that share them.
+        gradient_steps, minibatch: The updates of an iteration, and the samples of each.
+        buffer_size, learning_starts: The most steps that are kept, and those before the first update.
+        n_steps, gamma: How many rewards a target sums, and their discount.
+        lr, lr_end: Adam's learning rate at the start and at the end.
+        tau: The rate at which target networks follow.
+        normalise_observations, scale_rewards: Whether to scale each by its running moments.
+        stack: The most seeds trained together.
+        temperature, target_entropy: The first weight of the entropy, and the entropy that it adapts to hold.
+
+    Example:
+        >>> job = rl.Job(env=rl.Pendulum(), agent=rl.SAC(hidden=[32, 32]), steps=10_000)
+        >>> job.agent.hidden
+        (32, 32)
+    """
 
     def check(self, problem: Problem) -> None:
         if not isinstance(space := problem.actions, Ranges):

@@ -11,6 +11,24 @@ from rewardlab.envs.problem import Problem
 
 
 class QLearning(QLearningSettings):
+    """Tabular Q-learning, on a grid or on tile coding. It keeps to action masks.
+
+    Args:
+        name: The label in results.
+        alpha, alpha_end: The learning rate at the start and at the end.
+        epsilon, epsilon_end: Likewise the chance of a random action.
+        gamma: The discount.
+        initial: A new state's values.
+        split_num, bounds, tilings: How real observations are cut into cells.
+        actions: For real actions, how many levels each has, or a list of the actions.
+
+    Example:
+        >>> agent = rl.QLearning(split_num=[8, 8, 16], tilings=4, actions=3)
+        >>> agent.check(rl.Pendulum().problem())
+        >>> agent.split_num
+        (8, 8, 16)
+    """
+
     def check(self, problem: Problem) -> None:
         from rewardlab.agents.tabular.discretiser import make_discretiser, refuse_unfit_bounds
 
