@@ -13,6 +13,7 @@ from rewardlab.running.attempt import Attempt
 from rewardlab.store import checkpoints
 from rewardlab.store.files import read_arrays
 
+pytestmark = pytest.mark.usefixtures("no_reports")
 SIZES = {"hidden": (8,), "batch_steps": 40, "gradient_steps": 2, "minibatch": 16}
 
 

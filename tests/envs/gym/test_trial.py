@@ -42,7 +42,7 @@ def test_a_category_that_only_training_meets_fails_the_seed_by_name(cli):
 
 
 def test_an_environment_that_leaves_the_global_generators_alone_is_spared_their_cost():
-    problem = quirk("Signal").problem()
+    problem = probe("Cue").problem()
     assert problem.training[1].draws.modules == () and not problem.notes
 
 
