@@ -12,7 +12,6 @@ from rewardlab.core.digests import digest
 from rewardlab.core.errors import InputError
 from rewardlab.core.settings import Component
 from rewardlab.designs.bonus import Bonus
-from rewardlab.designs.code import name_of, wrapper_of
 
 if TYPE_CHECKING:
     from rewardlab.envs.problem import Problem
@@ -39,7 +38,25 @@ class Evaluation:
 
 
 class Env(Component):
-    """The description of an environment. Only `problem` imports Numba or Gymnasium."""
+    """The description of an environment: frozen, checked options, and the `problem` that they make.
+
+    Subclass it for a problem with its own `metrics`, `reference` values or `auditor`. Otherwise `Gym` and
+    `CompiledEnv` are less work. Only `problem` imports Numba or Gymnasium.
+
+    Args:
+        name: The label in results.
+        bonus: What is added to the reward in training: a `Bonus`, or a function of a `Step`.
+
+    Example:
+        >>> class ShortPole(rl.Env):
+        ...     name: str = "short_pole"
+        ...     length: int = 50
+        ...
+        ...     def problem(self):
+        ...         return rl.CartPole(episode_steps=self.length).problem()
+        >>> ShortPole(length=20).problem().episode_steps
+        20
+    """
 
     section: ClassVar[str] = "env."
     paths: ClassVar[tuple[str, ...]] = ()
@@ -61,8 +78,6 @@ class Env(Component):
 
     def digests(self) -> dict[str, str]:
         code = {f"the code of the term {name}": term.code(name) for name, term in self.bonus.terms.items()}
-        for wrapper in map(wrapper_of, getattr(self, "wrappers", ())):
-            code[f"the code of the wrapper {name_of(wrapper)}"] = wrapper.func  # type: ignore[attr-defined]
         return super().digests() | {what: digest(own) for what, own in code.items() if own}
 
     def without_terms(self) -> Self:
