@@ -151,6 +151,18 @@ def test_a_repair_is_explained_and_ready_to_use(cli, tmp_path):
     assert [row["finding"] for row in again.rows("audit.csv")] == ["sound"]
 
 
+def test_a_much_weaker_repair_gives_the_command_that_checks_it_against_no_bonus(cli, tmp_path):
+    ran = cli(f"task=repair {CLOSER} agent=q_learning margin=0.03 {WEIGHT}=2")
+    assert "Sound does not mean easier to learn" in ran.out
+    command = ran.out.partition("with no bonus:\n")[2].splitlines()[0].removeprefix("  python -m src.main")
+    (tmp_path / "conf/bonus").mkdir(parents=True)
+    shutil.copy(ran.folder / "bonus.yaml", tmp_path / "conf/bonus/repaired.yaml")
+    checked = cli(command.replace(" -m", " task=audit -m"), "checked")
+    assert [row["finding"] for row in checked.rows("audit.csv")] == ["sound", "sound"]
+    assert "bonus=0,repaired" in command
+    assert "no bonus" not in cli(f"task=repair {CLOSER} {WEIGHT}=0.03", "slight").out
+
+
 def test_held_weights_stay_and_the_others_make_up_for_them():
     env = world("Corridor", bonus=terms(closer=1, step=0))
     mended = rl.repair(env, hold=["closer"])

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from rewardlab.auditing.excerpts import Excerpt
 from rewardlab.core.notes import note
 from rewardlab.reports.formats.console import print_summary
 from rewardlab.reports.formats.page import to_html
 from rewardlab.reports.picture import Picture
-from rewardlab.reports.tables.audits import episode_table
 from rewardlab.reports.tables.table import Summary, Table
 from rewardlab.reports.text import capped, setting
 from rewardlab.store.files import write_atomically, write_csv
@@ -22,7 +22,7 @@ from rewardlab.sweeps.options import RunOptions
 
 MOST_SHOWN = 8
 """Cells with an episode or a plot."""
-STEPS_PRINTED, STEPS_ON_PAGE = 8, 30
+STEPS_PRINTED, STEPS_ON_PAGE = 8, 16
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Output:
     jobs: Jobs
     opening: list[str] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
-    episodes: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    episodes: dict[str, Excerpt] = field(default_factory=dict)
     """By their tables' titles."""
     pictures: list[Picture] = field(default_factory=list)
     commands: list[tuple[str, str]] = field(default_factory=list)
@@ -60,7 +60,7 @@ class Output:
         gamma, *others = {job.agent.discount() for _, job in self.jobs}
         shared = [f"{key}={setting(own)}" for key, own in self.shared.items() if key != "agent"]
         heading = " · ".join([*shared, *[f"γ {gamma:g}"] * (not others)])
-        episodes = [episode_table(title, rows, steps) for title, rows in self.episodes.items()]
+        episodes = [excerpt.table(title, steps) for title, excerpt in self.episodes.items()]
         return Summary(heading, [], [*self.tables, *episodes[:most_episodes]], self.commands, self.opening)
 
 

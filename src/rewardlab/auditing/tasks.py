@@ -1,11 +1,13 @@
 """task=audit and task=repair: from jobs to their findings."""
 
+import re
 import shlex
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from rewardlab.auditing.auditors import Auditors
 from rewardlab.auditing.episodes import Episodes
+from rewardlab.auditing.excerpts import excerpt_of
 from rewardlab.auditing.output import MOST_SHOWN, Output, say_where, writing
 from rewardlab.core.notes import plain
 from rewardlab.core.settings import as_json
@@ -23,6 +25,8 @@ from rewardlab.sweeps.options import RunOptions
 
 MOST_EXPLAINED, MOST_ROWS = 12, 40
 """Cells with sentences, and rows of a printed table of ranges."""
+_MUCH_WEAKER = 0.5
+"""A term that keeps less of its weight may no longer help a learner."""
 
 
 def _refuse_idle(jobs: Jobs, auditors: Auditors, options: RunOptions) -> None:
@@ -58,13 +62,14 @@ def _audit(found: Output, number: int, auditors: Auditors) -> Audit:
     if number == 0 or (audit.finding != "sound" and len(found.episodes) < MOST_SHOWN):
         episodes = auditors.episodes(job.env, job.reward_design)
         if audit.finding != "sound":
-            _show(found, number, episodes)
+            _show(found, number, episodes, audit)
     return audit
 
 
-def _show(found: Output, number: int, episodes: Episodes) -> None:
+def _show(found: Output, number: int, episodes: Episodes, audit: Audit) -> None:
     title = found.about(number, "An episode of the exploit, beside one of the wanted behaviour")
-    found.episodes[title] = found.rows[found.file(number, "exploit", "csv")] = episodes.rows()
+    rows = found.rows[found.file(number, "exploit", "csv")] = episodes.rows()
+    found.episodes[title] = excerpt_of(rows, audit.exploit)
     if gif := episodes.gif():
         found.files[found.file(number, "exploit", "gif")] = gif
         caption = "On the left the worst perfect learner, and on the right one that is paid the score."
@@ -135,4 +140,18 @@ def repair_job(job: Job, hold: Collection[str], margin: float | None, options: R
                     f"bonus.terms.{name}.weight={new:.12g}" for name, new in changed.items()
                 )
                 found.commands.append(("To use it, copy bonus.yaml into your conf/bonus/, or add", overrides))
+            if any(abs(new) < _MUCH_WEAKER * abs(terms[name].weight) for name, new in changed.items()):
+                found.opening.append("Sound does not mean easier to learn: a much weaker bonus may not help.")
+                words = "To check that it helps, save it there as repaired.yaml, and compare it with no bonus"
+                found.commands.append((words, _against_no_bonus(options.command)))
     say_where(found, options.out)
+
+
+def _against_no_bonus(command: str) -> str:
+    """The repair's command, made into a sweep."""
+    dropped = ("task", "out", "hold", "margin", "bonus")
+    words = [word for word in shlex.split(command) if re.split("[.=]", word.lstrip("+~"))[0] not in dropped]
+    if not any(word.partition("=")[0] in ("--config-dir", "-cd") for word in words):
+        first = next((k for k, word in enumerate(words) if "=" in word), len(words))
+        words[first:first] = ["--config-dir", "conf"]
+    return shlex.join([*words, "bonus=0,repaired", "-m"])
