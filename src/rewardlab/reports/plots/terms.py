@@ -1,6 +1,7 @@
 """Each term's share of the reward over training."""
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from rewardlab.reports.comparison import Comparison
@@ -8,7 +9,7 @@ from rewardlab.reports.picture import Picture
 from rewardlab.reports.plots.drawing import COLOURS, canvas, label, picture
 from rewardlab.reports.tables.designs import shares, term_names
 
-_MOST_CELLS, _COLUMNS = 12, 3
+_MOST_CELLS, _COLUMNS, _IN_A_ROW = 12, 3, 4
 
 
 def terms_picture(comparison: Comparison) -> Picture | None:
@@ -18,7 +19,8 @@ def terms_picture(comparison: Comparison) -> Picture | None:
     names = list(dict.fromkeys(name for cell in cells for name in term_names(cell.record)))
     columns = min(len(cells), _COLUMNS)
     rows = -(-len(cells) // columns)
-    with canvas(0.3 + 2.5 * rows) as figure:
+    with canvas(0.3 + 2.5 * rows + 0.25 * -(-len(names) // _IN_A_ROW)) as figure:
+        areas = dict[str, Artist]()
         for index, cell in enumerate(cells, 1):
             axes, own = figure.add_subplot(rows, columns, index), term_names(cell.record)
             steps = max((steps for steps, _ in cell.record.series("term.env")), key=len)
@@ -27,16 +29,12 @@ def terms_picture(comparison: Comparison) -> Picture | None:
                 [list(shares(dict(zip(own, point, strict=True))).values()) for point in means.T]
             )
             colours = [COLOURS[names.index(name) % len(COLOURS)] for name in own]
-            areas = axes.stackplot(steps, stacked.T, colors=colours, alpha=0.8)
-            axes.legend(
-                areas,
-                [f" {label(name.removeprefix('term.'), 24)}" for name in own],
-                frameon=True,
-                loc="lower right",
-            )
+            areas |= zip(own, axes.stackplot(steps, stacked.T, colors=colours, alpha=0.8), strict=True)
             axes.set(title=label(cell.name, 40), xlabel="steps", xlim=(0, None), ylim=(0, 1))
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
             axes.yaxis.set_major_formatter(PercentFormatter(1))
+        entries = [f" {label(name.removeprefix('term.'), 24)}" for name in areas]
+        figure.legend(areas.values(), entries, loc="outside lower center", ncols=_IN_A_ROW)
         caption = "Each term's size, as a share of all their sizes, in the mean training episode."
         caption += (
             f" Only the first {len(cells)} of {len(paid):,} are drawn." if len(paid) > len(cells) else ""
