@@ -113,7 +113,8 @@ def test_the_notebook_prints_what_it_stores(project, monkeypatch):
     kernel = AsyncKernelManager(ip="127.0.0.1", kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
     NotebookClient(fresh, kernel, timeout=300, record_timing=False).execute(cwd=project, cleanup_kc=True)
     for cell in fresh.cells:
-        if cell.cell_type == "code":  # progress notes and warnings are not stored
+        if cell.cell_type == "code":  # progress notes are not stored
+            assert not any("Warning" in output.get("text", "") for output in cell.outputs), cell.outputs
             cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
     fresh.metadata = stored.metadata
     nbformat.write(fresh, project / "tutorial.ipynb")

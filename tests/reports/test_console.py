@@ -43,7 +43,7 @@ def test_a_pipe_gets_every_figure_whole_within_the_width(make, printed, monkeypa
 def test_a_swept_key_and_its_label_make_one_column(make, printed):
     cells = [make.control([1], {"env.id": name}, env_id=name) for name in ("Taxi-v3", "Acrobot-v1")]
     output = printed(make.results(cells))
-    table = output.partition("Return in evaluation")[2].partition("Against")[0]
+    table = output.partition("Score (return) in evaluation")[2].partition("Against")[0]
     assert table.count("Taxi-v3") == table.count("env_id") == 1
     assert "env.id" not in output
 
@@ -167,3 +167,13 @@ def test_importing_the_reports_loads_no_slow_library():
         "sys.exit(bool({'scipy', 'matplotlib', 'numba', 'torch'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_notebook_gets_the_tables_as_one_plain_text(make, printed, monkeypatch):
+    results = make.results([make.control([1, 2])])
+    expected, writes = printed(results, raw=True), []
+    monkeypatch.setattr("rich.console._is_jupyter", lambda: True)
+    monkeypatch.setenv("FORCE_COLOR", "1")  # as ipykernel does
+    monkeypatch.setattr("sys.stdout.write", writes.append)
+    printed(results)
+    assert list(filter(None, writes)) == [expected]

@@ -46,7 +46,7 @@ def results_of(results):
 def test_a_lead_inside_the_noise_is_undecided_and_not_best(grid, printed):
     output = printed(grid(100, 101))
     assert "steps x=b is undecided against x=a: the difference is 1.0 [-1.4, 3.5]." in output
-    assert "It would take about 110 seeds a cell to settle a difference of that size. Return in" in output
+    assert "It would take about 110 seeds a cell to settle a difference of that size. Score" in output
     assert "best" not in output
 
 
@@ -127,7 +127,7 @@ def test_a_value_of_one_axis_is_the_baseline_under_each_value_of_the_others(cros
 )
 def test_a_sweep_says_whether_the_designs_rank_alike_under_each_agent(crossed, printed, dqn, sentence):
     output = printed(crossed(ppo=(0, 40, 20), dqn=dqn))
-    assert sentence in output.split("Return in evaluation")[0]
+    assert sentence in output.split("Score (return) in evaluation")[0]
     assert "design=far #2 20.0" in output
 
 

@@ -10,8 +10,10 @@ from rewardlab.reports.comparison import comparison_of
 from rewardlab.reports.formats.latex import to_latex
 from rewardlab.reports.formats.markdown import to_markdown
 from rewardlab.reports.formats.page import to_html
+from rewardlab.reports.tables.audits import audit_table
 from rewardlab.reports.tables.summary import summarise
 from rewardlab.reports.verdicts import Verdicts
+from rewardlab.store.records import Diagnosis
 
 GREEDY, SAMPLED, FAR_WORSE = "valuation was greedy", "valuation sampled", "far worse in evaluation"
 
@@ -138,4 +140,39 @@ def test_a_difference_that_is_not_that_of_the_means_above_says_so(make, printed)
 
 def test_the_knapsacks_audit_tells_values_from_returns(make, shown):
     text = shown(make.results([make.knapsack([770], perfect=770)]))
-    assert "perfect learner's value its return regret seeds that miss, by cause 770 9760 760 none" in text
+    assert "perfect learner's value reward paid regret seeds that miss, by cause 770 9760 760 none" in text
+
+
+def test_the_title_says_score_and_what_it_is(make, shown):
+    assert "Score (return) in evaluation" in shown(make.results([make.control([1])]))
+    assert "Score (sum.bump) in evaluation" in shown(make.results([trained(make, [1], 1, score="sum.bump")]))
+
+
+def designed(make, name, scores, *terms):
+    cell = make.control(scores, {"design": name}, design=name, bonus="custom")
+    cell.config["env"]["bonus"] = {"terms": {term: {"weight": 1} for term in terms}}
+    return cell
+
+
+def test_a_bonus_without_a_name_goes_by_its_terms_if_the_cells_share_them(make, printed):
+    first = designed(make, "a", [1], "fuel", "pace")
+    assert "· bonus on fuel and pace ·" in printed(make.results([first]))
+    assert "bonus" not in printed(make.results([first, designed(make, "b", [2], "fuel")]))
+
+
+def test_a_diagnosis_repeats_no_figure_from_its_other_episodes(make, printed):
+    cells = [designed(make, "a", [0.25], "fuel"), designed(make, "b", [1], "fuel")]
+    cells[0].seeds[0].metrics["return_with_bonus"] = 4.745
+    found = Diagnosis(0, 1, "reward", (0.249, 0.998), (4.744, 2.144), (3, 2), "fuel")
+    text = printed(make.results(cells, diagnoses=[found]))
+    assert "4.745" in text and "4.744" not in text and "0.250 vs 1.000 2.600 more the reward" in text
+
+
+@pytest.mark.parametrize(
+    ("finding", "high", "expected"),
+    [("unsound", 0.999808, "0.999808"), ("tied", 0.999812, "0.999808 to 0.999812")],
+)
+def test_a_faulty_rewards_score_has_the_digits_that_show_it_falls_short(finding, high, expected):
+    audit = {"best_score": 1, "plain_score": 0.999812, "learner_score_low": 0.999808}
+    (row,) = audit_table([], [audit | {"finding": finding, "learner_score_high": high}]).rows
+    assert row == (finding, "1.000000", "0.999812", expected)

@@ -124,7 +124,7 @@ class Comparison:
         if self.is_own_score:
             return self.views[0].metric_name if len(self.views) == 1 else "score"
         score, *others = {str(cell.record.config.get("score")) for cell in self.cells}
-        return "score" if others or "$object" in score else score if score == "return" else f"score ({score})"
+        return "score" if others or "$object" in score else f"score ({score})"
 
     @property
     def is_own_score(self) -> bool:

@@ -6,7 +6,7 @@ from itertools import islice
 
 from rewardlab.reports.comparison import Cell, Comparison
 from rewardlab.reports.tables.table import Column, columns_of
-from rewardlab.reports.text import capitalised, capped, counted, exact
+from rewardlab.reports.text import capitalised, capped, counted, exact, listed
 from rewardlab.store.records import JobRecord
 
 _MAX_NOTES = 12
@@ -16,11 +16,20 @@ def heading(comparison: Comparison, records: list[JobRecord]) -> str:
     """What all the records have in common."""
     rest = dict(comparison.shared)
     parts = [rest.pop(key) for key in ("env", "env_id", "file", "agent") if key in rest]
+    if rest.get("bonus") == "custom":  # the label of every bonus that has no name, however they differ
+        terms, *others = {tuple(_terms(record)) for record in records} or {()}
+        if terms or others:
+            del rest["bonus"]
+            parts += [] if others else [f"bonus on {listed(list(terms))}"]
     parts += [f"{key}={value}" for key, value in rest.items() if key not in ("seeds", "steps")]
     seeds = {len(record.seeds) for record in records}
     steps = {record.config["steps"] for record in records}
     sizes = [counted(size.pop(), noun) for size, noun in ((seeds, "seed"), (steps, "step")) if len(size) == 1]
     return " · ".join(filter(None, [*parts, " × ".join(sizes)]))
+
+
+def _terms(record: JobRecord) -> Iterable[str]:
+    return (record.config["env"].get("bonus") or {}).get("terms") or ()
 
 
 def optimum_name(cells: list[Cell]) -> str:

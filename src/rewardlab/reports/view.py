@@ -31,7 +31,7 @@ class View:
         'score'
     """
 
-    metric, metric_name = "score", "return"
+    metric, metric_name = "score", "score (return)"
     maximise = True
 
     def seed_results(self, cell: Any) -> str | None:

@@ -23,8 +23,8 @@ def audit_table(comparison: Comparison) -> Table | None:
     rows = [_row(cell, audit) for cell, audit in audited]
     notes = remarks(comparison, ((cell, f"{audit.verdict()}.") for cell, audit in audited))
     notes.append(
-        "A value is that of a packing, and a return sums an episode's rewards, with any bonus and shaping. "
-        "Regret: the perfect learner's return less the seeds' mean. A seed can have some and yet not miss."
+        "A value is that of a packing, and the reward paid is an episode's, with any bonus and shaping. "
+        "Regret: the perfect learner's reward less the seeds' mean. A seed can have some and yet not miss."
     )
     if any("both" in row[_MISSES] for row in rows):
         notes.append("Both: a perfect learner would miss too, and the seed fell short even of that.")
@@ -41,7 +41,7 @@ def _row(cell: Cell, audit: Audit) -> dict[str, str]:
     misses = ", ".join(f"{cause} {count}" for cause, count in causes.most_common())
     return {
         "perfect learner's value": exact(audit.best_path_value),
-        "its return": exact(round(audit.best_return, 6) + 0.0),
+        "reward paid": exact(round(audit.best_return, 6) + 0.0),
         "regret": rounded(audit.best_return - fmean(returns), places) if returns else "",
         _MISSES: misses or ("none" if values else ""),
     }

@@ -27,7 +27,7 @@ def print_results(results: Results) -> None:
         <BLANKLINE>
         pendulum · q_learning · ...2 seeds × 400 steps
         <BLANKLINE>
-        Return in evaluation
+        Score (return) in evaluation
         ...
     """
     print_summary(summarise(results, Verdicts(comparison_of(results))))
@@ -35,7 +35,13 @@ def print_results(results: Results) -> None:
 
 def print_summary(summary: Summary) -> None:
     """Prose wraps. A table too wide is split by columns, so that no figure is ever cut or wrapped."""
-    console = Console()
+    is_notebook = Console().is_jupyter  # where rich would display each line as an output of its own
+    console = Console(force_jupyter=False, force_terminal=False if is_notebook else None)
+    with console:  # holds it all back for one write
+        _print_parts(console, summary)
+
+
+def _print_parts(console: Console, summary: Summary) -> None:
     width = min(console.width, WIDTH) if console.is_terminal else WIDTH
     console.print()
     console.print(_text(console, summary.heading, "bold"), soft_wrap=True)
@@ -66,10 +72,12 @@ def _print_table(console: Console, table: Table) -> None:
         drawn.add_column(_text(console, column.header), justify="right" if column.numeric else "left")
     for row in table.rows:
         drawn.add_row(*(_text(console, entry) for entry in row))
-    unbounded = Console(width=10**6)
+    unbounded = Console(width=10**6, force_jupyter=False)
     with unbounded.capture() as capture:
         unbounded.print(drawn)
-    print("\n".join(line.rstrip() for line in capture.get().splitlines()), flush=True)
+    for line in Text.from_ansi(capture.get().rstrip("\n")).split():
+        line.rstrip()
+        console.print(line, soft_wrap=True)
 
 
 def _print_prose(console: Console, prose: str, style: str, width: int) -> None:

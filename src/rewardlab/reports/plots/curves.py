@@ -67,7 +67,7 @@ def _titles(comparison: Comparison, seeds: list[SeedResult]) -> dict[str, str]:
     if not titles or any(
         seed.curve.get("return_with_bonus") not in (None, seed.series("score")[1]) for seed in seeds
     ):
-        titles["return_with_bonus"] = "reward in training, as the agent is paid"
+        titles["return_with_bonus"] = "reward paid in training"
     lengths = {length for seed in seeds for length in seed.curve.get("episode_length", ())}
     return titles | ({"episode_length": "episode length"} if len(lengths) > 1 else {})
 

@@ -8,9 +8,12 @@ from rewardlab.mdp.findings import Audit
 from rewardlab.reports.comparison import Cell, Comparison
 from rewardlab.reports.naming import key_columns, remarks
 from rewardlab.reports.tables.table import Column, Table, columns_of
-from rewardlab.reports.text import decimals, rounded, setting
+from rewardlab.reports.text import decimals, rounded
 
 _LOSSES = {f"lost to {cause}": f"shortfall.{cause}" for cause in ("discount", "reward", "learner")}
+_MOST_PLACES = 15
+_SHORT = {"tied": "learner_score_low", "unsound": "learner_score_high"}
+"""The score that falls short of the plain one, by finding."""
 _WORDS = ("finding", "exploit")
 _LEGEND = (
     "All figures are scores. Best possible: of any policy. Perfect: of a perfect learner that is paid the "
@@ -48,16 +51,6 @@ def shortfall_table(comparison: Comparison) -> Table | None:
     return Table("Exact audit of the reward", key_columns(cells), columns_of(rows, _WORDS), notes)
 
 
-def episode_table(title: str, rows: Sequence[Mapping[str, Any]], most: int) -> Table:
-    texts = [{name: setting(value, 4) for name, value in row.items()} for row in rows[:most]]
-    steps, *figures = columns_of(texts)
-    for column in figures:
-        side, _, name = column.header.partition(" ")
-        column.header = f"{side}: {name}" if name == "observation" else name
-    notes = [f"The first {most} of {len(rows):,} steps."] * (len(rows) > most)
-    return Table(title, [steps], figures, notes)
-
-
 def _findings(cells: list[Cell]) -> Iterable[tuple[Cell, str]]:
     for cell in cells:
         audit = Audit(**cell.record.audit or {})
@@ -68,7 +61,19 @@ def _findings(cells: list[Cell]) -> Iterable[tuple[Cell, str]]:
 
 
 def _places(audits: Sequence[Mapping[str, Any]]) -> int:
-    return decimals(audit["best_score"] or audit["learner_score_low"] for audit in audits)
+    """For four digits, or as many as tell each score that falls short from the plain one."""
+    least = decimals(audit["best_score"] or audit["learner_score_low"] for audit in audits)
+    pairs = [
+        (audit["plain_score"], audit[_SHORT[audit["finding"]]])
+        for audit in audits
+        if audit["finding"] in _SHORT
+    ]
+    enough = (
+        places
+        for places in range(least, _MOST_PLACES)
+        if all(rounded(plain, places) != rounded(short, places) for plain, short in pairs)
+    )
+    return next(enough, _MOST_PLACES)
 
 
 def _scores(audit: Mapping[str, Any], places: int) -> dict[str, str]:

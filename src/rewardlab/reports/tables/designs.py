@@ -54,26 +54,28 @@ def diagnosis_table(results: Results, comparison: Comparison) -> Table | None:
     rows = [
         {
             "against": rival.name,
-            "score": _pair(each.scores),
-            "its reward pays": _pair(each.returns),
+            "score": " vs ".join(rounded(own.mean or 0, comparison.places) for own in (cell, rival)),
+            "its reward pays its own policies": _lead(*each.returns),
             "at fault": _FINDINGS[each.finding],
         }
-        for _, rival, each in found
+        for cell, rival, each in found
     ]
     notes = remarks(
         comparison,
         ((cell, _sentence(each, rival)) for cell, rival, each in found if each.finding != "unknown"),
     )
     notes.append(
-        "Each pair: the cell's own policies, then the better cell's. They play other episodes here, and "
-        "potentials are left out of the pay, so the figures may differ from those above."
+        "Score: the cell's, then the better cell's. Both cells' policies then play new episodes under the "
+        "cell's reward, without its potentials, to see which it pays more."
     )
     figures = columns_of(rows, words=["against", "at fault"])
     return Table("Reward or learner?", key_columns([cell for cell, _, _ in found]), figures, notes)
 
 
-def _pair(values: tuple[float, float]) -> str:
-    return " vs ".join(rounded(value, decimals(values)) for value in values)
+def _lead(own: float, rival: float) -> str:
+    """Only the difference, since the main table has the cell's own pay, from other episodes."""
+    gap = rounded(abs(own - rival), decimals([own, rival]))
+    return f"{gap} {'more' if own > rival else 'less'}" if float(gap) else "the same"
 
 
 def _sentence(diagnosis: Diagnosis, rival: Cell) -> str:
