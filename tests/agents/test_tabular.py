@@ -112,6 +112,14 @@ def test_seeds_that_take_turns_learn_as_they_do_alone_even_if_one_fails():
         np.testing.assert_equal(resumed.tally.totals[position], alone.tally.totals[0])
 
 
+def test_a_python_environments_first_reward_may_be_whole():
+    learner = QLearning(alpha=1, gamma=0).learner(probe("Constant").problem(), [0], 100)
+    rewards = iter([1, *[0.5] * 99])
+    learner.batch.dynamics.step = lambda *_: (next(rewards), 0.0, False)
+    learner.train(100)
+    assert learner.policy_arrays(0)["values"].max() == 0.5
+
+
 def test_equal_values_break_at_random_so_frozen_lake_is_learnt():
     env = Gym(id="FrozenLake-v1", kwargs={"is_slippery": False})
     assert outcome(QLearning(initial=0, epsilon=0), env, 5000, episodes=2).metrics["return_mean"] == 1

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from functools import cache
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -51,6 +52,30 @@ def loop_for(loop: Any, dynamics: object) -> Callable[..., Any]:
         return getattr(loop, "py_func", loop)  # under NUMBA_DISABLE_JIT it is Python already
     _name_uniquely(type(dynamics))
     return loop
+
+
+def long_loop_for(loop: Any, dynamics: object) -> Callable[..., Any]:
+    """`loop_for`, for one call of a loop that always passes the same types to the compiled functions in it.
+
+    From Python, finding a named tuple's type takes ten times as long as the call. So it is found once.
+    """
+    chosen = loop_for(loop, dynamics)
+    if is_jitted(chosen):
+        return chosen
+    called = {name: chosen.__globals__.get(name) for name in chosen.__code__.co_names}
+    typed = {name: _typed_once(function) for name, function in called.items() if is_jitted(function)}
+    return FunctionType(chosen.__code__, chosen.__globals__ | typed)
+
+
+def _typed_once(dispatcher: Any) -> Callable[..., Any]:
+    code = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal code
+        code = code or dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        return code(*arguments)
+
+    return call
 
 
 @cache

@@ -10,7 +10,7 @@ from rewardlab.agents.tabular.discretiser import Discretiser, make_discretiser, 
 from rewardlab.agents.tabular.settings import QLearningSettings
 from rewardlab.agents.tabular.table import QTable, contents, has_room, make_table
 from rewardlab.agents.tabular.updates import NOT_FINITE, OUT_OF_BOUNDS, Hyperparameters, QAgent, act, learn
-from rewardlab.core.compiling import loop_for
+from rewardlab.core.compiling import long_loop_for
 from rewardlab.core.streams import Purpose, keys
 from rewardlab.envs.batch import Batch
 from rewardlab.envs.problem import Problem
@@ -71,10 +71,11 @@ class QLearner(BatchLearner):
         super().__init__(Batch(problem, seeds, copies=1))
 
     def train(self, until: int) -> None:
-        batch, loop, chosen = self.batch, loop_for(learn, self.batch.dynamics), self.q.chosen
+        batch, chosen = self.batch, self.q.chosen
         chosen[list(self.failures)] = NOT_FINITE
         while self.steps < until and len(self.failures) < len(chosen):
             self.q = _with_room(self.q, 3)
+            loop = long_loop_for(learn, batch.dynamics)
             self.steps = loop(batch.dynamics, batch.copies, batch.tally, self.q, self.steps, until)
             outside = batch.observations[chosen == OUT_OF_BOUNDS, 0]
             refuse_outside(self.q.grid, batch.problem.observations, outside)

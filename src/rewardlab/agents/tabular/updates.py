@@ -169,7 +169,7 @@ def learn(dynamics: Dynamics, copies: Copies, tally: Tally, q: QAgent, start: in
         for s in range(len(chosen)):
             if chosen[s] >= 0:
                 reward, _, ended = move(dynamics, copies, tally, s, q.actions[chosen[s]])
-                is_ready &= _go_on(q, s, observations[s], masks[s], reward, ended, step)
+                is_ready &= _go_on(q, s, observations[s], masks[s], float(reward), int(ended), step)
                 if ended != RUNNING and chosen[s] >= 0:
                     restart(dynamics, copies, s)
                     is_ready &= _begin(q, s, observations[s], masks[s], step + 1)
