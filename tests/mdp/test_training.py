@@ -20,7 +20,7 @@ LAKE = "env=gym env.id=FrozenLake-v1 agent=q_learning seeds=2 steps=30000 episod
 
 
 def finite(job):
-    return finite_if_cheap(job.env, job.env.problem(), job.reward_design)
+    return finite_if_cheap(job, job.env.problem())
 
 
 def test_the_table_pays_and_scores_each_step_as_the_environment_does():
@@ -41,6 +41,13 @@ def test_the_table_pays_and_scores_each_step_as_the_environment_does():
             np.testing.assert_array_equal(ours.observations, real.observations)
         np.testing.assert_allclose(ours.tally.records, real.tally.records)
         assert ours.tally.records.any(0).all()
+
+
+def test_a_longer_run_is_worth_a_larger_table():
+    lake = rl.Gym(id="FrozenLake-v1", kwargs={"desc": ["S" + "F" * 2199 + "G"]}, episode_steps=10_000)
+    job = rl.Job(env=lake, agent=rl.QLearning(), steps=250_000)
+    assert finite(job) is None
+    assert finite(job.replace(steps=1_000_000)).model.training.states == 2201
 
 
 def test_it_draws_starts_and_outcomes_at_their_probabilities():

@@ -51,7 +51,7 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
         ):
             print(plain(line))
         result = SeedResult(job.seed, "partial" if saved.partial else "finished", saved.steps)
-        problem = finite_if_cheap(job.env, problem, job.reward_design) or problem
+        problem = finite_if_cheap(job, problem) or problem
         evaluate(job, problem, saved.policy(job, problem), result)
         results.records = [
             JobRecord(0, "cell", {}, job.labels(), job.to_config(), [result], *job_references(job, problem))

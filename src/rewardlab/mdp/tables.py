@@ -18,7 +18,6 @@ import rewardlab
 from rewardlab.core.digests import digest
 from rewardlab.core.errors import InputError
 from rewardlab.designs.design import Design
-from rewardlab.envs.base import Env
 from rewardlab.envs.gym.problem import GymProblem
 from rewardlab.envs.gym.randomness import layers
 from rewardlab.envs.problem import Choices, Problem
@@ -33,11 +32,12 @@ from rewardlab.mdp.findings import left_out_note
 from rewardlab.mdp.model import Model
 from rewardlab.mdp.table import NoTable, Table, TooLarge
 from rewardlab.store.files import read_arrays, write_arrays
+from rewardlab.store.job import Job
 
 OUTCOMES_A_STATE, BYTES_A_STATE = 25, 10_000
 """These limits grow with env.max_states."""
-CHEAP_STEPS, CHEAP_NUMBERS, CHEAP_STEP_SECONDS = 25_000, 2_000_000, 0.002
-"""Of enumeration; in all the observations together; and the slowest step that is worth the wait."""
+CHEAP_NUMBERS, CHEAP_STEP_SECONDS = 2_000_000, 0.002
+"""In all the observations together, and the slowest step that is worth the wait."""
 LEAST_CHECKED, MOST_CHECKED = 3_000, 20_000
 """Real steps."""
 CACHE_BYTES, _LEAST_BYTES = 10**9, 10**6
@@ -49,14 +49,15 @@ def subjects(problem: GymProblem, design: Design) -> tuple[Subject, Subject]:
     return Subject(*problem.training, design), Subject(*problem.evaluation, design, is_scored=True)
 
 
-def model_of(env: Gym, problem: GymProblem, design: Design, cheap: bool = False) -> Model:
-    """Raises `NoTable` if there is none, or no `cheap` one."""
+def model_of(env: Gym, problem: GymProblem, design: Design, cheap_steps: int | None = None) -> Model:
+    """Raises `NoTable` if there is none, or none that is cheap and can be had in `cheap_steps`."""
     if not isinstance(problem.actions, Choices):
         raise NoTable("its actions are real numbers. A wrapper that offers a few of them would do")
-    states = min(env.max_states, CHEAP_NUMBERS // len(problem.observations)) if cheap else env.max_states
-    limits = Limits(states, OUTCOMES_A_STATE * env.max_states, max(BYTES_A_STATE * env.max_states, 10**9))
-    if cheap:
-        limits = replace(limits, steps=CHEAP_STEPS, step_seconds=CHEAP_STEP_SECONDS)
+    most = env.max_states
+    limits = Limits(most, OUTCOMES_A_STATE * most, max(BYTES_A_STATE * most, 10**9))
+    if cheap_steps:
+        states = min(most, CHEAP_NUMBERS // len(problem.observations))
+        limits = replace(limits, states=states, steps=cheap_steps, step_seconds=CHEAP_STEP_SECONDS)
     training, evaluation = subjects(problem, design)
     table, wrappers_end_episodes = _table(env, training, limits)
     is_same = training.recipe is evaluation.recipe and not wrappers_end_episodes
@@ -65,12 +66,13 @@ def model_of(env: Gym, problem: GymProblem, design: Design, cheap: bool = False)
     return model
 
 
-def finite_if_cheap(env: Env, problem: Problem, design: Design) -> FiniteProblem | None:
+def finite_if_cheap(job: Job, problem: Problem) -> FiniteProblem | None:
     """For training, which goes on without a table whatever keeps the environment from having one."""
+    env = job.env
     if not (isinstance(env, Gym) and isinstance(problem, GymProblem) and env.max_states) or problem.exclusive:
         return None
     try:
-        model = model_of(env, problem, design, cheap=True)
+        model = model_of(env, problem, job.reward_design, job.enumeration_steps)
     except Exception:
         return None
     table = model.training

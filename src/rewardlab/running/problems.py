@@ -33,7 +33,8 @@ class Problems:
         if problem is None:
             return None
         job.check(problem)
-        if (design := (key, digest(job.reward_design.unweighted()))) not in self._designed:
+        design = key, digest(job.reward_design.unweighted()), job.enumeration_steps
+        if design not in self._designed:
             self._designed[design] = _designed(job, problem, worker)
         return self._designed[design]
 
@@ -59,7 +60,7 @@ def _designed(job: Job, problem: Problem, worker: Worker) -> Problem:
     if isinstance(job.env, Gym):
         from rewardlab.mdp.tables import finite_if_cheap
 
-        return in_worker(worker, finite_if_cheap, job.env, problem, job.reward_design) or problem
+        return in_worker(worker, finite_if_cheap, job, problem) or problem
     return problem
 
 

@@ -99,6 +99,11 @@ class Job(Settings):
         return self.episodes or self.env.default_episodes()
 
     @property
+    def enumeration_steps(self) -> int:
+        """The most steps that a table is worth. The seeds play no part, since they must change no result."""
+        return max(self.budget // 10, 25_000)
+
+    @property
     def seed_numbers(self) -> range:
         return range(self.seed, self.seed + (FIRST_ROUND if self.seeds == "auto" else self.seeds))
 
