@@ -12,7 +12,7 @@ import numpy as np
 from rewardlab.agents.schedule import between
 from rewardlab.agents.tabular.discretiser import Discretiser, cell, is_outside
 from rewardlab.agents.tabular.table import QTable, has_room, row_of
-from rewardlab.core.compiling import compiled
+from rewardlab.core.compiling import compiled, inlined
 from rewardlab.core.streams import uniform
 from rewardlab.envs.batch import Copies, Tally, move, restart
 from rewardlab.envs.problem import RUNNING, TERMINATED, Dynamics
@@ -52,7 +52,7 @@ class QAgent(NamedTuple):
     next_rows: np.ndarray
 
 
-@compiled
+@inlined
 def _value(table: QTable, params: Hyperparameters, rows: np.ndarray, action: int) -> float:
     """The sum over the tilings."""
     total = table.values[rows[0], action]
@@ -61,13 +61,13 @@ def _value(table: QTable, params: Hyperparameters, rows: np.ndarray, action: int
     return total
 
 
-@compiled
+@inlined
 def _locate(q: QAgent, s: int, observation: np.ndarray, rows: np.ndarray) -> None:
     for tiling in range(len(q.params.tilings)):
         rows[tiling] = row_of(q.table, s, cell(q.grid, tiling, observation, len(q.params.dimensions)))
 
 
-@compiled
+@inlined
 def _allowed(params: Hyperparameters, mask: np.ndarray, action: int) -> bool:
     allowed = True
     for dimension in range(len(params.flags)):
@@ -75,7 +75,7 @@ def _allowed(params: Hyperparameters, mask: np.ndarray, action: int) -> bool:
     return allowed
 
 
-@compiled
+@inlined
 def _best(table: QTable, params: Hyperparameters, rows: np.ndarray, mask: np.ndarray) -> float:
     """The highest `_value` of an allowed action."""
     best = -math.inf
@@ -85,7 +85,7 @@ def _best(table: QTable, params: Hyperparameters, rows: np.ndarray, mask: np.nda
     return best
 
 
-@compiled
+@inlined
 def _choose(q: QAgent, s: int, mask: np.ndarray, step: int) -> int:
     """The best allowed action, or with probability ε any. Ties break at random."""
     table, params, rows = q.table, q.params, q.rows[s]
@@ -104,7 +104,7 @@ def _choose(q: QAgent, s: int, mask: np.ndarray, step: int) -> int:
     return choice
 
 
-@compiled
+@inlined
 def _update(
     q: QAgent, s: int, observation: np.ndarray, mask: np.ndarray, reward: float, ended: int, step: int
 ) -> bool:
@@ -126,7 +126,7 @@ def _update(
     return True
 
 
-@compiled
+@inlined
 def _decide(q: QAgent, s: int, observation: np.ndarray, mask: np.ndarray, step: int) -> bool:
     """Choose the action for the state at `rows`. False if the step cannot be taken as things are."""
     if is_outside(q.grid.least, q.grid.most, observation, len(q.params.dimensions)):
