@@ -13,7 +13,7 @@ PACKAGE = Path(rl.__file__).parent
 MODULES = [
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
     for path in sorted(PACKAGE.rglob("*.py"))
-    if ">>>" in path.read_text("utf-8")
+    if "Example:" in path.read_text("utf-8")
 ]
 
 

@@ -251,9 +251,10 @@ def test_a_folder_that_cannot_be_made(cli, tmp_path):
     assert "file/out" in cli(TINY, "file/out", code=1).err
 
 
-@pytest.mark.parametrize("writes", [0, 3, 4, 7, 9])
+@pytest.mark.parametrize("writes", [0, 3, 4, 7, 9, 11])
 def test_a_full_disk_loses_nothing(cli, monkeypatch, writes):
     left, sync = iter(range(writes)), os.fsync
+    line = TINY.replace("seeds=2", "seeds=4")  # two groups
 
     def filling(descriptor):
         if next(left, None) is None:
@@ -262,9 +263,9 @@ def test_a_full_disk_loses_nothing(cli, monkeypatch, writes):
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", filling)
-        ran = cli(TINY, code=1)
+        ran = cli(line, code=1)
     assert "No space left" in ran.err and not list(ran.folder.rglob("*.part"))
-    assert cli(TINY).rows() == cli(TINY, "unbroken").rows()
+    assert cli(line).rows() == cli(line, "unbroken").rows()
 
 
 def test_an_edited_environment_does_not_pass_for_the_old_one(cli, tmp_path):
