@@ -86,6 +86,11 @@ def test_a_loop_is_named_though_half_its_steps_slip():
     assert (found.exploit, found.learner_score_high) == ("a paying loop", 0)
 
 
+def test_a_worse_policy_in_a_task_without_end_is_no_loop():
+    found = rl.audit(world("Shop"), score="sum.profit")
+    assert (found.finding, found.exploit, found.steps) == ("unsound", None, pytest.approx((30, 30)))
+
+
 def test_a_potential_is_sound_at_any_weight():
     bonus = {"terms": {"near": rl.Term(potential=worlds.nearness, weight=-1000)}}
     assert rl.audit(world("Corridor", bonus=bonus)).finding == "sound"

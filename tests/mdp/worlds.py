@@ -257,6 +257,25 @@ class Cliff(Corridor):
         return self.place, reward, done or info["bump"], False, info
 
 
+class Shop(gymnasium.Env):
+    """No corridor: it orders stock each day, without end. Its reward counts sales, and forgets their cost."""
+
+    def __init__(self):
+        self.action_space = spaces.Discrete(3)
+        self.observation_space = spaces.Dict({"stock": spaces.Discrete(3), "day": spaces.Discrete(2)})
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.stock = self.day = 0
+        return {"stock": 0, "day": 0}, {}
+
+    def step(self, action):
+        sold = min(self.stock, int(self.np_random.choice(3, p=[0.1, 0.8, 0.1])))
+        self.stock, self.day = int(action), 1 - self.day
+        info = {"sold": sold, "ordered": int(action), "profit": 3 * sold - int(action)}
+        return {"stock": self.stock, "day": self.day}, sold, False, False, info
+
+
 class LeftOnly(gymnasium.ActionWrapper):
     def __init__(self, env):
         super().__init__(env)
