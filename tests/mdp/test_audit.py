@@ -170,6 +170,23 @@ def test_two_states_that_look_alike_and_need_different_actions_are_named():
     assert rl.audit(world("Corridor", wrappers=[worlds.Blind])).lookalikes is None  # going right always does
 
 
+@pytest.mark.parametrize(
+    ("line", "is_said"),
+    [
+        ("task=audit", True),
+        ("task=repair", True),
+        ("task=audit env.kwargs.cost=0,0.1 -m", True),
+        ("task=audit score=sum.won", False),
+        ("task=audit env.eval_kwargs.cost=0.1", False),
+        ("task=audit env.wrappers=[tests.mdp.worlds:LeftOnly]", False),
+        ("task=audit bonus=0,tests.mdp.worlds:closer -m", False),
+    ],
+)
+def test_a_reward_that_is_judged_against_itself_is_said_to_be(cli, line, is_said):
+    ran = cli(f"env=gym env.id=tests.mdp.worlds:Corridor env.episode_steps=9 {line}")
+    assert ("judged against itself" in " ".join(ran.out.split())) == is_said
+
+
 def test_a_refusal_leaves_no_folder(cli):
     ran = cli("task=audit env=gym env.id=MountainCar-v0", code=2)
     assert "MountainCar-v0 cannot be audited" in ran.err and not ran.folder.exists()
