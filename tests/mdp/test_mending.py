@@ -171,6 +171,15 @@ def test_held_weights_stay_and_the_others_make_up_for_them():
     assert rl.repair(env, hold=["closer", "step"]).explanation[0].startswith("No weights will do")
 
 
+def test_a_reward_inside_the_environment_is_repaired_by_following_the_advice():
+    (advice,) = rl.repair(world("Shop"), score="sum.profit").explanation
+    assert "{info: " in advice and "env_weight: 0" in advice
+    bonus = terms(sold=1, ordered=0) | {"env_weight": 0}
+    mended = rl.repair(world("Shop", bonus=bonus), score="sum.profit", hold=["sold"])
+    assert (mended.before.finding, mended.after.finding) == ("unsound", "sound")
+    assert mended.weights["ordered"] == pytest.approx(-0.1, abs=0.01)
+
+
 def test_a_change_of_sign_gives_its_bound_and_condemns_no_other_weight():
     env = world("Corridor", cost=-0.1, bonus=terms(step=1))  # its own reward pays for staying alive
     mended = rl.repair(env, score="sum.won")

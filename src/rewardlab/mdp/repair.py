@@ -18,6 +18,11 @@ from rewardlab.mdp.nearest import REACHES, Mender
 MOST_FREE = 8
 _FAINT = 0.02
 """A term that keeps less of its weight is as good as gone."""
+_NO_TERMS = (
+    "A repair changes only the weights of a bonus's terms. Put the parts of the reward in info, and give "
+    "each a term, as in `fuel: {info: fuel, weight: -1}`, in a bonus with `env_weight: 0`. Or add a term "
+    "that pays for what the score counts."
+)
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,7 @@ def repair_of(auditor: Auditor, design: Design, hold: Collection[str], margin: f
         return Repair(design.bonus, before, before, ["There is nothing to repair."])
     free = {name: place for place, name in enumerate(design.paid, 1) if name not in hold}
     if not free:
-        advice = "Hold fewer of them." if design.paid else "Add a term that pays for what the score counts."
+        advice = "Hold fewer of them." if design.paid else _NO_TERMS
         return Repair(None, before, None, [f"No weights will do, since none is free to change. {advice}"])
     mender = Mender(auditor, own, list(free.values()), margin)
     weights, is_proven = mender.nearest()
