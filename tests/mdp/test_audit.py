@@ -187,6 +187,12 @@ def test_a_reward_that_is_judged_against_itself_is_said_to_be(cli, line, is_said
     assert ("judged against itself" in " ".join(ran.out.split())) == is_said
 
 
+def test_the_parts_of_an_observation_are_named_in_the_order_shown(cli):
+    ran = cli("task=audit env=gym env.id=tests.mdp.worlds:Shop env.episode_steps=9 score=sum.profit")
+    assert ran.rows("exploit.csv")[1]["exploit observation"] == "1 2"
+    assert "An observation's numbers are: day, stock." in ran.out
+
+
 def test_a_refusal_leaves_no_folder(cli):
     ran = cli("task=audit env=gym env.id=MountainCar-v0", code=2)
     assert "MountainCar-v0 cannot be audited" in ran.err and not ran.folder.exists()

@@ -7,7 +7,7 @@ from typing import Any
 
 from rewardlab.mdp.findings import Kind
 from rewardlab.reports.tables.table import Table, columns_of
-from rewardlab.reports.text import counted, setting
+from rewardlab.reports.text import capped, counted, setting
 
 _LONGEST_LOOP = 50
 Steps = list[dict[str, Any]]
@@ -20,6 +20,8 @@ class Excerpt:
     starts: tuple[int, int]
     """The index in each of the first step that matters."""
     reason: str
+    legend: str = ""
+    """What the numbers of an observation are."""
 
     def table(self, title: str, most: int) -> Table:
         """At most so many steps of each episode, under their own numbers."""
@@ -36,7 +38,7 @@ class Excerpt:
             f"The exploit's episode has {counted(len(self.exploit), 'step')}, and the wanted behaviour's "
             f"{len(self.wanted):,}."
         )
-        return Table(title, columns[:1], columns[1:], [self.reason, lengths])
+        return Table(title, columns[:1], columns[1:], [self.reason, lengths, *filter(None, [self.legend])])
 
 
 def excerpt_of(rows: Sequence[Mapping[str, Any]], kind: Kind | None) -> Excerpt:
@@ -59,6 +61,13 @@ def excerpt_of(rows: Sequence[Mapping[str, Any]], kind: Kind | None) -> Excerpt:
             reason = f"At its step {start + 1:,}, the exploit takes another action than the wanted one."
             return Excerpt(exploit, wanted, (start, same), reason)
     return Excerpt(exploit, wanted, (0, 0), "")
+
+
+def legend_of(names: Sequence[str]) -> str:
+    """For an observation with named parts, whose order Gymnasium may have changed."""
+    if len(names) == 1 or all(name.replace(".", "").isdigit() for name in names):
+        return ""
+    return f"An observation's numbers are: {', '.join(capped(list(names), 16, '{} more'))}."
 
 
 def _side(rows: Sequence[Mapping[str, Any]], prefix: str) -> Steps:

@@ -3,11 +3,12 @@
 import re
 import shlex
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 from rewardlab.auditing.auditors import Auditors
 from rewardlab.auditing.episodes import Episodes
-from rewardlab.auditing.excerpts import excerpt_of
+from rewardlab.auditing.excerpts import excerpt_of, legend_of
 from rewardlab.auditing.output import MOST_SHOWN, Output, say_where, writing
 from rewardlab.core.notes import plain
 from rewardlab.core.settings import as_json
@@ -80,7 +81,8 @@ def _audit(found: Output, number: int, auditors: Auditors) -> Audit:
 def _show(found: Output, number: int, episodes: Episodes, audit: Audit) -> None:
     title = found.about(number, "An episode of the exploit, beside one of the wanted behaviour")
     rows = found.rows[found.file(number, "exploit", "csv")] = episodes.rows()
-    found.episodes[title] = excerpt_of(rows, audit.exploit)
+    legend = legend_of([dimension.name for dimension in episodes.problem.observations])
+    found.episodes[title] = replace(excerpt_of(rows, audit.exploit), legend=legend)
     if gif := episodes.gif():
         found.files[found.file(number, "exploit", "gif")] = gif
         caption = "On the left the worst perfect learner, and on the right one that is paid the score."
