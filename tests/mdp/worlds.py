@@ -304,5 +304,9 @@ def closer(step):
     return step.next_observation > step.observation
 
 
+def misspelt(step):
+    return step.obs
+
+
 def late(step):
     return step.truncated

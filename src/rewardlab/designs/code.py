@@ -4,6 +4,7 @@ import importlib
 import inspect
 from collections.abc import Callable, Mapping
 from functools import partial, reduce
+from pathlib import PurePath
 from typing import Any
 
 from rewardlab.core.errors import InputError
@@ -22,10 +23,20 @@ def loaded(code: Code, what: str) -> Callable[..., Any]:
     try:
         found = reduce(getattr, name.split("."), importlib.import_module(module))
     except Exception as error:  # the user's module may raise anything
+        if meant := as_module(code):
+            raise InputError(f"{what}, {code}, names a file and not a module. Write {meant}.") from None
         raise InputError(f"{what}, {code}, cannot be loaded: {type(error).__name__}: {error}") from None
     if not callable(found):
         raise InputError(f"{what}, {code}, is not a function or a class.")
     return found
+
+
+def as_module(code: str) -> str | None:
+    """`envs.shop:Shop` for `envs/shop.py:Shop`. None unless it names a file under the current folder."""
+    file, _, name = code.rpartition(":")
+    parts = [own for part in PurePath(file.removesuffix(".py")).parts for own in part.split(".")]
+    meant = f"{'.'.join(parts)}:{name}"
+    return meant if meant != code and parts and all(map(str.isidentifier, parts)) else None
 
 
 def of_one_argument(code: Code, what: str, argument: str) -> Callable[[Any], Any]:

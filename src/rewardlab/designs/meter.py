@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from copy import deepcopy
+from dataclasses import fields
 from itertools import chain, islice
 from typing import Any
 
@@ -38,7 +39,10 @@ def _number(what: str, function: Callable[[Any], Any], argument: Any) -> float:
     try:
         value = function(argument)
     except Exception as error:  # the user's code may raise anything
-        raise InputError(f"{what} raises {type(error).__name__}: {error}") from error
+        message = f"{what} raises {type(error).__name__}: {error}"
+        if isinstance(error, AttributeError) and isinstance(error.obj, Step):
+            message += f". A step has: {', '.join(field.name for field in fields(Step))}."
+        raise InputError(message) from error
     if type(value) not in _USUAL_NUMBERS:
         value = numbers_in({"": value}).get("", value)
     if type(value) not in _USUAL_NUMBERS or not math.isfinite(value):

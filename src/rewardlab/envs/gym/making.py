@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from types import ModuleType
 from typing import Any
 
 import gymnasium
@@ -17,7 +18,7 @@ from gymnasium.envs.registration import (
 )
 
 from rewardlab.core.errors import InputError
-from rewardlab.designs.code import name_of, wrapper_of
+from rewardlab.designs.code import as_module, name_of, wrapper_of
 
 _OLD_GYM = (
     "is written for the old `gym` package, and rewardlab runs Gymnasium's environments. Port it (`import "
@@ -99,6 +100,10 @@ def find_spec(env_id: str) -> EnvSpec:
     try:
         module = importlib.import_module(module_name) if module_name else None
     except Exception as error:  # the user's module may raise anything
+        if meant := as_module(env_id):
+            raise InputError(
+                f"env.id={env_id} names a file and not a module. Write env.id={meant}."
+            ) from None
         is_old = isinstance(error, ModuleNotFoundError) and error.name == "gym"
         raise InputError(
             f"env.id={env_id} {_OLD_GYM}" if is_old else f"env.id={env_id} cannot be imported: {error}"
@@ -115,12 +120,25 @@ def find_spec(env_id: str) -> EnvSpec:
             return EnvSpec(name, creator)
         if "gym" in sys.modules and name in sys.modules["gym"].envs.registry:
             raise InputError(f"env.id={env_id} {_OLD_GYM}") from None
-        advice = f" If a package or file of yours registers it, write env.id=MODULE:{name}."
-        if module:
-            advice = (
-                f" Importing {module_name} does not register it; a submodule may, such as {module_name}.envs."
-            )
-        raise InputError(f"env.id={env_id}: {str(error).rstrip()}{advice}") from None
+        raise InputError(f"env.id={env_id}: {str(error).rstrip()} {_how_to_name(module, name)}") from None
+
+
+def _how_to_name(module: ModuleType | None, name: str) -> str:
+    """A sentence for a name that is neither registered nor in the module."""
+    if module is None:
+        if "." in name and all(map(str.isidentifier, name.split("."))):
+            return f"For a class, write env.id={':'.join(name.rsplit('.', 1))}."
+        return f"If a package or file of yours registers it, write env.id=MODULE:{name}."
+    classes = [
+        f"{module.__name__}:{own}"
+        for own, kind in vars(module).items()
+        if isinstance(kind, type) and issubclass(kind, gymnasium.Env) and kind.__module__ == module.__name__
+    ]
+    if classes:
+        return f"The environment classes there are: {', '.join(classes)}."
+    return (
+        f"Importing {module.__name__} does not register it; a submodule may, such as {module.__name__}.envs."
+    )
 
 
 def creator_of(spec: EnvSpec) -> Any:
