@@ -89,6 +89,25 @@ def test_slips_are_input_errors(slip):
         slip()
 
 
+@pytest.mark.parametrize(
+    ("slip", "advice"),
+    [
+        (lambda: JOB.replace(env=Constant()), "env=rl.Gym(id='tests.probes:Constant')"),
+        (lambda: JOB.replace(env=gymnasium.make("Taxi-v3")), "env=rl.Gym(id='Taxi-v3')"),
+        (lambda: JOB.replace(env=rl.CartPole), "CartPole()"),
+        (lambda: JOB.replace(agent="q_learning"), "rl.QLearning()"),
+        (lambda: rl.Gym(id=Constant), "id='tests.probes:Constant'"),
+        (lambda: rl.Gym(id="Taxi-v3", score="sum.prob"), "beside env"),
+        (lambda: rl.sweep(JOB, {"bonus": [rl.Bonus(env_weight=2), rl.Bonus(env_weight=3)]}), '{"design": {'),
+        (lambda: rl.sweep(JOB, {"bonus": {"double": rl.Bonus(env_weight=2)}}), '{"design": {'),
+    ],
+)
+def test_a_slip_is_told_what_to_write(slip, advice):
+    with pytest.raises(rl.InputError) as refusal:
+        slip()
+    assert advice in str(refusal.value)
+
+
 def test_a_table_is_refused_on_other_observations(tmp_path):
     rl.run(JOB, out=tmp_path, **QUIET)
     with pytest.raises(rl.InputError, match="other observations"):

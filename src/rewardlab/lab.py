@@ -8,7 +8,7 @@ from rewardlab.core.errors import InputError
 from rewardlab.core.snapshots import files_frozen
 from rewardlab.store.job import Job
 from rewardlab.store.records import Results
-from rewardlab.sweeps.grids import grid, label_of
+from rewardlab.sweeps.grids import as_designs, grid, label_of
 from rewardlab.sweeps.options import RunOptions
 from rewardlab.sweeps.tuning import Tuning
 
@@ -64,6 +64,8 @@ def sweep(job: Job, axes: Mapping[str, Any], **options: Any) -> Results:
     for key, values in axes.items():
         if isinstance(values, str) or not isinstance(values, Collection):
             raise InputError(f"The axis {key} needs a list of values, not {values!r}.")
+        if isinstance(values, Mapping) and key != "design":
+            raise InputError(f"The axis {key} needs a list of values. To name them, write {as_designs(key)}.")
     jobs = [
         (
             {key: label_of(value) for key, value in point.items()},

@@ -36,6 +36,7 @@ import pytest
         ("env=gym env.id=tests.mdp:Shop", ["a submodule may"]),
         ("env=gym env.id=Taxi-v3 bonus=tests.mdp.worlds.py:closer", ["Write tests.mdp.worlds:closer"]),
         ("env=gym env.id=Taxi-v3 bonus=tests.mdp.worlds:misspelt", ["'obs'", "observation, action"]),
+        ("env=gym env.id=Taxi-v3 env.is_rainy=1", ["env.kwargs.is_rainy"]),
         ("env=gym env.id=CartPole-v1 env.kwargs.nope=1", ["env.kwargs", "nope"]),
         ("env=gym env.id=CartPole-v1 agent=q_learning", ["dimension 1", "agent.bounds"]),
         ("env.file=missing.csv", ["missing.csv"]),

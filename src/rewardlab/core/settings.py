@@ -61,13 +61,21 @@ class Settings(BaseModel):
         name = str(first["loc"][0])
         key = cls.section + name
         if first["type"] == "extra_forbidden":
-            return f"{key} is not an option here. The options are: {', '.join(cls.model_fields)}."
+            options = f"{key} is not an option here. The options are: {', '.join(cls.model_fields)}."
+            return f"{options} {cls._advice(name, values.get(name))}".rstrip()
         if name not in values:
             return f"{key} must be set."
+        if advice := cls._advice(name, values[name]):
+            return f"{key}={values[name]} is not allowed. {advice}"
         # A value that fits no member of a union has an error for each.
         wishes = (e["msg"].removeprefix("Input should ") for e in error.errors() if e["loc"][:1] == (name,))
         allowed = ", or ".join(dict.fromkeys(w if w.startswith("be ") else f"be valid ({w})" for w in wishes))
         return f"{key}={values[name]} is not allowed: it should {allowed}."
+
+    @classmethod
+    def _advice(cls, name: str, value: Any) -> str:
+        """A sentence on what to write instead of a refused key or value, if it is a usual slip."""
+        return ""
 
     def replace(self, **changes: Any) -> Self:
         return type(self)(**({name: getattr(self, name) for name in type(self).model_fields} | changes))

@@ -58,6 +58,17 @@ def name_of(code: Code) -> str:
     return getattr(getattr(code, "func", code), "__name__", type(code).__name__).strip("<>")
 
 
+def id_of(env: Any) -> str:
+    """For a message: the `env.id` of an environment that was given as an object, a class or an id."""
+    if isinstance(env, str):
+        return env
+    if spec := getattr(env, "spec", None):
+        return str(spec.id)
+    bare = env if callable(env) else getattr(env, "unwrapped", None)
+    kind: Any = bare if hasattr(bare, "__qualname__") else type(bare)
+    return "module:Class" if bare is None else f"{kind.__module__}:{kind.__qualname__}"
+
+
 def wrapper_of(entry: Any) -> Callable[[Any], Any]:
     """An entry of `env.wrappers` is code, or a mapping from code to its arguments."""
     if isinstance(entry, Mapping) and len(entry) == 1:

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from rewardlab.core.digests import digest
 from rewardlab.core.errors import InputError
 from rewardlab.core.settings import Count, Names
-from rewardlab.designs.code import name_of, wrapper_of
+from rewardlab.designs.code import id_of, name_of, wrapper_of
 from rewardlab.envs.base import Env
 
 if TYPE_CHECKING:
@@ -154,6 +154,18 @@ class Gym(Env):
     """Attributes that count as state, though they seem to have no effect."""
     ignore_state: Names = ()
     """Attributes that do not count as state, though they seem to have an effect."""
+
+    @classmethod
+    def _advice(cls, name: str, value: Any) -> str:
+        if name == "id":
+            return f"Name the environment, as in id={id_of(value)!r}, and put its arguments in kwargs."
+        if name == "score":
+            return "The score is set beside env, and not inside it."
+        return (
+            ""
+            if name in cls.model_fields
+            else f"For an argument of its constructor, write env.kwargs.{name}."
+        )
 
     def problem(self) -> "Problem":
         return self.trial()()

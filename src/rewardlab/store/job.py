@@ -15,7 +15,7 @@ from rewardlab.core.errors import InputError
 from rewardlab.core.plain import untagged
 from rewardlab.core.secrets import names_secret, refuse_hidden
 from rewardlab.core.settings import Settings, as_json
-from rewardlab.designs.code import Code
+from rewardlab.designs.code import Code, id_of
 from rewardlab.designs.design import Design
 from rewardlab.envs.base import Env
 
@@ -76,6 +76,16 @@ class Job(Settings):
     def _check_score(self) -> Self:
         _ = self.reward_design
         return self
+
+    @classmethod
+    def _advice(cls, name: str, value: Any) -> str:
+        if name == "env" and not isinstance(value, Mapping):
+            if isinstance(value, type) and issubclass(value, Env):
+                return f"Make one, as in {value.__name__}()."
+            return f"For a Gymnasium environment, write env=rl.Gym(id={id_of(value)!r})."
+        if name == "agent" and not isinstance(value, Mapping):
+            return "Make one, as in rl.QLearning() or rl.PPO(), or choose a preset with rl.configure."
+        return ""
 
     @property
     def reward_design(self) -> Design:

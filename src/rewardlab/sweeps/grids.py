@@ -37,7 +37,14 @@ def check_axis(key: str, values: Collection[Any]) -> None:
     if any(is_secret(key, value) for value in values):
         raise InputError(f"{key} is named like a secret, which is never saved, so it cannot be swept.")
     if len({repr(label_of(value)) for value in values}) < len({repr(value) for value in values}):
-        raise InputError(f"Values of the axis {key} share a label. Give each its own name.")
+        raise InputError(
+            f"Values of the axis {key} share a label. Give each its own name, as in {as_designs(key)}."
+        )
+
+
+def as_designs(key: str) -> str:
+    """For a message: the axes of `sweep` that name the values of this key."""
+    return f'{{"design": {{"first": {{"{key}": …}}, "second": {{"{key}": …}}}}}}'
 
 
 def label_of(value: Any) -> Any:
