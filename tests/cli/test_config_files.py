@@ -1,5 +1,7 @@
 import pytest
 
+import rewardlab as rl
+
 EXPERIMENT = "# @package _global_\n# café\ndefaults:\n  - override /env: knapsack\nenv:\n  episode_steps: 3\n"
 
 
@@ -51,3 +53,43 @@ def test_an_unreadable_file_is_named_with_the_cause(audit_with, content, cause):
     message = audit_with(content, code=2).err
     assert "mine.yaml" in message
     assert cause in message
+
+
+@pytest.fixture
+def lake(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine/env").mkdir(parents=True)
+    file = tmp_path / "mine/env/lake.yaml"
+    file.write_text(
+        "# @package _global_\ndefaults:\n  - gym\n  - _self_\n  - override /agent: q_learning\n"
+        "env: {id: FrozenLake-v1}\nscore: sum.prob\n"
+    )
+    return file
+
+
+def test_a_forgotten_folder_is_pointed_out(cli, lake):
+    assert "add --config-dir mine." in cli("env=lake", code=2).err
+    with pytest.raises(rl.InputError, match="add config_dir='mine'"):
+        rl.configure("env=lake")
+
+
+@pytest.mark.parametrize("also_dropped", ["", "  - override /agent: q_learning\n"])
+def test_a_forgotten_package_line_is_pointed_out(cli, lake, also_dropped):
+    lake.write_text(lake.read_text().partition("\n")[2].replace(also_dropped, ""))
+    message = cli("--config-dir mine env=lake", code=2).err
+    assert "env/lake.yaml needs the first line `# @package _global_`" in message
+
+
+def test_configure_reads_the_users_files(lake):
+    job = rl.configure("env=lake", "seeds=3", config_dir="mine")
+    assert (job.env.id, job.agent.name, job.score, job.seeds) == (
+        "FrozenLake-v1",
+        "q_learning",
+        "sum.prob",
+        3,
+    )
+    with pytest.raises(rl.InputError, match="not a folder"):
+        rl.configure(config_dir="missing")
+    lake.rename(lake.with_name("pendulum.yaml"))
+    with pytest.raises(rl.InputError, match="Rename it"):
+        rl.configure("env=pendulum", config_dir="mine")

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from importlib import resources
+from pathlib import Path
 from typing import Any
 
 import hydra
@@ -14,8 +15,9 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 
 import rewardlab
-from rewardlab.cli.config_files import register_sources
-from rewardlab.cli.overrides import GROUPS, JOB_KEYS, KEYS, Command, for_hydra, key_of, refuse_unknown
+from rewardlab.cli.config_files import refuse_shadowed_files, register_sources
+from rewardlab.cli.failures import explanation
+from rewardlab.cli.overrides import GROUPS, JOB_KEYS, KEYS, Command, for_hydra, key_of, quoted, refuse_unknown
 from rewardlab.core.errors import InputError
 from rewardlab.core.secrets import variables_in
 from rewardlab.envs.base import Env
@@ -74,6 +76,8 @@ def resolved(config: DictConfig, choices: Mapping[str, Any]) -> dict[str, Any]:
             raise InputError(
                 f"The {group}'s file has no effect without the first line `# @package _global_`."
             )
+        if group in ("env", "agent") and group in (config.get(group) or ()):
+            raise InputError(f"{group}/{choices.get(group)}.yaml needs the first line `# @package _global_`.")
     if missing := [key for key in KEYS if key not in (*keys, "bonus", "state_range", "experiment", "design")]:
         raise InputError(f"{missing[0]} cannot be removed.")
     values = {key: _plain(config[key]) for key in keys}
@@ -134,12 +138,13 @@ def job_of(values: Mapping[str, Any]) -> Job:
     return Job.from_config(own | {"env": env, "agent": agent})
 
 
-def configure(*overrides: str) -> Job:
+def configure(*overrides: str, config_dir: str | Path | None = None) -> Job:
     """The job that these overrides give on the command line, with the presets that the YAML files hold.
 
     Args:
         *overrides: One value for each key, as in "env=pendulum" or "agent.lr=0.01". Only a job's keys are
             allowed, so neither `out` nor `task`.
+        config_dir: A folder of your own YAML files, as for `--config-dir`.
 
     Returns:
         The job, for `run`, `sweep` or `tune`.
@@ -155,9 +160,15 @@ def configure(*overrides: str) -> Job:
     for key in map(key_of, overrides):
         if key.split(".")[0] not in JOB_KEYS:
             raise InputError(f"{key} is not part of a job. A job's keys are: {', '.join(JOB_KEYS)}.")
+    arguments = list(map(for_hydra, overrides))
+    if config_dir is not None:
+        if not Path(config_dir).is_dir():
+            raise InputError(f"config_dir={config_dir} is not a folder.")
+        refuse_shadowed_files(Path(config_dir))
+        arguments.append(f"hydra.searchpath=[{quoted(f'file://{Path(config_dir).absolute()}')}]")
     try:
         with hydra.initialize_config_module("rewardlab.conf"):
-            config = hydra.compose("config", list(map(for_hydra, overrides)), return_hydra_config=True)
+            config = hydra.compose("config", arguments, return_hydra_config=True)
             return job_of(resolved(config, config.hydra.runtime.choices))
     except HydraException as error:
-        raise InputError(str(error)) from None
+        raise InputError(explanation(error, "config_dir={!r}")) from None

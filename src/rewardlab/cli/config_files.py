@@ -11,6 +11,7 @@ from hydra._internal.sources_registry import SourcesRegistry
 from hydra.plugins.config_source import ConfigResult, ConfigSource
 from omegaconf import OmegaConf
 
+from rewardlab.cli.overrides import GROUPS
 from rewardlab.core.errors import InputError
 
 MAX_DEPTH = 32
@@ -32,6 +33,15 @@ def register_sources() -> None:
     """In place of Hydra's own, for folders and for packages."""
     for source in (FileConfigSource, ImportlibResourcesConfigSource):
         SourcesRegistry.instance().types[source.scheme()] = source
+
+
+def refuse_shadowed_files(folder: Path) -> None:
+    """Hydra would silently take the packaged file and not the user's."""
+    packaged = resources.files("rewardlab.conf")
+    for file in (file for group in GROUPS for file in folder.glob(f"{group}/*.yaml")):
+        twin = packaged / file.parent.name / file.name
+        if twin.is_file() and twin.read_bytes() != file.read_bytes():
+            raise InputError(f"{file} has the name of a packaged config, and would be ignored. Rename it.")
 
 
 def _load(source: ConfigSource, root: Traversable, config_path: str) -> ConfigResult | None:

@@ -5,12 +5,11 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-from importlib import resources
 from itertools import pairwise
 from pathlib import Path
 
-from rewardlab.cli.overrides import GROUPS, for_hydra, key_of
-from rewardlab.core.errors import InputError
+from rewardlab.cli.config_files import refuse_shadowed_files
+from rewardlab.cli.overrides import for_hydra, key_of
 from rewardlab.core.secrets import hide_in_override
 from rewardlab.store.folder import new_folder
 
@@ -51,16 +50,9 @@ class Invocation:
         return " ".join([self.program, *words])
 
     def _refuse_shadowed_files(self) -> None:
-        """Hydra would silently take the packaged file and not the user's."""
         words = [word for argument in self.arguments for word in argument.split("=", 1)]
-        packaged = resources.files("rewardlab.conf")
         for folder in (Path(word) for flag, word in pairwise(words) if flag in _FOLDER_FLAGS):
-            for file in (file for group in GROUPS for file in folder.glob(f"{group}/*.yaml")):
-                twin = packaged / file.parent.name / file.name
-                if twin.is_file() and twin.read_bytes() != file.read_bytes():
-                    raise InputError(
-                        f"{file} has the name of a packaged config, and would be ignored. Rename it."
-                    )
+            refuse_shadowed_files(folder)
 
 
 def _is_override(argument: str) -> bool:
