@@ -86,6 +86,11 @@ def test_a_loop_is_named_though_half_its_steps_slip():
     assert (found.exploit, found.learner_score_high) == ("a paying loop", 0)
 
 
+def test_a_worse_policy_in_a_task_without_end_is_no_loop():
+    found = rl.audit(world("Shop"), score="sum.profit")
+    assert (found.finding, found.exploit, found.steps) == ("unsound", None, pytest.approx((30, 30)))
+
+
 def test_a_potential_is_sound_at_any_weight():
     bonus = {"terms": {"near": rl.Term(potential=worlds.nearness, weight=-1000)}}
     assert rl.audit(world("Corridor", bonus=bonus)).finding == "sound"
@@ -163,6 +168,29 @@ def test_two_states_that_look_alike_and_need_different_actions_are_named():
         "has_key=True the best action is 1."
     )
     assert rl.audit(world("Corridor", wrappers=[worlds.Blind])).lookalikes is None  # going right always does
+
+
+@pytest.mark.parametrize(
+    ("line", "is_said"),
+    [
+        ("task=audit", True),
+        ("task=repair", True),
+        ("task=audit env.kwargs.cost=0,0.1 -m", True),
+        ("task=audit score=sum.won", False),
+        ("task=audit env.eval_kwargs.cost=0.1", False),
+        ("task=audit env.wrappers=[tests.mdp.worlds:LeftOnly]", False),
+        ("task=audit bonus=0,tests.mdp.worlds:closer -m", False),
+    ],
+)
+def test_a_reward_that_is_judged_against_itself_is_said_to_be(cli, line, is_said):
+    ran = cli(f"env=gym env.id=tests.mdp.worlds:Corridor env.episode_steps=9 {line}")
+    assert ("judged against itself" in " ".join(ran.out.split())) == is_said
+
+
+def test_the_parts_of_an_observation_are_named_in_the_order_shown(cli):
+    ran = cli("task=audit env=gym env.id=tests.mdp.worlds:Shop env.episode_steps=9 score=sum.profit")
+    assert ran.rows("exploit.csv")[1]["exploit observation"] == "1 2"
+    assert "An observation's numbers are: day, stock." in ran.out
 
 
 def test_a_refusal_leaves_no_folder(cli):
