@@ -34,6 +34,11 @@ def compiled_loosely(function: Function) -> Function:
     return compiled(function, fastmath={"reassoc", "contract"})
 
 
+def compiled_strictly(function: Function) -> Function:
+    """`compiled`, and with no product fused into a sum, so that it rounds as NumPy does."""
+    return compiled(function, fastmath=False)
+
+
 def inlined(function: Function) -> Function:
     """Leave a function plain Python, and let compiled code call it too."""
     return cast(Function, register_jitable(**_OPTIONS)(function))

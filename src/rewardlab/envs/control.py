@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rewardlab.core.compiling import clamp, compiled, inlined
+from rewardlab.core.compiling import clamp, compiled_strictly, inlined
 from rewardlab.core.streams import uniform
 from rewardlab.envs.problem import RUNNING, TERMINATED, Choices, CompiledProblem, Dimension, Outcome, Ranges
 
@@ -38,7 +38,7 @@ def _place(
     observation[0], observation[1], observation[2] = cosine, sine, speed
 
 
-@partial(compiled, fastmath=False)
+@compiled_strictly
 def _cost(angle: float, speed: float, torque: float) -> float:
     """No product is fused with a sum, or the last bit would depend on the loop that this is compiled into."""
     return angle * angle + 0.1 * (speed * speed) + 0.001 * (torque * torque)

@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from rewardlab.core.compiling import compiled
 from rewardlab.envs.problem import Choices, Ranges
+from rewardlab.nn import softmax
 from rewardlab.nn.indexing import Index, take, take_grad
 
 FORBIDDEN = -1e9
@@ -34,16 +34,17 @@ class Categorical:
             masks = padded
         if masks is not None:
             outputs = outputs + FORBIDDEN * (1 - masks)
-        logits = outputs.reshape(len(outputs), self.width, self.options, -1)
-        logits = logits - np.maximum.reduce(logits, 2, keepdims=True)
-        return logits - np.log(np.add.reduce(np.exp(logits), 2, keepdims=True))
+        logits = outputs.reshape(len(outputs), self.width, self.options, -1).copy()
+        softmax.subtract_largest(logits, _scratch(logits))
+        logits -= np.log(np.add.reduce(np.exp(logits), 2, keepdims=True))
+        return logits
 
     def noise(self, random: np.random.Generator, size: tuple[int, ...]) -> np.ndarray:
         return 1 - random.random(size, np.float32)
 
     def sample(self, dist_params: np.ndarray, noise: np.ndarray) -> np.ndarray:
         actions = np.zeros(noise.shape, np.int64)
-        _invert_cumulative(np.exp(dist_params), noise, actions)
+        softmax.invert_cumulative(np.exp(dist_params), noise, actions)
         return actions
 
     def mode(self, dist_params: np.ndarray) -> np.ndarray:
@@ -51,16 +52,16 @@ class Categorical:
 
     def log_prob(self, dist_params: np.ndarray, actions: np.ndarray, index: Index = None) -> np.ndarray:
         log_probs = np.zeros((len(actions), actions.shape[2]), dist_params.dtype)
-        _add_chosen(dist_params, actions, index, log_probs)
+        softmax.add_chosen(dist_params, actions, index, log_probs)
         return log_probs
 
     def log_prob_grad(
         self, dist_params: np.ndarray, actions: np.ndarray, weights: np.ndarray, index: Index = None
     ) -> np.ndarray:
         """Of the samples' weighted sum."""
-        chosen = np.zeros(dist_params.shape, dist_params.dtype)
-        _weigh_chosen(chosen, actions, index, weights)
-        return self._flat(chosen - np.exp(dist_params) * np.add.reduce(chosen, 2, keepdims=True))
+        grad = np.zeros(dist_params.shape, dist_params.dtype)
+        softmax.log_prob_grad(np.exp(dist_params), actions, index, weights, grad, _scratch(grad))
+        return self._flat(grad)
 
     def entropy(self, dist_params: np.ndarray) -> np.ndarray:
         return -(np.exp(dist_params) * dist_params).sum((1, 2))
@@ -68,7 +69,8 @@ class Categorical:
     def entropy_grad(self, dist_params: np.ndarray) -> np.ndarray:
         probabilities = np.exp(dist_params)
         terms = probabilities * dist_params
-        return self._flat(probabilities * np.add.reduce(terms, 2, keepdims=True) - terms)
+        softmax.entropy_grad(probabilities, terms, _scratch(terms))
+        return self._flat(terms)
 
     def kl(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
         return (np.exp(old) * (old - new)).sum((1, 2))
@@ -84,38 +86,8 @@ class Categorical:
         return grad.reshape(len(grad), self.outputs, -1)
 
 
-@compiled
-def _invert_cumulative(probabilities: np.ndarray, noise: np.ndarray, actions: np.ndarray) -> None:
-    """The probabilities become cumulative."""
-    seeds, width, options, samples = probabilities.shape
-    for s in range(seeds):
-        for dimension in range(width):
-            cumulative = probabilities[s, dimension]
-            for option in range(1, options):
-                for k in range(samples):
-                    cumulative[option, k] += cumulative[option - 1, k]
-            for option in range(options - 1):
-                for k in range(samples):
-                    drawn = noise[s, dimension, k] * cumulative[options - 1, k]
-                    actions[s, dimension, k] += cumulative[option, k] < drawn
-
-
-@compiled
-def _add_chosen(dist_params: np.ndarray, actions: np.ndarray, index: Index, sums: np.ndarray) -> None:
-    for s in range(len(actions)):
-        for dimension in range(actions.shape[1]):
-            for k in range(actions.shape[2]):
-                column = np.uint64(k if index is None else index[s, k])
-                sums[s, k] += dist_params[s, dimension, np.uint64(actions[s, dimension, k]), column]
-
-
-@compiled
-def _weigh_chosen(sums: np.ndarray, actions: np.ndarray, index: Index, weights: np.ndarray) -> None:
-    for s in range(len(actions)):
-        for dimension in range(actions.shape[1]):
-            for k in range(actions.shape[2]):
-                column = np.uint64(k if index is None else index[s, k])
-                sums[s, dimension, np.uint64(actions[s, dimension, k]), column] += weights[s, k]
+def _scratch(array: np.ndarray) -> np.ndarray:
+    return np.empty(array.shape[-1], array.dtype)
 
 
 class Gaussian:

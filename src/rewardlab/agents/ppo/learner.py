@@ -25,6 +25,9 @@ from rewardlab.nn.networks import Generators
 
 class PPOLearner(BatchLearner):
     def __init__(self, agent: PPOSettings, problem: Problem, seeds: Sequence[int], steps: int) -> None:
+        # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise each
+        # iteration's arrays would be fetched from the operating system, page by page.
+        np.empty(30_000_000, np.uint8)
         self.agent, self.seeds, self.budget = agent, seeds, steps
         super().__init__(Batch(problem, seeds, agent.copies))
         self.model = ActorCritic(agent, problem, seeds)

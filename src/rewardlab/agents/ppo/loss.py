@@ -7,11 +7,28 @@ import numpy as np
 from rewardlab.agents.base import Arrays
 from rewardlab.agents.ppo.minibatches import Minibatch
 from rewardlab.agents.ppo.settings import PPOSettings
+from rewardlab.core.compiling import compiled_strictly
 from rewardlab.nn.distributions import Distribution
 from rewardlab.nn.indexing import take, take_grad
 
 Loss = tuple[np.ndarray, Callable[[], Arrays]]
 """The gradient of the minibatch's mean, and a function for each sample's diagnostics, such as its loss."""
+
+
+@compiled_strictly
+def _clip(
+    ratio: np.ndarray, advantages: np.ndarray, clip: float, objective: np.ndarray, weights: np.ndarray
+) -> None:
+    """The minimum is r·A, capped at A + ε·|A|. Below the cap, its gradient is r·A times that of log π.
+
+    `weights` are those of log π in the gradient of the mean loss.
+    """
+    samples = ratio.shape[1]
+    for s in range(len(ratio)):
+        for k in range(samples):
+            gain, cap = ratio[s, k] * advantages[s, k], advantages[s, k] + clip * abs(advantages[s, k])
+            objective[s, k] = cap if gain > cap else gain
+            weights[s, k] = 0 if gain > cap else gain / np.float32(-samples)
 
 
 def policy_loss(
@@ -25,10 +42,8 @@ def policy_loss(
     """−min(r·A, clip(r, 1 ± ε)·A) + β·KL(old‖new) − c·entropy. `kl_coef` is [seeds, 1]."""
     _, index, shares, old = minibatch
     ratio = np.exp(distribution.log_prob(dist_params, old.actions, index) - old.log_probs)
-    # The minimum is r·A, capped at A + ε·|A|. Below the cap, its gradient is r·A times that of log π.
-    gain, cap = ratio * old.advantages, old.advantages + agent.clip * np.abs(old.advantages)
-    weights = gain / -gain.shape[1]
-    weights[gain > cap] = 0
+    objective, weights = np.empty_like(ratio), np.empty_like(ratio)
+    _clip(ratio, old.advantages, ratio.dtype.type(agent.clip), objective, weights)
     grad = distribution.log_prob_grad(dist_params, old.actions, weights, index)
     if agent.kl_coeff:
         grad += kl_coef[:, None] * shares * distribution.kl_grad(old.dist_params, dist_params)
@@ -40,7 +55,7 @@ def policy_loss(
             "kl": take(distribution.kl(old.dist_params, dist_params), index),
             "clip_fraction": np.abs(ratio - 1) > agent.clip,
             "entropy": take(distribution.entropy(dist_params), index),
-            "policy_loss": -np.minimum(gain, cap),
+            "policy_loss": -objective,
         }
 
     return grad, diagnostics
