@@ -4,7 +4,7 @@ import argparse
 import json
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import mean, median, stdev
 
@@ -35,8 +35,8 @@ class Contender:
     command: tuple[str, ...]
     processes: int = 2
     """Two with one thread and half of the seeds each, or one that may use both cores."""
-    vectorised: bool = True
-    """If not, it trains one seed after another, so one seed a process gives its rate."""
+    runs_all_seeds: bool = True
+    """If not, it is slow and trains one seed after another, so one seed a process gives its rate."""
     variables: tuple[tuple[str, str], ...] = ()
 
 
@@ -48,28 +48,28 @@ OURS = Contender("rewardlab", module(sys.executable, "ours"))
 REJAX = [
     Contender(f"Rejax, {n} process{'es' * (n > 1)}", module(PEERS_PYTHON, "rejax_ppo"), n) for n in (1, 2)
 ]
-SB3 = Contender("Stable-Baselines3", module(PEERS_PYTHON, "baselines_ppo"), vectorised=False)
+SB3 = Contender("Stable-Baselines3", module(PEERS_PYTHON, "baselines_ppo"))
 RLLIB = Contender(
     "RLlib, 10 iterations",
     module(sys.executable, "rllib", sys.executable, "scripts/loopback_only.py"),
-    vectorised=False,
+    runs_all_seeds=False,
 )
 PEERS = {
-    "study": [*REJAX, SB3, RLLIB],
-    "cartpole": [*REJAX, SB3],
-    "knapsack": [*REJAX, SB3],
+    "study": [*REJAX, replace(SB3, runs_all_seeds=False), RLLIB],
+    "cartpole": [*REJAX, replace(SB3, runs_all_seeds=False)],
+    "knapsack": [*REJAX, SB3, Contender("rewardlab, evaluating", OURS.command, variables=(("CURVE", "1"),))],
     "acrobot": [
         SB3,
-        Contender("The environment alone", module(sys.executable, "bare_env"), vectorised=False),
+        Contender("The environment alone", module(sys.executable, "bare_env"), runs_all_seeds=False),
     ],
     "q_learning": [
         Contender("rewardlab 0.1.0", ("env", "-C", RELEASE, "PYTHONPATH=src", *OURS.command)),
-        Contender("Python loop", module(sys.executable, "python_loop"), vectorised=False),
+        Contender("Python loop", module(sys.executable, "python_loop"), runs_all_seeds=False),
     ],
     "taxi": [
         Contender("rewardlab, in Python", OURS.command, variables=(("TABLE", "false"), ("STEPS", "200000")))
     ],
-    "lake": [SB3],
+    "lake": [replace(SB3, runs_all_seeds=False)],
 }
 
 
@@ -85,7 +85,7 @@ def launch(contender: Contender, work: str, seeds: int, variables: dict[str, str
 
 
 def run(contender: Contender, work: str) -> dict[str, float]:
-    seeds = WORKS[work].seeds if contender.vectorised else contender.processes
+    seeds = WORKS[work].seeds if contender.runs_all_seeds else contender.processes
     measured = launch(contender, work, seeds, {"RAY_USAGE_STATS_ENABLED": "0"})
     parts = [json.loads(output.splitlines()[-1]) for output in measured.outputs]
     compiling, returns = mean(part["compiling"] for part in parts), [x for p in parts for x in p["returns"]]

@@ -42,6 +42,8 @@ loading = time.time() - began
 for start in range(0, len(seeds), size):
     with watch:
         training = Training(job, problem, seeds[start : start + size], None)
+        # No peer evaluates while it trains. With CURVE, we do as a real run does, for the score's curve.
+        training.follows_score &= "CURVE" in os.environ
         training.advance(work.steps, 1e9)
     returns += [result.metrics["return_with_bonus"] for result, _ in training.outcomes("finished")]
 watch.report(work.steps * len(seeds), returns, loading)
