@@ -93,3 +93,10 @@ def test_configure_reads_the_users_files(lake):
     lake.rename(lake.with_name("pendulum.yaml"))
     with pytest.raises(rl.InputError, match="Rename it"):
         rl.configure("env=pendulum", config_dir="mine")
+
+
+def test_a_path_given_for_a_config_is_told_where_to_go(cli, tmp_path):
+    (tmp_path / "repair").mkdir()
+    (tmp_path / "repair/bonus.yaml").write_text("terms: {}")
+    ran = cli("env=cartpole bonus=repair/bonus.yaml", code=2)
+    assert "Copy repair/bonus.yaml to conf/bonus/NAME.yaml" in ran.err

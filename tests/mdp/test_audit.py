@@ -187,6 +187,14 @@ def test_a_reward_that_is_judged_against_itself_is_said_to_be(cli, line, is_said
     assert ("judged against itself" in " ".join(ran.out.split())) == is_said
 
 
+@pytest.mark.parametrize("function", [rl.audit, rl.repair])
+def test_python_callers_are_told_so_too(function, capsys):
+    function(world("Corridor"), score="sum.won")
+    assert not capsys.readouterr().err
+    function(world("Corridor"))
+    assert "judged against itself" in capsys.readouterr().err
+
+
 def test_the_parts_of_an_observation_are_named_in_the_order_shown(cli):
     ran = cli("task=audit env=gym env.id=tests.mdp.worlds:Shop env.episode_steps=9 score=sum.profit")
     assert ran.rows("exploit.csv")[1]["exploit observation"] == "1 2"

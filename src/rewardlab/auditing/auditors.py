@@ -31,6 +31,15 @@ from rewardlab.mdp.tables import model_of
 MARGIN = 0.02
 PLAYED_PATCHES = 3
 """Of each finding, in an audit over intervals."""
+NO_SCORE = (
+    "With no score= and no bonus, the reward is judged against itself, so it cannot be unsound. Say what you "
+    "really want, as in score=sum.KEY for a number in info."
+)
+
+
+def is_its_own_score(env: Env, design: Design) -> bool:
+    is_changed = env.bonus.has_terms or bool(getattr(env, "wrappers", None))
+    return design.score is None and env.returns_its_score() and env.is_scored_as_trained() and not is_changed
 
 
 class _RepairOptions(Settings):

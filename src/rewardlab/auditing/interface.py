@@ -6,8 +6,9 @@ from typing import Any
 
 from pydantic import Field
 
-from rewardlab.auditing.auditors import MARGIN, Auditors
+from rewardlab.auditing.auditors import MARGIN, NO_SCORE, Auditors, is_its_own_score
 from rewardlab.core.errors import InputError
+from rewardlab.core.notes import note
 from rewardlab.core.settings import Settings
 from rewardlab.designs.code import Code
 from rewardlab.designs.design import Design
@@ -121,4 +122,7 @@ def _env_and_design(env: Env | Job, gamma: float | None, score: Code | None) -> 
         )
     if gamma is None:
         gamma = 1.0 if env.has_own_audit() else GAMMA
-    return env, Design.of(env.bonus, _Arguments(gamma=gamma).gamma, score)
+    design = Design.of(env.bonus, _Arguments(gamma=gamma).gamma, score)
+    if is_its_own_score(env, design):
+        note(NO_SCORE)
+    return env, design

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from rewardlab.auditing.auditors import Auditors
+from rewardlab.auditing.auditors import NO_SCORE, Auditors, is_its_own_score
 from rewardlab.auditing.episodes import Episodes
 from rewardlab.auditing.excerpts import excerpt_of, legend_of
 from rewardlab.auditing.output import MOST_SHOWN, Output, say_where, writing
@@ -28,15 +28,6 @@ MOST_EXPLAINED, MOST_ROWS = 12, 40
 """Cells with sentences, and rows of a printed table of ranges."""
 _MUCH_WEAKER = 0.5
 """A term that keeps less of its weight may no longer help a learner."""
-_NO_SCORE = (
-    "With no score= and no bonus, the reward is judged against itself, so it cannot be unsound. Say what you "
-    "really want, as in score=sum.KEY for a number in info."
-)
-
-
-def _is_its_own_score(job: Job) -> bool:
-    is_changed = job.env.bonus.has_terms or bool(getattr(job.env, "wrappers", None))
-    return job.score is None and job.is_scored_in_training and not is_changed
 
 
 def _refuse_idle(jobs: Jobs, auditors: Auditors, options: RunOptions) -> None:
@@ -63,8 +54,8 @@ def audit_jobs(jobs: Jobs, options: RunOptions) -> None:
                 audit = audits[number] = _audit(found, number, auditors)
             rows.append(cell | audit.row())
         _explain(found, audits)
-        if audits and all(_is_its_own_score(job) for _, job in jobs):
-            found.opening.insert(1, _NO_SCORE)
+        if audits and all(is_its_own_score(job.env, job.reward_design) for _, job in jobs):
+            found.opening.insert(1, NO_SCORE)
     say_where(found, options.out)
 
 
@@ -142,7 +133,7 @@ def repair_job(job: Job, hold: Collection[str], margin: float | None, options: R
     with writing("repair", jobs, options, hold=hold, margin=margin) as found:
         repair = auditors.repair(job.env, job.reward_design, hold, margin)
         _refuse_idle(jobs, auditors, options)
-        found.opening += repair.lines() + [_NO_SCORE] * _is_its_own_score(job)
+        found.opening += repair.lines() + [NO_SCORE] * is_its_own_score(job.env, job.reward_design)
         found.rows["audit.csv"] = [found.cells[0] | (repair.after or repair.before).row()]
         if repair.bonus:
             saved = as_json(repair.bonus.model_dump(include={"env_weight", "terms"}, exclude_none=True))

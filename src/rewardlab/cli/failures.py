@@ -40,6 +40,11 @@ def explanation(error: BaseException, folder_option: str = "--config-dir {}") ->
     """`folder_option` is how the caller names a folder of YAML files."""
     if isinstance(error.__cause__, InputError):
         return str(error.__cause__)
+    if isinstance(error, MissingConfigException) and error.missing_cfg_file:
+        group, _, path = error.missing_cfg_file.partition("/")
+        if Path(path).is_file():
+            where = f"conf/{group}/NAME.yaml, and write {folder_option.format('conf')} and {group}=NAME"
+            return f"{group} takes the name of a config, and not a path. Copy {path} to {where}."
     if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
         group, _, option = error.missing_cfg_file.rpartition("/")
         options = f"{group}={option} is not an option. The options are: {', '.join(error.options)}."
