@@ -5,15 +5,13 @@ contender gets both cores and the same settings. If it falls short, it starts ag
 """
 
 import argparse
-import json
 import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
 from statistics import mean
-from typing import NamedTuple
 
-from benchmarks.compare import OURS, PEERS_PYTHON, Contender, launch, module
+from benchmarks.compare import OURS, PEERS_PYTHON, Contender, Run, launch, module
 from benchmarks.measuring import measure
 from benchmarks.work import RACES, ReplayWork, Work
 from rewardlab import load_results
@@ -24,21 +22,8 @@ PATIENCE = 60
 COMPILED = {"CartPole-v1": "env=cartpole", "Pendulum-v1": "env=pendulum"}
 
 
-class Run(NamedTuple):
-    seconds: float
-    megabytes: float
-    returns: list[float]
-    compiling: float = 0
-    rate: float | None = None
-    """Steps a second of training alone."""
-
-
 def run_contender(contender: Contender, work: Race, steps: int, variables: dict[str, str]) -> Run:
-    measured = launch(contender, work.agent, work.seeds, variables | {"STEPS": str(steps)})
-    parts = [json.loads(output.splitlines()[-1]) for output in measured.outputs]
-    returns = [number for part in parts for number in part["returns"]]
-    rate = sum(part["steps"] for part in parts) / max(part["seconds"] for part in parts)
-    return Run(measured.seconds, measured.megabytes, returns, mean(part["compiling"] for part in parts), rate)
+    return launch(contender, work.agent, work.seeds, variables | {"STEPS": str(steps)})
 
 
 def run_baseline(library: str, work: Race, steps: int, variables: dict[str, str]) -> Run:
