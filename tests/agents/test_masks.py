@@ -70,6 +70,8 @@ def test_play_honours_them_and_python_callers_must_pass_them(cli):
     assert policy(np.zeros((2, 1)), None, [[1, 1, 0], [1, 0, 1]]).ravel().tolist() == [1, 2]
     with pytest.raises(rl.InputError, match="Pass the masks"):
         policy(np.zeros((1, 1)), None)
+    with pytest.raises(rl.InputError, match=r"shape \[2, 3\]"):
+        policy(np.zeros((2, 1)), None, [[1, 1, 0]])
 
 
 def test_an_option_turns_them_off(cli):

@@ -36,6 +36,12 @@ def test_it_takes_and_returns_what_the_environment_does(cue, answer):
     assert policy.predict([]).shape == (0, *env.action_space.shape)
 
 
+@pytest.mark.parametrize("shape", [(2, 1), (2, 4), (3,)])
+def test_flat_observations_of_another_shape_are_refused(shape):
+    with pytest.raises(rl.InputError, match=r"\[episodes, 3\]"):
+        saved(TABLE, rl.Pendulum(), 10).policy()(np.zeros(shape), None)
+
+
 @pytest.mark.parametrize(
     "agent", [rl.PPO(), rl.DQN(), rl.SAC(), TABLE, rl.RandomSearch()], ids=lambda a: a.name
 )

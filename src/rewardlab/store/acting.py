@@ -21,6 +21,12 @@ class LoadedPolicy:
         self, observations: np.ndarray, random: np.random.Generator | None, masks: Any = None
     ) -> np.ndarray:
         """From flat [episodes, observations] to flat [episodes, action width]."""
+        observations, width = np.asarray(observations, float), len(self.problem.observations)
+        if observations.shape[1:] != (width,):
+            raise InputError(
+                f"The policy takes observations of the shape [episodes, {width}], and not "
+                f"{list(observations.shape)}. For the environment's own observations, use predict."
+            )
         if not self.problem.masked:
             return self.own(observations, random, None)
         if masks is None and self.needs_masks:
@@ -28,7 +34,10 @@ class LoadedPolicy:
                 "This policy was trained with action masks, and knows nothing of forbidden actions. Pass the "
                 "masks too: policy.predict(observation, masks=...) or policy(observations, random, masks)."
             )
-        masks = self.problem.masks_in(observations) if masks is None else masks
+        if masks is None:
+            masks = self.problem.masks_in(observations)
+        elif np.shape(masks) != (shape := (len(observations), self.problem.mask_size)):
+            raise InputError(f"The masks must have the shape {list(shape)}, and not {list(np.shape(masks))}.")
         return self.own(observations, random, np.asarray(masks, bool))
 
     def predict(
