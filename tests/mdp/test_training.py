@@ -50,6 +50,15 @@ def test_a_longer_run_is_worth_a_larger_table():
     assert finite(job.replace(steps=1_000_000)).model.training.states == 2201
 
 
+def test_a_failed_seed_leaves_its_neighbours_estimates_exact():
+    job = rl.Job(env=rl.Gym(id="FrozenLake-v1"), agent=rl.PPO(), steps=4000)
+    training = Training(job, finite(job), [0, 1], None)
+    training.advance(2000, 1e9)
+    _, second = training.estimates("score")
+    training.learner.failures[0] = "made up"
+    assert training.estimates("score") == [second] != [0]
+
+
 def test_it_draws_starts_and_outcomes_at_their_probabilities():
     job = rl.Job(env=rl.Gym(id="Taxi-v3", kwargs={"is_rainy": True}), agent=rl.QLearning())
     problem = finite(job)

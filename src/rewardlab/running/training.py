@@ -115,7 +115,7 @@ class Training:
 
     def _estimates(self, metric: str, points: int) -> list[float | None]:
         """For one of so many points. The job's `episodes` play no part, so that they can grow."""
-        if metric == "score" and None not in (exact := self._exact_scores()):
+        if metric == "score" and (exact := self._exact_scores()):
             return exact
         if (key := (self.learner.steps, points)) not in self.estimated:
             job = self.job
@@ -128,13 +128,17 @@ class Training:
                     self._score(short, position, self.learner.policy_arrays(position), result)
         return [result.metrics.get(metric) for result in self.estimated[key]]
 
-    def _exact_scores(self) -> list[float | None]:
-        if not isinstance(self.problem, FiniteProblem) or self.learner.failures:
-            return [None]
-        policies = (
-            self.job.policy(self.problem, self.learner.policy_arrays(k)) for k in range(len(self.seeds))
-        )
-        return [exact_score(self.job, self.problem, policy) for policy in policies]
+    def _exact_scores(self) -> list[float | None] | None:
+        """With None for a failed seed. None in all, unless each of the others has one."""
+        if not isinstance(self.problem, FiniteProblem):
+            return None
+        job, problem, learner = self.job, self.problem, self.learner
+        scores = {
+            k: exact_score(job, problem, job.policy(problem, learner.policy_arrays(k)))
+            for k in range(len(self.seeds))
+            if k not in learner.failures
+        }
+        return None if None in scores.values() else [scores.get(k) for k in range(len(self.seeds))]
 
     def checkpoint(self, saved_blocks: Collection[str] = ()) -> Checkpoint:
         """Without the sealed blocks that are saved already."""
