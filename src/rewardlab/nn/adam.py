@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from rewardlab.core.compiling import compiled, compiled_loosely
-from rewardlab.nn.kernel import NEGLIGIBLE, ZERO
+from rewardlab.nn.kernel import ZERO
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
+NEGLIGIBLE = np.float32(1e-30)
+"""Smaller moments are set to 0, since arithmetic on subnormal numbers is slow."""
 
 
 class Adam:

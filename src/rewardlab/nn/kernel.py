@@ -13,8 +13,6 @@ from rewardlab.nn.tiles import ADD, RELU, RELU_GRAD, STORE, TANH, TANH_GRAD, pro
 from rewardlab.nn.vectors import LANES
 
 ZERO = np.float32(0)
-NEGLIGIBLE = np.float32(1e-30)
-"""Smaller numbers are set to 0, since arithmetic on subnormal ones is slow."""
 BLOCK = 512
 """So many samples go through all the layers together."""
 

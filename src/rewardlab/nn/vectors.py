@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce, wraps
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import binding, ir
 from numba import config, types
@@ -90,8 +90,13 @@ def emitted_by(emit: Callable[..., None]) -> Callable[[Function], Function]:
         return context.get_dummy_value()
 
     def register(function: Function) -> Function:
-        type_callable(function)(lambda context: wraps(function)(lambda *kinds: types.none))
-        lower_builtin(function, types.VarArg(types.Any))(lower)
-        return function
+        @wraps(function)
+        def stub(*arguments: Any) -> None:
+            """Through it, the cache of compiled code sees edits to this file too."""
+            function(*arguments)
+
+        type_callable(stub)(lambda context: wraps(function)(lambda *kinds: types.none))
+        lower_builtin(stub, types.VarArg(types.Any))(lower)
+        return cast(Function, stub)
 
     return register

@@ -240,7 +240,7 @@ def local_processes(count: int = -1) -> Launcher:
 
 def one_thread() -> AbstractContextManager[Any]:
     """For this process's matrix products, which are too small to share between cores."""
-    import scipy.linalg  # noqa: F401 - the networks use its BLAS, and only a loaded library can be limited
+    import scipy.linalg  # noqa: F401 - the audit's solver uses its BLAS, which must be loaded to be limited
 
     return threadpoolctl.threadpool_limits(1)
 

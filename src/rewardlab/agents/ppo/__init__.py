@@ -1,1 +1,1 @@
-"""PPO in torch, with several seeds stacked on a leading axis and nothing shared between them."""
+"""PPO, with several seeds stacked on a leading axis and nothing shared between them."""
