@@ -1,7 +1,5 @@
 """Folders that release 0.1.0 (commit 73c0611) wrote, less their pictures and pages. They must always open."""
 
-import csv
-import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -11,27 +9,15 @@ import pytest
 
 import rewardlab as rl
 from rewardlab.store.files import read_arrays, write_arrays
+from tests.store.stored import command_of, has_files_of, holds, rows
 
 STORED = Path(__file__).parent / "format_1"
 FOLDERS = sorted(path.parent.name for path in STORED.glob("*/results.csv"))
 INTERRUPTED = [name for name in FOLDERS if name.startswith("interrupted")]
 
 
-def rows(path):
-    return list(csv.DictReader(path.read_text("utf-8").splitlines()))
-
-
-def holds(new, old):
-    """A later release may add columns."""
-    return len(new) == len(old) and all(
-        row.items() >= before.items() for row, before in zip(new, old, strict=True)
-    )
-
-
 def command(name):
-    return shlex.join(shlex.split((STORED / name / "command.txt").read_text())[1:]).replace(
-        "***", "swordfish"
-    )
+    return command_of(STORED / name).replace("***", "swordfish")
 
 
 @pytest.fixture
@@ -57,8 +43,7 @@ def test_a_finished_one_resumes_with_nothing_to_do(cli, copy, name):
     for _ in range(2):  # the second time, its plan is in today's format
         assert "earlier release" not in cli(command(name), name).out
     assert holds(rows(folder / "results.csv"), rows(STORED / name / "results.csv"))
-    for path in (STORED / name).glob("jobs/*/*"):
-        assert (folder / path.relative_to(STORED / name)).read_bytes() == path.read_bytes()
+    assert has_files_of(folder, STORED / name)
 
 
 def test_an_audit_runs_again(cli, copy):
@@ -115,20 +100,12 @@ def test_a_policy_whose_whole_keys_became_text_asks_for_them_again(cli, tmp_path
         rl.load_policy(tmp_path / "old").policy()
 
 
-def kept_files(folder, name):
-    """Whether the policies and records that were stored are still there, as they were."""
-    stored = (STORED / name).glob("jobs/*/*")
-    return all(
-        (folder / path.relative_to(STORED / name)).read_bytes() == path.read_bytes() for path in stored
-    )
-
-
 def test_a_grid_gains_a_cell_by_a_command_that_leaves_others_out(cli, copy):
     folder = copy("grid")
     ran = cli(
         command("grid").replace("q_learning,q_published,q_tiles,random", "q_tiles agent.gamma=0.98,0.5")
     )
-    assert kept_files(folder, "grid")
+    assert has_files_of(folder, STORED / "grid")
     assert holds(rows(folder / "results.csv")[:4], rows(STORED / "grid/results.csv"))
     assert [row["agent.gamma"] for row in rows(folder / "results.csv")] == [
         "0.99",

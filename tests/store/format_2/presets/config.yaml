@@ -1,0 +1,57 @@
+env:
+  _target_: rewardlab.Knapsack
+  name: knapsack
+  bonus:
+    env_weight: 1.0
+    terms: {}
+    rules: []
+    name: '0'
+  instance: study
+  file: null
+  items: null
+  capacity: null
+  max_count: null
+  action_mode: null
+  reward: null
+  shaping: null
+  episode_steps: null
+  burst: -100.0
+  state_range: null
+agent:
+  _target_: rewardlab.PPO
+  name: ppo_2020
+  hidden:
+  - 8
+  batch_steps: 200
+  copies: 10
+  minibatch: 100
+  epochs: 2
+  lr: 5.0e-05
+  lr_end: null
+  gamma: 0.99
+  gae_lambda: 1.0
+  clip: 0.3
+  entropy: 0.0
+  entropy_end: null
+  kl_coeff: 0.2
+  kl_target: 0.01
+  vf_coeff: 1.0
+  vf_clip_param: 800.0
+  max_grad_norm: null
+  normalising_share: 0.0
+  scale_rewards: false
+  action_levels: null
+  state_dependent_std: true
+  novelty: 0.0
+  imitation: 0.0
+  exploring_share: 0.7
+  stack: 4
+  device: cpu
+seeds: 1
+seed: 0
+steps: 400
+episodes: 5
+greedy: null
+score: null
+target: null
+design: null

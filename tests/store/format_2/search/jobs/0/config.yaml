@@ -1,0 +1,35 @@
+env:
+  _target_: rewardlab.Pendulum
+  name: pendulum
+  bonus:
+    env_weight: 1.0
+    terms: {}
+    rules: []
+    name: '0'
+  episode_steps: 200
+  eval_episode_steps: null
+  wrappers: []
+  version: v1
+agent:
+  _target_: rewardlab.QLearning
+  name: q_learning
+  alpha: 0.5355993486273284
+  alpha_end: null
+  epsilon: 0.1
+  epsilon_end: null
+  gamma: 0.99
+  initial:
+  - -1.0
+  - 1.0
+  split_num: 8
+  bounds: null
+  tilings: 1
+  actions: 5
+seeds: 1
+seed: 0
+steps: 200
+episodes: 3
+greedy: null
+score: null
+target: null
+design: null

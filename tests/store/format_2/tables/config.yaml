@@ -1,0 +1,34 @@
+env:
+  _target_: rewardlab.CartPole
+  name: cartpole
+  bonus:
+    env_weight: 1.0
+    terms: {}
+    rules: []
+    name: '0'
+  episode_steps: 500
+  eval_episode_steps: null
+  wrappers: []
+agent:
+  _target_: rewardlab.QLearning
+  name: q_learning
+  alpha: 0.5
+  alpha_end: null
+  epsilon: 0.1
+  epsilon_end: null
+  gamma: 0.99
+  initial:
+  - -1.0
+  - 1.0
+  split_num: 8
+  bounds: null
+  tilings: 1
+  actions: 5
+seeds: 1
+seed: 0
+steps: 200
+episodes: 3
+greedy: null
+score: null
+target: null
+design: null

@@ -1,0 +1,41 @@
+env:
+  _target_: rewardlab.Gym
+  name: gym
+  bonus:
+    env_weight: 1.0
+    terms: {}
+    rules: []
+    name: '0'
+  id: kept_envs:Engine
+  kwargs: {}
+  eval_kwargs: {}
+  reset_options: {}
+  episode_steps: 20
+  eval_episode_steps: null
+  wrappers: []
+  masks: true
+  train_on_table: true
+  max_states: 200000
+  keep_state: []
+  ignore_state: []
+agent:
+  _target_: rewardlab.QLearning
+  name: q_learning
+  alpha: 0.5
+  alpha_end: 0.0
+  epsilon: 1.0
+  epsilon_end: 0.0
+  gamma: 0.99
+  initial: 0.0
+  split_num: 8
+  bounds: null
+  tilings: 1
+  actions: 5
+seeds: 2
+seed: 0
+steps: 3000
+episodes: 3
+greedy: null
+score: null
+target: null
+design: null
