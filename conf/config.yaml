@@ -22,6 +22,7 @@ steps: null # environment steps for each seed; null leaves this and the next two
 episodes: null # evaluation episodes for each seed
 greedy: null # evaluate the likeliest actions, and not sampled ones
 score: null # return, sum.KEY, last.KEY or module:function; null leaves it to the env
+direction: null # minimize if a lower score is better; null is maximize, or as the folder has it
 target: null # a score; tables then tell how many steps it took to reach it
 device: cpu
 checkpoint_seconds: 15

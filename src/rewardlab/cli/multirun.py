@@ -64,13 +64,17 @@ class Multirun:
                     "An axis such as agent.gamma=interval(0.9,1) makes a search."
                 )
         labels = [{key: label_of(value) for key, value in point.items()} for point in points]
-        jobs = list(zip(labels, map(self.points.job, points), strict=True))
+        tuning = self._tuning()
+        jobs = [
+            (label, tuning.directed(self.points.job(point)))
+            for label, point in zip(labels, points, strict=True)
+        ]
         if intervals:
             from rewardlab.auditing.tasks import audit_intervals
 
             audit_intervals(jobs, intervals, self.options)
         else:
-            run_jobs(self.command, jobs, self._tuning(), self.options, self.sweeper.max_failure_rate)
+            run_jobs(self.command, jobs, tuning, self.options, self.sweeper.max_failure_rate)
 
     def _search(self) -> None:
         from hydra_plugins.hydra_optuna_sweeper._impl import create_optuna_distribution_from_override

@@ -39,12 +39,12 @@ GROUPS = ("env", "agent", "bonus", "state_range", "experiment", "design")
 JOB_KEYS = tuple(key for key in dict.fromkeys((*GROUPS, *Job.model_fields, "device")) if key != "variables")
 KEYS = (*JOB_KEYS, *Command.model_fields)
 _OF_ENV = ("env", "bonus", "state_range")
-_AUDITED = (*_OF_ENV, "experiment", "design", "score", "agent.gamma", "agent.config.gamma")
+_AUDITED = (*_OF_ENV, "experiment", "design", "score", "direction", "agent.gamma", "agent.config.gamma")
 _USED = {
     "train": (*JOB_KEYS, "trials", "checkpoint_seconds", "baseline", "max_seeds"),
     "audit": _AUDITED,
     "repair": (*_AUDITED, "hold", "margin"),
-    "play": ("checkpoint", *_OF_ENV, "seed", "episodes", "greedy", "score", "show", "window"),
+    "play": ("checkpoint", *_OF_ENV, "seed", "episodes", "greedy", "score", "direction", "show", "window"),
     "report": ("baseline",),
     "compare": ("runs", "baseline"),
 }

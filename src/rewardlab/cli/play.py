@@ -70,7 +70,7 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
 def _job(saved: SavedPolicy, values: dict[str, Any], given: Collection[str]) -> Job:
     """The job as it was trained, with the user's overrides."""
     env = values["env"] if "env" in given else _replayed(dict(saved.config["env"]), values["env"], given)
-    own = {key: values[key] for key in ("episodes", "greedy", "score") if key in given}
+    own = {key: values[key] for key in ("episodes", "greedy", "score", "direction") if key in given}
     seeds = {"seeds": 1, "seed": values["seed"] if "seed" in given else saved.seed}
     agent = saved.config["agent"] | ({"device": "cpu"} if "device" in saved.config["agent"] else {})
     env = env | {"bonus": 0} if "bonus" in given else env

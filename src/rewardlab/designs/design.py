@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from rewardlab.core.errors import InputError
 from rewardlab.designs.bonus import Bonus
 from rewardlab.designs.code import Code, of_one_argument
+
+Direction = Literal["maximize", "minimize"]
 
 
 @dataclass(slots=True)
@@ -48,18 +50,27 @@ class Design:
     gamma: float
     score: Code | None
     """`sum.KEY`, `last.KEY` or a function of a step; None for the environment's own reward."""
+    direction: Direction = "maximize"
+    """Whether a higher score is better, or a lower one. The reward is always maximised."""
 
     @classmethod
-    def of(cls, bonus: Bonus, gamma: float, score: Code | None) -> "Design":
+    def of(
+        cls, bonus: Bonus, gamma: float, score: Code | None, direction: Direction = "maximize"
+    ) -> "Design":
         """From a score as users write it."""
         if isinstance(score, str) and not re.fullmatch(r"return|(sum|last)\..+|.+:.+", score):
             raise InputError(
                 f"score={score} is not allowed. Write return, sum.KEY, last.KEY or module:function."
             )
-        return cls(bonus, gamma, None if score == "return" else score)
+        return cls(bonus, gamma, None if score == "return" else score, direction)
+
+    @property
+    def sign(self) -> int:
+        """A score times this is the better the higher it is."""
+        return 1 if self.direction == "maximize" else -1
 
     def unweighted(self) -> list[Any]:
-        """All of it but the weights and γ."""
+        """All of it but the weights, γ and the direction."""
         return [
             self.score,
             *((term.function, term.potential, term.info) for term in self.bonus.terms.values()),

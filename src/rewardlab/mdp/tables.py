@@ -17,6 +17,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 import rewardlab
 from rewardlab.core.digests import digest
 from rewardlab.core.errors import InputError
+from rewardlab.core.inputs import fingerprint_of, inputs_noted
 from rewardlab.designs.design import Design
 from rewardlab.envs.gym.problem import GymProblem
 from rewardlab.envs.gym.randomness import layers
@@ -24,7 +25,6 @@ from rewardlab.envs.problem import Choices, Problem
 from rewardlab.envs.settings import Gym
 from rewardlab.mdp.dynamics import FiniteProblem, with_model
 from rewardlab.mdp.enumeration.checking import Follower, check
-from rewardlab.mdp.enumeration.inputs import fingerprint_of, inputs_noted
 from rewardlab.mdp.enumeration.patching import variables_of
 from rewardlab.mdp.enumeration.search import Limits, enumerated
 from rewardlab.mdp.enumeration.simulator import Simulator, Subject, quietly

@@ -16,7 +16,7 @@ from rewardlab.core.plain import untagged
 from rewardlab.core.secrets import names_secret, refuse_hidden
 from rewardlab.core.settings import Settings, as_json
 from rewardlab.designs.code import Code, id_of
-from rewardlab.designs.design import Design
+from rewardlab.designs.design import Design, Direction
 from rewardlab.envs.base import Env
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ class Job(Settings):
         episodes: Of evaluation.
         greedy: How actions are chosen in evaluation.
         score: What a seed is judged by.
+        direction: With "minimize", a lower score is better.
         target: A score to time the seeds to.
         design: A label, which a sweep over designs sets.
 
@@ -65,6 +66,8 @@ class Job(Settings):
 
     Given, it also declares that cells with different `env.kwargs` can be compared.
     """
+    direction: Direction | None = None
+    """Of the score. By default that of the folder which the job joins, and otherwise "maximize"."""
     target: float | None = None
     """A score. Results then tell after how many steps each seed reached it."""
     design: str | None = None
@@ -89,7 +92,7 @@ class Job(Settings):
 
     @property
     def reward_design(self) -> Design:
-        return Design.of(self.env.bonus, self.agent.discount(), self.score)
+        return Design.of(self.env.bonus, self.agent.discount(), self.score, self.direction or "maximize")
 
     @property
     def is_scored_in_training(self) -> bool:

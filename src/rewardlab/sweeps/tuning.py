@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from rewardlab.core.errors import InputError
 from rewardlab.core.settings import Settings
+from rewardlab.store.job import Job
 
 
 class Tuning(Settings):
@@ -56,6 +57,12 @@ class Tuning(Settings):
         if self.pruner is not None and (isinstance(self.pruner, type) or not hasattr(self.pruner, "prune")):
             raise InputError("pruner must be an Optuna pruner, such as optuna.pruners.MedianPruner().")
         return self
+
+    def directed(self, job: Job) -> Job:
+        """Where the objective is the score, its direction is the score's."""
+        if self.objective != "score" or self.direction == "maximize":
+            return job
+        return job.replace(direction=self.direction)
 
     def plan(self) -> dict[str, Any]:
         """What decides a search's results, as plain values."""
