@@ -33,11 +33,11 @@ def test_real_episodes_are_paths_in_the_oracles_graph(seed, tmp_path):
                     break
 
 
-def test_one_wrong_reward_that_no_best_or_worst_policy_meets_is_noticed(tmp_path):
+def test_one_wrong_reward_past_the_start_is_noticed(tmp_path):
     written = program(0)
     with imported(written, "changed_program", tmp_path) as module:
         graph = Oracle(module, written).graph()
     reward = graph.reward.copy()
-    reward[len(reward) // 2] += 0.01
+    reward[np.argmax(graph.state == 3)] += 0.01
     assert compared(graph, graph).verdict == "right"
     assert compared(graph._replace(reward=reward), graph).verdict == "wrong"
