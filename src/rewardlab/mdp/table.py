@@ -54,6 +54,8 @@ class Table:
     """[states, those attributes]: which of the values."""
     is_far: np.ndarray
     """[states] flags, if they go on without end: the further half of those past the time limit."""
+    is_rounded: bool = False
+    """Whether states that differ only by rounding were made one."""
 
     @property
     def states(self) -> int:

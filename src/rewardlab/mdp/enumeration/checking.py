@@ -6,14 +6,16 @@ The check sees only what an agent and the meter see, so it shares no assumption 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from functools import cache
 from random import Random
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED
+from rewardlab.mdp.enumeration.rounding import RowLevels
 from rewardlab.mdp.enumeration.sandbox import raised
-from rewardlab.mdp.enumeration.simulator import Look, Simulator, Subject
+from rewardlab.mdp.enumeration.simulator import Look, Reading, Simulator, Subject
 from rewardlab.mdp.table import NoTable, Table, shown
 
 FALSE_ALARMS = 1e-9
@@ -26,8 +28,6 @@ class Seen(NamedTuple):
     """One of the outcomes that can be told apart from outside."""
 
     place: int
-    columns: tuple[float, ...]
-    ended: int
     belief: Belief
 
 
@@ -39,84 +39,102 @@ class Played(NamedTuple):
     ended: int
 
 
-class Follower:
-    """Plays the real environment, and follows it through the table."""
+class Cause(NamedTuple):
+    """All that the odds of a step depend on."""
 
-    def __init__(self, subject: Subject, table: Table, **kwargs: Any) -> None:
-        self.table, self.simulator = table, Simulator(subject, **kwargs)
-        self._forecasts: dict[Any, tuple[tuple[float, ...], dict[bytes, list[Seen]]]] = {}
-        self._counts: dict[Any, Counter[int]] = defaultdict(Counter)
-        """How often each outcome came, by belief and action. The key None is for resets."""
+    belief: Belief
+    action: int
+    is_last: bool
+    """Whether the time limit strikes."""
 
-    def episode(self, seed: int, choose: Callable[[int], int]) -> Iterator[Played]:
-        """`choose` gives the action for a state."""
-        belief = self._follow(None, self._real(self.simulator.reset, seed), (), RUNNING, 0).belief
-        for step in range(1, self.table.limit + 1):
-            action = choose(state := belief[0][0])
-            look, columns, ended = self._real(self.simulator.step, action)
-            belief = self._follow((belief, action), look, columns, ended, step).belief
-            yield Played(state, action, columns, belief[0][0], ended)
-            if ended != RUNNING:
-                return
 
-    def _real(self, function: Callable[[int], Any], argument: int) -> Any:
-        try:
-            return function(argument)
-        except Exception as error:  # the user's code may raise anything
-            raise raised(error) from None
+class Forecast(NamedTuple):
+    odds: tuple[float, ...]
+    seen: dict[Any, Seen]
+    """By their appearance."""
 
-    def _follow(self, key: Any, look: Look, columns: tuple[float, ...], ended: int, step: int) -> Seen:
-        if key not in self._forecasts:
-            self._forecasts[key] = self._forecast(key)
-        is_last = step == self.table.limit
-        for seen in self._forecasts[key][1].get(look[0], ()):
-            is_as_said = ended == (TRUNCATED if is_last and seen.ended == RUNNING else seen.ended)
-            if is_as_said and _are_close(columns, seen.columns) and self._fits(look, seen, ended):
-                self._counts[key][seen.place] += 1
-                return seen
-        raise self._refusal(key, look, columns, ended, step)
 
-    def _fits(self, look: Look, seen: Seen, ended: int) -> bool:
-        state = seen.belief[0][0]
-        return (ended != RUNNING or look[1] == self.table.masks[state].tobytes()) and (
-            not look[2] or _are_close(look[2], tuple(self.table.potentials[state]))
+class Explainer:
+    """Follows real episodes through a table, and raises `NoTable` at a step that it cannot explain."""
+
+    def __init__(self, table: Table, largest: np.ndarray | None = None) -> None:
+        """`largest` is as in `RowLevels`, for the table's columns."""
+        self.table = table
+        self.work = 0
+        """How many of the table's outcomes it has gone through."""
+        self._columns = RowLevels(table.columns, table.is_rounded, largest)
+        self._potentials = RowLevels(table.potentials, table.is_rounded)
+        self._observations = RowLevels(table.observations, True) if table.is_rounded else None
+        self._appearance = cache(self._appearance_of)
+        self._forecasts: dict[Cause | None, Forecast] = {}
+        self._counts: dict[Cause | None, Counter[int]] = defaultdict(Counter)
+        """How often each outcome came. The key None is for resets."""
+
+    def after_reset(self, look: Look) -> Belief:
+        return self._follow(None, (look, (), RUNNING), 0)
+
+    def after_step(self, belief: Belief, action: int, reading: Reading, step: int) -> Belief:
+        """`step` counts from 1."""
+        return self._follow(Cause(belief, action, step == self.table.limit), reading, step)
+
+    def _follow(self, cause: Cause | None, reading: Reading, step: int) -> Belief:
+        if (forecast := self._forecasts.get(cause)) is None:
+            forecast = self._forecasts[cause] = self._forecast(cause)
+        if (seen := forecast.seen.get(self._appearance(reading))) is None:
+            raise self._refusal(cause, reading, step)
+        self._counts[cause][seen.place] += 1
+        return seen.belief
+
+    def _appearance_of(self, reading: Reading) -> Any:
+        """Equal for readings that differ only by rounding."""
+        (observation, mask, potentials), columns, ended = reading
+        numbers = np.frombuffer(observation) + 0.0  # no −0
+        return (
+            self._observations.of(numbers.tolist()) if self._observations else numbers.tobytes(),
+            mask if ended == RUNNING else None,
+            self._potentials.of(potentials),
+            self._columns.of(columns) if columns else None,
+            ended,
         )
 
-    def _forecast(self, key: Any) -> tuple[tuple[float, ...], dict[bytes, list[Seen]]]:
+    def _forecast(self, cause: Cause | None) -> Forecast:
         table = self.table
         groups: dict[Any, dict[int, float]] = defaultdict(lambda: defaultdict(float))
-        for state, probability, columns, ended in self._outcomes(key):
-            look = table.observations[state].tobytes(), table.masks[state].tobytes()
-            groups[look, table.potentials[state].tobytes(), columns, ended][state] += probability
-        probabilities, by_observation = list[float](), defaultdict(list)
-        for ((observation, _), _, columns, ended), states in groups.items():
+        for state, probability, columns, ended in self._outcomes(cause):
+            potentials = tuple(table.potentials[state].tolist())
+            look = table.observations[state].tobytes(), table.masks[state].tobytes(), potentials
+            groups[self._appearance((look, columns, ended))][state] += probability
+            self.work += 1
+        odds, seen = list[float](), {}
+        for appearance, states in groups.items():
             total = sum(states.values())
             likeliest = sorted(states.items(), key=lambda pair: -pair[1])
             belief = tuple((state, float(f"{probability / total:.9g}")) for state, probability in likeliest)
-            by_observation[observation].append(Seen(len(probabilities), columns, ended, belief))
-            probabilities.append(round(total, 12))
-        return tuple(probabilities), by_observation
+            seen[appearance] = Seen(len(odds), belief)
+            odds.append(round(total, 12))
+        return Forecast(tuple(odds), seen)
 
-    def _outcomes(self, key: Any) -> Iterator[tuple[int, float, tuple[float, ...], int]]:
+    def _outcomes(self, cause: Cause | None) -> Iterator[tuple[int, float, tuple[float, ...], int]]:
         table = self.table
-        if key is None:
+        if cause is None:
             for state in np.flatnonzero(table.start).tolist():
                 yield state, table.start.item(state), (), RUNNING
             return
-        belief, action = key
-        for state, share in belief:
-            row = state * len(table.actions) + action
+        for state, share in cause.belief:
+            row = state * len(table.actions) + cause.action
             for outcome in range(table.first[row], table.first[row + 1]):
-                columns = tuple(table.columns[outcome].tolist())
-                probability = share * table.probability.item(outcome)
-                yield table.next_state.item(outcome), probability, columns, table.ended.item(outcome)
+                columns, ended = tuple(table.columns[outcome].tolist()), table.ended.item(outcome)
+                if cause.is_last and ended == RUNNING:
+                    ended = TRUNCATED
+                yield table.next_state.item(outcome), share * table.probability.item(outcome), columns, ended
 
-    def _refusal(self, key: Any, look: Look, columns: tuple[float, ...], ended: int, step: int) -> NoTable:
+    def _refusal(self, cause: Cause | None, reading: Reading, step: int) -> NoTable:
+        look, columns, ended = reading
         gave = f"the observation {shown(np.frombuffer(look[0]))}"
-        if key is None:
+        if cause is None:
             what = f"a real reset gave {gave}"
         else:
-            before, action = self.table.observations[key[0][0][0]], self.table.actions[key[1]]
+            before, action = self.table.observations[cause.belief[0][0]], self.table.actions[cause.action]
             ending = {RUNNING: "", TERMINATED: ", and terminated", TRUNCATED: ", and was truncated"}[ended]
             what = (
                 f"in step {step} of a real episode, the action {shown(action)} at the observation "
@@ -131,8 +149,8 @@ class Follower:
         """
         pooled: dict[tuple[float, ...], Counter[int]] = defaultdict(Counter)
         for key, counts in self._counts.items():
-            pooled[self._forecasts[key][0]].update(counts)
-        samples = [(self._forecasts[key][0], counts) for key, counts in self._counts.items()]
+            pooled[self._forecasts[key].odds].update(counts)
+        samples = [(self._forecasts[key].odds, counts) for key, counts in self._counts.items()]
         self._counts.clear()
         samples = [(odds, counts) for odds, counts in (*samples, *pooled.items()) if len(odds) > 1]
         bound = math.log(2 * max(sum(len(odds) for odds, _ in samples), 1) / FALSE_ALARMS)
@@ -145,6 +163,31 @@ class Follower:
                         f"{total:,} real steps. {_CAUSES}"
                     )
 
+
+class Follower(Explainer):
+    """Plays the real episodes too."""
+
+    def __init__(self, subject: Subject, table: Table, **kwargs: Any) -> None:
+        super().__init__(table)
+        self.simulator = Simulator(subject, **kwargs)
+
+    def episode(self, seed: int, choose: Callable[[int], int]) -> Iterator[Played]:
+        """`choose` gives the action for a state."""
+        belief = self.after_reset(self._real(self.simulator.reset, seed))
+        for step in range(1, self.table.limit + 1):
+            action = choose(state := belief[0][0])
+            _, columns, ended = reading = self._real(self.simulator.step, action)
+            belief = self.after_step(belief, action, reading, step)
+            yield Played(state, action, columns, belief[0][0], ended)
+            if ended != RUNNING:
+                return
+
+    def _real(self, function: Callable[[int], Any], argument: int) -> Any:
+        try:
+            return function(argument)
+        except Exception as error:  # the user's code may raise anything
+            raise raised(error) from None
+
     def close(self) -> None:
         self.simulator.close()
 
@@ -153,13 +196,6 @@ _CAUSES = (
     "It has state outside its own attributes (in a global, a class, a closure or a file), or randomness "
     "that cannot be followed, or env.ignore_state names an attribute that matters"
 )
-
-
-def _are_close(one: tuple[float, ...], other: tuple[float, ...]) -> bool:
-    """The change in a running total has the total's rounding error."""
-    return one == other or all(
-        math.isclose(a, b, rel_tol=1e-7, abs_tol=1e-9) for a, b in zip(one, other, strict=True)
-    )
 
 
 def _divergence(seen: float, expected: float) -> float:
