@@ -1,7 +1,7 @@
 """Seeded simulations of what reports claim: the intervals' coverage, false verdicts and power.
 
 python -m benchmarks.verdicts coverage [FOLDER ...]   on made-up scores, and on each run's real ones
-python -m benchmarks.verdicts errors
+python -m benchmarks.verdicts errors [NAME ...]       between cells of equal means; by default of every shape
 python -m benchmarks.verdicts power FILE              a CSV file with a heading and two columns of scores
 """
 
@@ -93,11 +93,17 @@ def print_coverage(*folders: str) -> None:
         print(name, *(f"mean {mean:.1%}, IQM {iqm:.1%}" for mean, iqm in shares), sep=" | ", flush=True)
 
 
-def print_errors() -> None:
-    wide = {"unequal spreads": [SHAPES["normal"], lambda random, count: 3 * random.normal(size=count)]}
+def print_errors(*only: str) -> None:
+    normal = SHAPES["normal"]
+    unlike = {
+        "unequal spreads": [normal, lambda random, count: 3 * normal(random, count)],
+        "failing": [lambda random, count: normal(random, count) - 3, failing],
+    }
     for cells, repeats in ((2, 10_000), (10, 2_000)):
-        sweeps = {name: [draw] * cells for name, draw in SHAPES.items()} | (wide if cells == 2 else {})
+        sweeps = {name: [draw] * cells for name, draw in SHAPES.items()} | (unlike if cells == 2 else {})
         for name, draws in sweeps.items():
+            if only and name not in only:
+                continue
             shares = (f"{n}: {false_verdicts(draws, n, repeats):.1%}" for n in (5, 10, 20, "auto"))
             print(f"{cells} cells", name, *shares, sep=" | ", flush=True)
 
