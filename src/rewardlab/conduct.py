@@ -13,18 +13,24 @@ from rewardlab.diagnosing import Diagnoser
 from rewardlab.envs.problem import Problem
 from rewardlab.reports.baselines import as_saved, check_baseline
 from rewardlab.reports.comparison import Comparison, comparison_of
+from rewardlab.reports.differences import fewest_seeds
+from rewardlab.reports.statistics import SIGNIFICANCE
+from rewardlab.reports.text import counted
+from rewardlab.reports.verdicts import Verdicts
 from rewardlab.reports.writing import publish
 from rewardlab.running.driver import Driver
+from rewardlab.running.evaluation import job_references
 from rewardlab.running.planned import PlannedJob
 from rewardlab.running.problems import Problems, in_worker, refuse_idle
 from rewardlab.running.training import check_objective
 from rewardlab.running.workers import Worker
-from rewardlab.store.folder import DIAGNOSES, MANIFEST, claim, load_results, read_manifest
+from rewardlab.store.folder import DIAGNOSES, MANIFEST, Aim, claim, load_results, read_manifest
 from rewardlab.store.job import FIRST_ROUND, Job
 from rewardlab.store.job_files import JobFiles, job_numbers
 from rewardlab.store.migrations import changes_since_1
 from rewardlab.store.plans import Plan, StoredPlan
 from rewardlab.store.records import JobRecord, Results
+from rewardlab.sweeps.aims import aim_of
 from rewardlab.sweeps.grids import Jobs, refuse_seed
 from rewardlab.sweeps.options import RunOptions
 from rewardlab.sweeps.tuning import Tuning
@@ -38,20 +44,24 @@ def run_grid(jobs: Jobs, tuning: Tuning | None, options: RunOptions) -> Results:
     folder, problems = options.out, Problems()
     earlier, stored = read_manifest(folder)
     as_begun = options.as_begun(jobs[0][0])
-    asked = [as_begun(job) for _, job in jobs]
+    aim = aim_of([job for _, job in jobs], tuning, folder)
+    asked = [_directed(as_begun(job), aim) for _, job in jobs]
+    tuning = tuning and tuning.replace(objective=aim.objective or "score", direction=aim.direction)
     rounds = rounds_for(asked, options.max_seeds, Results(**earlier).rounds if earlier else None)
     most = rounds and rounds.most
     first = [job.replace(seeds=FIRST_ROUND) for job in asked] if most else asked
     plan = Plan("grid" if tuning else "run", first, swept=[swept for swept, _ in jobs])
     joined = plan.joined(stored, folder)
-    chosen = tuning.objective if tuning and "objective" in tuning.model_fields_set else None
-    ranking: dict[str, Any] = {"objective": chosen, "direction": tuning.direction} if tuning else {}
-    ranking |= {"baseline": as_saved(options.baseline), "rounds": rounds and asdict(rounds)}
-    if most or options.baseline is not None:
+    ranking = aim._asdict() | {"baseline": as_saved(options.baseline), "rounds": rounds and asdict(rounds)}
+    seeds, too_few = max(len(job.seed_numbers) for job in first), ""
+    may_be_too_few = not most and len(joined.cells) > 1 and seeds < _seeds_for(len(joined.cells) - 1)
+    if most or options.baseline is not None or may_be_too_few:
         planned = _as_planned(plan, joined, folder, ranking)
         check_baseline(planned)
         if most:
             check_comparable(planned)
+        elif (pairs := len(Verdicts(planned).pairs)) and seeds < _seeds_for(pairs):
+            too_few = _too_few("seeds", seeds, pairs)
     last_asked = {cell.number for cell in stored.cells if cell.is_asked} if stored else set()
     begun = set(job_numbers(folder))
     is_due = [
@@ -64,12 +74,17 @@ def run_grid(jobs: Jobs, tuning: Tuning | None, options: RunOptions) -> Results:
             (job, problems.of(job, workers[0]) if due else None)
             for job, due in zip(plan.jobs, is_due, strict=True)
         ]
-        _check(workers[0], checked, options, chosen)
+        _check(workers[0], checked, options, aim.objective)
 
         def train(header: Results, driver: Driver) -> None:
             numbered = zip(plan.cells, plan.jobs, strict=True)
             cells = [PlannedJob(cell.number, cell.swept, job) for cell, job in numbered]
-            if header.kind == "grid" and (any(is_due) or {cell.number for cell in cells} - last_asked):
+            if too_few and any(is_due):
+                note(too_few)
+            is_turned = _turn(driver, aim, {cell.number: cell.job for cell in cells})
+            if header.kind == "grid" and (
+                is_turned or any(is_due) or {cell.number for cell in cells} - last_asked
+            ):
                 (folder / DIAGNOSES).unlink(missing_ok=True)
             train_cells = partial(train_in_rounds, rounds=rounds) if rounds and most else _train_all
             if tuning is None:
@@ -88,6 +103,36 @@ def run_grid(jobs: Jobs, tuning: Tuning | None, options: RunOptions) -> Results:
                 Diagnoser(replace(header, records=records), by_number, problems, driver).run()
 
         return _conduct(train, workers, problems, options, plan, checked, **ranking)
+
+
+def _directed(job: Job, aim: Aim) -> Job:
+    return job.model_copy(update={"direction": aim.score_direction})
+
+
+def _turn(driver: Driver, aim: Aim, jobs: Mapping[int, Job]) -> bool:
+    """Bring records that were made for the other direction up to date. Returns whether there were any."""
+    context, worker, is_turned = driver.context, driver.workers[0], False
+    for number in job_numbers(context.folder) if aim.score_direction else ():
+        files = JobFiles(context.folder, number)
+        if (record := files.as_it_stands()) and (
+            turned := record.directed(aim.score_direction)
+        ) is not record:
+            if record.audit and (job := jobs.get(number)):
+                _, turned.audit = worker.call(job_references, job, context.problems.of(job, worker))
+            files.save(turned)
+            is_turned = True
+    return is_turned
+
+
+def _seeds_for(comparisons: int) -> int:
+    return fewest_seeds(SIGNIFICANCE / comparisons)
+
+
+def _too_few(key: str, seeds: int, comparisons: int) -> str:
+    return (
+        f"{key}={seeds} can give no verdict: with {counted(comparisons, 'comparison')}, that takes "
+        f"{_seeds_for(comparisons)} or more. You can raise it later with the same out=."
+    )
 
 
 def _train_all(cells: Sequence[PlannedJob], driver: Driver) -> list[JobRecord]:
@@ -114,21 +159,33 @@ def run_search(
 ) -> Results:
     """The arguments are those of `SearchRun`, which loads Optuna."""
     from rewardlab.sweeps.search import SearchRun
-    from rewardlab.sweeps.space import refuse_incomparable
+    from rewardlab.sweeps.space import refuse_incomparable, required_params
 
     refuse_seed(space)
     if options.baseline is not None or options.max_seeds:
         raise InputError("baseline and max_seeds are for grids. A search compares with its untuned config.")
-    if "objective" not in tuning.model_fields_set and _is_of_format_1(options.out):
-        tuning = tuning.replace(objective="return_mean")  # the default when it was begun
+    if "direction" in space:
+        raise InputError("direction holds for a whole search, and cannot be searched over.")
+    aim = aim_of([make_job(required_params(make_job, space))], tuning, options.out)
+    tuning = tuning.replace(objective=aim.objective or "score", direction=aim.direction)
     with options.workers(max(tuning.n_trials, tuning.check_seeds)) as workers:
         as_begun = options.as_begun(space)
-        search = SearchRun(lambda params: as_begun(make_job(params)), space, tuning, describe, workers[0])
+        search = SearchRun(
+            lambda params: _directed(as_begun(make_job(params)), aim), space, tuning, describe, workers[0]
+        )
         _check(workers[0], search.extremes, options, tuning.objective)
         if not (options.out / MANIFEST).exists():
             refuse_incomparable([job for job, _ in search.extremes], tuning.objective)
-        facts = {"axes": list(space), "planned": tuning.n_trials}
-        return _conduct(search.run, workers, search.problems, options, search.plan, search.extremes, **facts)
+
+        def train(header: Results, driver: Driver) -> None:
+            search.prepare(header, driver)
+            if (pairs := search.checks - 1) and tuning.check_seeds < _seeds_for(pairs):
+                note(_too_few("hydra.sweeper.check_seeds", tuning.check_seeds, pairs))
+            _turn(driver, aim, {})
+            search.run()
+
+        facts = {"axes": list(space), "planned": tuning.n_trials, "score_direction": aim.score_direction}
+        return _conduct(train, workers, search.problems, options, search.plan, search.extremes, **facts)
 
 
 def _is_of_format_1(folder: Path) -> bool:

@@ -41,6 +41,11 @@ def test_equal_cells_seldom_get_a_verdict(shape, cells, seeds, repeats):
     assert false_verdicts([SHAPES[shape]] * cells, seeds, repeats) <= 0.05 + error(0.05, repeats)
 
 
+def test_a_rare_failure_that_evens_out_the_means_prevents_a_verdict_only_once_it_is_seen():
+    draws = [lambda random, count: random.normal(-3, size=count), failing]
+    assert false_verdicts(draws, 10, 400) == pytest.approx(0.9**10, abs=error(0.35, 400))
+
+
 def test_rounds_find_a_difference_of_one_deviation_with_fewer_seeds_than_the_most():
     share, seeds = power(SHAPES["normal"], lambda random, count: random.normal(1, size=count), "auto", 400)
     assert share > 0.75 and seeds < 15.5  # a t-test on 20 seeds has 0.87

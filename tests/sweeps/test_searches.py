@@ -126,3 +126,21 @@ def test_a_database_that_fills_is_one_error_and_resumes(tmp_path, statement, ski
     finally:
         sqlalchemy.event.remove(sqlalchemy.Engine, "do_execute", fill)
     assert tuned(tmp_path / "out", n_trials=2).rows() == tuned(tmp_path / "unbroken", n_trials=2).rows()
+
+
+@pytest.mark.parametrize(
+    ("line", "is_told"),
+    [
+        ("agent.alpha=interval(0,1) trials=3 seeds=1 hydra.sweeper.check_seeds=3", True),
+        ("agent.alpha=interval(0,1) trials=1 seeds=1 hydra.sweeper.check_seeds=3", False),
+        ("agent.alpha=0.1,0.2,0.3 seeds=3", True),
+        ("agent.alpha=0.1,0.2,0.3 seeds=4", False),
+    ],
+)
+def test_too_few_seeds_for_a_verdict_are_told_of_before_training(cli, no_reports, monkeypatch, line, is_told):
+    def stop(*_):
+        raise rl.InputError("Training would begin.")
+
+    monkeypatch.setattr("rewardlab.running.driver.Driver.run", stop)
+    said = " ".join(cli(f"env=pendulum {line} -m", code=2).err.split())
+    assert "Training would begin" in said and ("takes 4 or more" in said) == is_told

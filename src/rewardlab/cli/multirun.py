@@ -98,7 +98,7 @@ class Multirun:
             inherited = [text.lstrip("+") for text in self.axes.fixed if key_of(text) not in self.typed]
             chosen = [f"{key}={_as_override(value)}" for key, value in point(params).items()]
             below = [text.lstrip("+") for text in self.axes.fixed if key_of(text).partition(".")[0] in space]
-            return Invocation.current().command(dropped, [*inherited, *below, *chosen])
+            return Invocation.current().command([*dropped, *params], [*inherited, *below, *chosen])
 
         tuning = self._tuning(**self._search_settings())
         results = run_search(

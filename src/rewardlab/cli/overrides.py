@@ -45,8 +45,8 @@ _USED = {
     "audit": _AUDITED,
     "repair": (*_AUDITED, "hold", "margin"),
     "play": ("checkpoint", *_OF_ENV, "seed", "episodes", "greedy", "score", "direction", "show", "window"),
-    "report": ("baseline",),
-    "compare": ("runs", "baseline"),
+    "report": ("baseline", "direction"),
+    "compare": ("runs", "baseline", "direction"),
 }
 """The keys that each task takes."""
 _TEXTS = ("out", "checkpoint", "env.file", "hydra.sweeper.storage")

@@ -20,6 +20,7 @@ from rewardlab.core.secrets import hidden, hide_in_override
 from rewardlab.running.workers import this_process
 from rewardlab.store.files import write_csv, write_yaml
 from rewardlab.store.folder import MANIFEST, load_results
+from rewardlab.sweeps.tuning import agreed_direction
 
 
 @contextmanager
@@ -32,8 +33,9 @@ def stock_sweep(invocation: Invocation, config: DictConfig | None) -> Iterator[l
     _refuse_overwriting(out, choice)
     extra = [] if config.out else [f"out={quoted(str(out))}"]
     if choice == "optuna":
-        direction = _direction(config.hydra.sweeper.direction)
-        extra += ["hydra.sweeper.n_trials=${trials}", f"hydra.sweeper.direction={direction}"]
+        direction = agreed_direction(config.direction, _direction(config.hydra.sweeper.direction))
+        extra += ["hydra.sweeper.n_trials=${trials}", f"hydra.sweeper.direction={direction or 'maximize'}"]
+        extra += [f"direction={direction}"] if direction != config.direction else []
     try:
         yield extra
     finally:
@@ -87,9 +89,9 @@ def _hide_secrets(out: Path) -> None:
         write_yaml(path, hidden(config))
 
 
-def _direction(given: Any) -> str:
+def _direction(given: Any) -> Any:
     if isinstance(given, Direction):  # the sweeper's own default; a user's value is text
-        return "maximize"
+        return None
     directions = list(given) if OmegaConf.is_list(given) else [given]
     if directions not in (["maximize"], ["minimize"]):
         raise InputError(

@@ -15,13 +15,14 @@ from rewardlab.cli.run_options import options_of
 from rewardlab.cli.stock_sweepers import stock_job
 from rewardlab.core.errors import InputError
 from rewardlab.core.notes import note
+from rewardlab.designs.design import Direction
 from rewardlab.envs.base import Env
 from rewardlab.envs.settings import Gym
 from rewardlab.store.job_files import job_folder
 from rewardlab.store.records import Results
 from rewardlab.sweeps.grids import Jobs
 from rewardlab.sweeps.options import RunOptions
-from rewardlab.sweeps.tuning import Tuning
+from rewardlab.sweeps.tuning import Tuning, agreed_direction
 
 
 @explained()
@@ -34,12 +35,16 @@ def run_one(config: DictConfig) -> float | None:
     if hydra.mode == RunMode.MULTIRUN:
         return stock_job(command, values, hydra)
     for key in Invocation.current().overrides():
-        if key == "trials" or key.startswith(("hydra.sweeper", "hydra/sweeper")):
+        is_of_sweeps = key == "trials" or key.startswith(("hydra.sweeper", "hydra/sweeper"))
+        if is_of_sweeps and key != "hydra.sweeper.direction":
             raise InputError(f"{key} has no effect without -m and something to sweep.")
+    if direction := _sweepers_direction(hydra):
+        values["direction"] = agreed_direction(values["direction"], direction)
+        given.append("direction")
     if command.task == "report":
-        _report(command)
+        _report(command, values["direction"])
     elif command.task == "compare":
-        _compare(command)
+        _compare(command, values["direction"])
     elif command.task == "repair":
         from rewardlab.auditing.tasks import repair_job
 
@@ -54,6 +59,16 @@ def run_one(config: DictConfig) -> float | None:
             note(f"This is one cell of experiment={hydra.runtime.choices.experiment}. Add -m for all of it.")
         run_jobs(command, [({}, job)], None, options_of(command, hydra))
     return None
+
+
+def _sweepers_direction(hydra: Any) -> Direction | None:
+    """If it is that of the score."""
+    if hydra.runtime.choices["hydra/sweeper"] != "rewardlab" or hydra.sweeper.objective not in (
+        None,
+        "score",
+    ):
+        return None
+    return Tuning(direction=hydra.sweeper.direction).direction
 
 
 def run_jobs(
@@ -100,22 +115,22 @@ def conclude(results: Results, options: RunOptions, tolerated: float = 0) -> Non
         raise SystemExit(1)
 
 
-def _report(command: Command) -> None:
+def _report(command: Command, direction: Direction | None) -> None:
     if command.out is None:
         raise InputError("task=report needs out=, the folder of a run or sweep.")
     out = command.out.expanduser()
-    results = rewardlab.report(out, baseline=command.baseline)
+    results = rewardlab.report(out, baseline=command.baseline, direction=direction)
     if not results.records:
         raise InputError(f"out={out} holds no training results to report.")
     rewardlab.print_results(results)
     print(f"The report is {out / 'report.html'}")
 
 
-def _compare(command: Command) -> None:
+def _compare(command: Command, direction: Direction | None) -> None:
     invocation = Invocation.current()
     out = (command.out or invocation.default_out).expanduser()
     results = rewardlab.compare(
-        command.runs, out=out, baseline=command.baseline, command=invocation.command()
+        command.runs, out=out, baseline=command.baseline, direction=direction, command=invocation.command()
     )
     rewardlab.print_results(results)
     print(f"The report is {out / 'report.html'}")

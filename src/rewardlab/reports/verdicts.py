@@ -86,7 +86,7 @@ def _looks(cell: Cell, other: Cell, level: float) -> Iterator[tuple[Scores, Scor
 
 
 class Verdicts:
-    """Of a comparison. All together, they hold a false one with probability `SIGNIFICANCE` at most."""
+    """Of a comparison. If its cells score alike, the chance of any is `SIGNIFICANCE` at most."""
 
     def __init__(self, comparison: Comparison) -> None:
         self.comparison = comparison

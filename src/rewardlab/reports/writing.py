@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from rewardlab.core.errors import InputError
 from rewardlab.core.notes import note
+from rewardlab.designs.design import Direction
 from rewardlab.reports.baselines import as_saved, check_baseline
 from rewardlab.reports.comparison import comparison_of
 from rewardlab.reports.formats.latex import to_latex
@@ -26,12 +27,13 @@ _OF_RELEASE_1 = ("curves", "heatmap", "history", "parameters")
 """The PNG files that are ours even without our mark."""
 
 
-def report(out: Path | str, *, baseline: Any = None) -> Results:
+def report(out: Path | str, *, baseline: Any = None, direction: Direction | None = None) -> Results:
     """Write a folder's tables, plots and report again, from its records. A run may still be adding to it.
 
     Args:
         out: The folder of a run, grid or search.
         baseline: A swept value or a cell's name, in place of the folder's own baseline for this report.
+        direction: Of the score, likewise.
 
     Returns:
         The folder's results.
@@ -43,11 +45,16 @@ def report(out: Path | str, *, baseline: Any = None) -> Results:
         >>> rl.report("reported").complete  # and reported/report.html is written
         True
     """
-    return publish(Path(out).expanduser(), html=True, baseline=baseline)
+    return publish(Path(out).expanduser(), html=True, baseline=baseline, direction=_checked(direction))
 
 
 def compare(
-    runs: Sequence[Path | str], *, out: Path | str | None = None, baseline: Any = None, command: str = ""
+    runs: Sequence[Path | str],
+    *,
+    out: Path | str | None = None,
+    baseline: Any = None,
+    direction: Direction | None = None,
+    command: str = "",
 ) -> Results:
     """Judge the cells of several folders against each other, and write a report. The folders are only read.
 
@@ -55,6 +62,7 @@ def compare(
         runs: Folders of runs, grids or searches.
         out: Where the report goes; by default a new folder under outputs/.
         baseline: A folder among `runs`, a swept value or a cell's name; by default the first cell.
+        direction: Of the score; by default as the folders have it.
         command: Shown in the report.
 
     Returns:
@@ -71,7 +79,7 @@ def compare(
     """
     if isinstance(runs, str | Path):
         raise InputError(f"runs needs a list of folders, and not {runs} alone.")
-    results = merged([Path(run).expanduser() for run in runs], as_saved(baseline))
+    results = merged([Path(run).expanduser() for run in runs], as_saved(baseline), _checked(direction))
     check_baseline(comparison_of(results))
     folder = Path(out).expanduser() if out else new_folder()
     with claim_for_comparing(folder, runs):
@@ -79,9 +87,18 @@ def compare(
     return results
 
 
-def publish(folder: Path, html: bool, baseline: Any = None) -> Results:
+def _checked(direction: Direction | None) -> Direction | None:
+    if direction not in (None, *get_args(Direction)):
+        raise InputError(f"direction={direction} is not allowed: it should be 'maximize' or 'minimize'.")
+    return direction
+
+
+def publish(folder: Path, html: bool, baseline: Any = None, direction: Direction | None = None) -> Results:
     with publishing(folder):
         results = load_results(folder)
+        if results.search and direction not in (None, results.score_direction or "maximize"):
+            raise InputError(f"{folder} holds a search, whose trials were chosen in the other direction.")
+        results = results.directed(direction)
         if results.records:
             if baseline is not None:
                 results.baseline = as_saved(baseline)

@@ -128,15 +128,7 @@ def evaluate_again(job: Job, problem: Problem, saved: SavedPolicy, earlier: Seed
 
 
 def time_target(job: Job, result: SeedResult) -> None:
-    """Add `steps_to_target`, in the environment's own steps, of which an agent's may hold several."""
-    if job.target is None or not result.metrics:
-        return
-    curve = result.curve
-    if reached := [
-        steps for steps, score in zip(*result.series("score"), strict=True) if score >= job.target
-    ]:
-        ratio = sum(curve["env_steps"]) / sum(curve["episode_length"]) if curve.get("env_steps") else 1
-        result.metrics["steps_to_target"] = round(reached[0] * ratio)
+    result.metrics = result.timed(job.target, job.reward_design.direction)
 
 
 def reported_sums(job: Job, problem: Problem) -> list[str]:

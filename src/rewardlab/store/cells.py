@@ -15,7 +15,7 @@ from rewardlab.core.settings import FILE
 from rewardlab.store import migrations
 from rewardlab.store.job import Job
 
-GROWING = ("seed", "seeds", "episodes", "design")
+GROWING = ("seed", "seeds", "episodes", "design", "direction")
 """The keys of a config on which a seed's training does not depend."""
 Config = Mapping[str, Any]
 Form = Literal["saved", "today", "first"]
@@ -66,7 +66,7 @@ class Matching:
 
     def __init__(self, stored: Sequence[StoredCell], asked: Sequence[AskedCell], axes: Sequence[str]) -> None:
         self.stored, self.asked, self.axes = stored, asked, axes
-        self.ignored = [key for key in GROWING if key not in axes or key == "design"]
+        self.ignored = [key for key in GROWING if key not in axes or key in ("design", "direction")]
         self.pairs: dict[int, StoredCell] = {}
         """By the asked cell's position."""
         self.others = list(stored)

@@ -15,6 +15,13 @@ def env_class(config: Mapping[str, Any]) -> type[Env]:
         return Env
 
 
+def is_score(metric: str, config: Mapping[str, Any]) -> bool:
+    """Whether a result is the job's score, under that name or another."""
+    score = config.get("score")
+    own_name = "return_mean" if score == "return" else score or env_class(config).score_metric
+    return metric in ("score", "exact_score", own_name)
+
+
 def scored_on(config: Mapping[str, Any], metric: str) -> dict[str, Any]:
     kind, score = env_class(config), config.get("score")
     if metric == "score":

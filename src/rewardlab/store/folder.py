@@ -9,12 +9,14 @@ from datetime import datetime
 from importlib import metadata
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import filelock
 
 from rewardlab.core.errors import InputError
+from rewardlab.designs.design import Direction
 from rewardlab.store.cells import StoredCell
+from rewardlab.store.comparing import is_score
 from rewardlab.store.files import read_json, write_atomically, write_csv, write_json, write_yaml
 from rewardlab.store.job_files import JobFiles, job_numbers
 from rewardlab.store.plans import OF_CELLS, Plan, StoredPlan
@@ -49,6 +51,26 @@ def read_manifest(folder: Path) -> tuple[dict[str, Any], StoredPlan | None]:
         return {}, None
     manifest = read_json(folder / MANIFEST)
     return manifest["header"], StoredPlan.from_json(manifest["plan"])
+
+
+class Aim(NamedTuple):
+    """As in `Results`."""
+
+    objective: str | None
+    direction: Direction | None
+    score_direction: Direction | None
+
+
+def stored_aim(folder: Path) -> Aim:
+    return _aim(*read_manifest(folder))
+
+
+def _aim(header: Mapping[str, Any], plan: StoredPlan | None) -> Aim:
+    """Release 0.2.0 gave a direction only to the objective, which is mostly the score."""
+    ranking = plan.facts.get("hydra.sweeper", header) if plan else {}
+    objective, direction = ranking.get("objective"), ranking.get("direction")
+    is_cost = plan and direction == "minimize" and is_score(objective or "score", plan.cells[0].config)
+    return Aim(objective, direction, "minimize" if is_cost else header.get("score_direction"))
 
 
 @contextmanager
@@ -174,7 +196,7 @@ def load_results(folder: Path | str) -> Results:
         results.planned = results.search.wanted
     if results.kind == "grid" and (folder / DIAGNOSES).exists():
         results.diagnoses = [Diagnosis(**each) for each in read_json(folder / DIAGNOSES)["diagnoses"]]
-    return results
+    return results.directed(_aim(header, plan).score_direction)
 
 
 def _shown(record: JobRecord, cell: StoredCell) -> JobRecord | None:

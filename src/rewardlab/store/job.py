@@ -94,6 +94,12 @@ class Job(Settings):
     def reward_design(self) -> Design:
         return Design.of(self.env.bonus, self.agent.discount(), self.score, self.direction or "maximize")
 
+    def own_direction(self) -> Direction | None:
+        """To minimise, if the score is the environment's own, and its view says that less of it is better."""
+        view = None if self.score else self.env.view()
+        is_cost = view and not view.maximise and view.metric in ("score", self.env.score_metric)
+        return "minimize" if is_cost else None
+
     @property
     def is_scored_in_training(self) -> bool:
         """Whether training episodes show the score."""

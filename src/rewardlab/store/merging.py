@@ -8,6 +8,7 @@ from typing import Any
 
 from rewardlab.core.errors import InputError
 from rewardlab.core.settings import FILE
+from rewardlab.designs.design import Direction
 from rewardlab.store import migrations
 from rewardlab.store.cells import StoredCell
 from rewardlab.store.comparing import env_class
@@ -18,7 +19,7 @@ _OF_SCORING = ("the environment's", "the env's", "a registered wrapper", "the co
 """How the names of the digests begin on which every score depends."""
 
 
-def merged(folders: Sequence[Path], baseline: Any) -> Results:
+def merged(folders: Sequence[Path], baseline: Any, direction: Direction | None = None) -> Results:
     """Their cells get one more key, `run`. Of a search, these are its checks on unseen seeds."""
     if len(folders) < 2:
         raise InputError("runs needs two folders or more, as in 'runs=[outputs/monday,outputs/friday]'.")
@@ -27,6 +28,8 @@ def merged(folders: Sequence[Path], baseline: Any) -> Results:
     has_own_names = len({folder.resolve().name for folder in folders}) == len(folders)
     names = [folder.resolve().name if has_own_names else str(folder) for folder in folders]
     runs = [_trained(folder) for folder in folders]
+    of_score = direction or _score_direction(runs, names)
+    runs = [run.directed(of_score) for run in runs]
     axes = list(dict.fromkeys(axis for run in runs if not run.search for axis in run.axes))
     cells = [
         (name, run, record, cell)
@@ -58,6 +61,7 @@ def merged(folders: Sequence[Path], baseline: Any) -> Results:
         versions=_versions(runs),
         objective=objective,
         direction=direction,
+        score_direction=of_score,
         baseline=baseline,
         changes=list(dict.fromkeys(change for run in runs for change in run.changes)),
         records=records,
@@ -126,17 +130,37 @@ def _at_first_paths(
     return config | {"env": env}
 
 
+def _score_direction(runs: Sequence[Results], names: Sequence[str]) -> Direction | None:
+    """A folder that names none goes along, if it has the same score."""
+
+    def scores(run: Results) -> set[str]:
+        return {repr(record.config.get("score") or "return") for record in run.records}
+
+    named = dict(zip(names, runs, strict=True))
+    lowering = next((name for name, run in named.items() if run.score_direction == "minimize"), None)
+    if lowering is None:
+        return None
+    for name, run in named.items():
+        goes_along = run.score_direction is None and scores(run) <= scores(named[lowering])
+        if run.score_direction != "minimize" and not goes_along:
+            raise InputError(
+                f"These runs cannot be ranked together: {lowering} is to minimize its score, and {name} to "
+                "maximize it. Give direction= to rank them all one way."
+            )
+    return "minimize"
+
+
 def _ranking(runs: Sequence[Results], names: Sequence[str]) -> tuple[str | None, Any]:
     """The objective and the direction that the folders name. One that names neither goes along."""
     chosen = {}
     for name, run in zip(names, runs, strict=True):
-        own = run.search or run
-        chosen[own.objective if own.objective != "score" else None, own.direction] = name
-    chosen.pop((None, "maximize"), None)
+        objective = (run.search or run).objective
+        if objective not in (None, "score"):
+            chosen[objective, (run.search or run).direction] = name
     if len(chosen) > 1:
-        aims = (f"{name} is to {way} {objective or 'score'}" for (objective, way), name in chosen.items())
+        aims = (f"{name} is to {way} {objective}" for (objective, way), name in chosen.items())
         raise InputError(f"These runs cannot be ranked together: {', and '.join(aims)}.")
-    return next(iter(chosen), (None, "maximize"))
+    return next(iter(chosen), (None, runs[0].score_direction or "maximize"))
 
 
 def _versions(runs: Sequence[Results]) -> dict[str, str]:

@@ -103,8 +103,8 @@ class Plan:
         if found := next(differences(without_secrets(old), without_secrets(new)), None):
             return str(found)
         for before, now in zip(stored.cells, self._asked, strict=True):
-            if self.tuning and not cell_difference(before, now, ("seeds", "episodes")):
-                if difference := cell_difference(before, now):
+            if self.tuning and not cell_difference(before, now, ("seeds", "episodes", "direction")):
+                if difference := cell_difference(before, now, ("direction",)):
                     return (
                         f"{difference}. Its trials were chosen by their scores, which would change. "
                         "A search can gain trials, hydra.sweeper.check_best and hydra.sweeper.check_seeds"

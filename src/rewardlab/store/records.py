@@ -6,7 +6,8 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
-from rewardlab.store.comparing import env_class
+from rewardlab.designs.design import Direction
+from rewardlab.store.comparing import env_class, is_score
 from rewardlab.store.migrations import FORMAT
 
 Status = Literal["finished", "partial", "pruned", "failed"]
@@ -54,6 +55,18 @@ class SeedResult:
         """Of its evaluation or, until it has one, of its curve."""
         _, scores = self.series("score")
         return self.metrics.get("score", scores[-1] if scores else None)
+
+    def timed(self, target: float | None, direction: Direction) -> dict[str, float]:
+        """Its metrics with `steps_to_target`, which counts the environment's steps and not the agent's."""
+        metrics = {name: value for name, value in self.metrics.items() if name != "steps_to_target"}
+        if target is None or not metrics:
+            return metrics
+        for steps, score in zip(*self.series("score"), strict=True):
+            if score >= target if direction == "maximize" else score <= target:
+                own_steps = self.curve.get("env_steps")
+                ratio = sum(own_steps) / sum(self.curve["episode_length"]) if own_steps else 1
+                return metrics | {"steps_to_target": round(steps * ratio)}
+        return metrics
 
     def curve_names(self) -> list[str]:
         return [name for name in self.curve | self.progress | self.diagnostics if name != "steps"]
@@ -117,6 +130,17 @@ class JobRecord:
         """A copy with these seeds, whose config names the first of them and their number."""
         seeds = sorted(results, key=lambda result: result.seed)
         return replace(self, seeds=seeds, config=self.config | {"seed": seeds[0].seed, "seeds": len(seeds)})
+
+    def directed(self, direction: Direction | None) -> "JobRecord":
+        """As it stands when its score has that direction. An audit for the other one is left out."""
+        if direction in (None, self.config.get("direction") or "maximize"):
+            return self
+        assert direction
+        seeds = [
+            replace(seed, metrics=seed.timed(self.config.get("target"), direction)) for seed in self.seeds
+        ]
+        audit = self.audit if env_class(self.config).has_own_audit() else None
+        return replace(self, config=self.config | {"direction": direction}, seeds=seeds, audit=audit)
 
     def as_cell(self, swept: dict[str, Any]) -> "JobRecord":
         """A copy at its place in a grid, which may have gained axes since the job was trained."""
@@ -191,7 +215,7 @@ class Search:
 
     objective: str
     """The metric whose mean over seeds is a trial's value."""
-    direction: Literal["maximize", "minimize"]
+    direction: Direction
     wanted: int
     """How many trials were asked for."""
     log_scaled: list[str]
@@ -291,7 +315,10 @@ class Results:
     versions: dict[str, str]
     objective: str | None = None
     """What a grid's cells are ranked by, if not by the environment's own score."""
-    direction: Literal["maximize", "minimize"] = "maximize"
+    direction: Direction = "maximize"
+    """Of the objective."""
+    score_direction: Direction | None = None
+    """Of the score; None if nothing has named one."""
     baseline: Any = None
     """A swept value, a cell's name, or keys with their values; None for the first cell."""
     rounds: Rounds | None = None
@@ -329,6 +356,19 @@ class Results:
         unchecked = ("trial" in finished and not checks) or ("check" in finished and not has_winner)
         ended = sum(record.status != "partial" for record in self.records)
         return ended == self.planned + checks and not unchecked
+
+    def directed(self, direction: Direction | None) -> "Results":
+        """The same results, where the score has that direction."""
+        if direction is None:
+            return self
+        by_score = all(is_score(self.objective or "score", record.config) for record in self.records)
+        return replace(
+            self,
+            direction=direction if by_score else self.direction,
+            score_direction=direction,
+            records=[record.directed(direction) for record in self.records],
+            diagnoses=self.diagnoses if direction == (self.score_direction or "maximize") else [],
+        )
 
     def rows(self) -> list[dict[str, Any]]:
         """The rows of results.csv."""

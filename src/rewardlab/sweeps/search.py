@@ -53,7 +53,7 @@ class SearchRun:
         make_sampler(tuning, tuning.sampler_seed)
         self.make_job, self.space, self.tuning, self.describe = make_job, space, tuning, describe
         self.problems, self._lock = Problems(), threading.Lock()  # SQLite takes one writer at a time
-        self.sign = 1 if tuning.direction == "maximize" else -1
+        self.sign = -1 if tuning.direction == "minimize" else 1
         self._plans: dict[str, Plan] = {}
         self.required = required_params(partial(self._plan_and_try, worker), space)
         self.plan = self._plans[repr(self.required)]
@@ -71,7 +71,8 @@ class SearchRun:
         self._plans.setdefault(repr(params), Plan("search", [job], {"sweep": sweep}, self.tuning))
         self.problems.of(job, worker)
 
-    def run(self, header: Results, driver: Driver) -> None:
+    def prepare(self, header: Results, driver: Driver) -> None:
+        """Open the study, and find what its trials are checked against."""
         self.driver, self.folder = driver, driver.context.folder
         self.is_old = header.first_format == 1
         """Whether earlier trials reported training returns, and not scores."""
@@ -84,7 +85,14 @@ class SearchRun:
         )
         self.references = list(self._references())
         study.pruner = make_pruner(self.tuning, max(lengths, default=self.base.budget))
-        with storage_errors(study.where):
+
+    @property
+    def checks(self) -> int:
+        """How many configs are to be trained on unseen seeds."""
+        return len(self.references) + min(self.tuning.check_best, self.tuning.n_trials)
+
+    def run(self) -> None:
+        with storage_errors(self.study.where):
             self._finish()
 
     def _finish(self) -> None:
@@ -101,7 +109,7 @@ class SearchRun:
                 f"{self.folder} has trials that its study lacks. Restore it, or choose another out=."
             )
         wanted = max(tuning.n_trials, begun)
-        search = Search(tuning.objective, tuning.direction, wanted, log_scaled, trials=[])
+        search = Search(tuning.objective, tuning.direction or "maximize", wanted, log_scaled, trials=[])
         for key, kind in self.space.items():
             if isinstance(kind, FloatDistribution | IntDistribution) and not kind.single():
                 search.intervals[key] = kind.low, kind.high
@@ -244,4 +252,5 @@ class SearchRun:
             winner = max(finished, key=lambda record: self.sign * value_of(record, tuning.objective))
             search.winner = winner.number
             unseen["seeds"] = len(winner.seeds)
-            search.command = self.describe(winner.swept | unseen) if self.describe else None
+            direction = {"direction": self.base.direction} if self.base.direction else {}
+            search.command = self.describe(winner.swept | unseen | direction) if self.describe else None

@@ -61,7 +61,10 @@ def open_study(folder: Path, results: Results, tuning: Tuning) -> Study:
         try:
             storage = optuna.storages.RDBStorage(tuning.storage or local.render_as_string())
             optuna.create_study(
-                storage=storage, study_name=name, direction=tuning.direction, load_if_exists=True
+                storage=storage,
+                study_name=name,
+                direction=tuning.direction or "maximize",
+                load_if_exists=True,
             )
         except Exception as error:
             code = getattr(_origin(error), "sqlite_errorcode", 0) & 0xFF  # without its extension

@@ -1,13 +1,25 @@
 """The settings of a search."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
 from rewardlab.core.errors import InputError
 from rewardlab.core.settings import Settings
+from rewardlab.designs.design import Direction
+from rewardlab.store.comparing import is_score
 from rewardlab.store.job import Job
+
+
+def agreed_direction(of_job: Direction | None, of_sweeper: Direction | None) -> Direction | None:
+    """Where the objective is the score."""
+    if of_job and of_sweeper and of_job != of_sweeper:
+        raise InputError(
+            f"direction={of_job} and hydra.sweeper.direction={of_sweeper} contradict each other, since the "
+            "objective is the score. Give only direction=."
+        )
+    return of_job or of_sweeper
 
 
 class Tuning(Settings):
@@ -16,7 +28,8 @@ class Tuning(Settings):
     Args:
         n_trials: How many trials. A larger number on the same folder adds to them.
         objective: A column of results.csv. A trial's value is its mean over the seeds.
-        direction: "maximize" or "minimize".
+        direction: "maximize" or "minimize". Where the objective is the score, this is the job's `direction`,
+            and either sets both.
         sampler: Called with `seed=` for each trial, such as `optuna.samplers.RandomSampler`. By default
             TPE, with the options that it has on the command line.
         sampler_seed: The seed of the search itself.
@@ -40,7 +53,7 @@ class Tuning(Settings):
 
     n_trials: Annotated[int, Field(ge=1, le=100_000)] = 20
     objective: str = "score"
-    direction: Literal["maximize", "minimize"] = "maximize"
+    direction: Direction | None = None
     sampler: Callable[..., Any] | None = None
     sampler_seed: Annotated[int, Field(ge=0)] = 0
     pruner: Any = None
@@ -60,9 +73,9 @@ class Tuning(Settings):
 
     def directed(self, job: Job) -> Job:
         """Where the objective is the score, its direction is the score's."""
-        if self.objective != "score" or self.direction == "maximize":
+        if self.direction in (None, job.direction) or not is_score(self.objective, job.to_config()):
             return job
-        return job.replace(direction=self.direction)
+        return job.replace(direction=agreed_direction(job.direction, self.direction))
 
     def plan(self) -> dict[str, Any]:
         """What decides a search's results, as plain values."""

@@ -27,7 +27,8 @@ def differences_picture(verdicts: Verdicts) -> Picture | None:
         against = "the baseline's" if others else f"that of {label(baseline, 40)}"
         axes.set_xlabel(f"{label(comparison.score_name)}, less {against}")
         figure.legend(marks.values(), marks.keys(), loc="outside lower center", ncols=len(marks))
-        caption = "The difference of the means. The 95% intervals hold for all comparisons together."
+        caption = "The difference of the means. The 95% intervals allow for the number of comparisons, "
+        caption += "but not for failures too rare to be among the seeds."
         if len(shown) < len(found):
             caption += f" Only the first {len(shown)} of {len(found):,} are drawn."
         return picture("Differences from the baseline", caption, figure)

@@ -29,7 +29,8 @@ def heatmap_picture(comparison: Comparison) -> Picture:
     width = min(WIDTH, 2.4 + 1.3 * len(columns) + 0.07 * max(map(len, row_names)))
     with canvas(max(height, 1.9), width) as figure:
         axes = figure.subplots()
-        image = axes.imshow(means, "viridis", _scale(comparison), aspect="auto", interpolation="nearest")
+        colours = "viridis" if comparison.maximise else "viridis_r"
+        image = axes.imshow(means, colours, _scale(comparison), aspect="auto", interpolation="nearest")
         figure.colorbar(image, aspect=6 * height).set_label(label(f"mean {comparison.score_name}"), wrap=True)
         axes.set_xticks(range(len(columns)), column_names, rotation=90 * crowded)
         axes.set_yticks(range(len(rows)), row_names)
@@ -38,6 +39,7 @@ def heatmap_picture(comparison: Comparison) -> Picture:
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
         shades = np.asarray(image.norm(means))
+        shades = shades if comparison.maximise else 1 - shades
         for y, x in np.ndindex(means.shape) if annotated else ():
             colour = "white" if shades[y, x] < 0.6 else "black"
             axes.text(x, y, _annotation(cells[y][x], comparison), ha="center", va="center", color=colour)
@@ -48,7 +50,7 @@ def heatmap_picture(comparison: Comparison) -> Picture:
 
 
 def _caption(comparison: Comparison, annotated: bool, has_gaps: bool, drawn: int) -> str:
-    caption = "The mean over each cell's seeds."
+    caption = "The mean over each cell's seeds. Brighter is better."
     if annotated and any(cell.successes is not None for cell in comparison.cells):
         caption += f" Below it, how many of their policies reached {optimum_name(comparison.cells)}."
     if has_gaps:

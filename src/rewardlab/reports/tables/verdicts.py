@@ -71,6 +71,11 @@ def _notes(verdicts: Verdicts, columns: set[str]) -> list[str]:
     if any(each.difference and each.difference.interval for each in found):
         together = f" for all {len(found):,} comparisons together" if len(found) > 1 else ""
         notes.append(f"Difference: the cell's mean less the baseline's, with a 95% interval{together}.")
+    if any(each.result != "undecided" for each in found):
+        notes.append(
+            "A verdict shows that seeds like these score differently. A failure too rare to be among them "
+            "could still even out the means."
+        )
     if any(map(_never_varies, found)):
         notes.append("A difference has no interval where each cell's seeds all agree.")
     if _is_sequential(found):
