@@ -114,7 +114,11 @@ def marks(step):
         (marks, "`GOAL[0] = 0.1`"),
         (lambda step: euclidean(step.observation, step.next_observation), "odd cannot be compiled"),
         (partial(closer), "it is a partial"),
-        (lambda step: (step.action + 2) ** 70 > 2**62, "other numbers when it is compiled"),
+        (lambda step: (step.action + 2) ** 70 > 2**62, "such as for an overflow"),
+        (
+            lambda step: np.isfinite(step.reward) + np.isfinite(step.reward),
+            "other numbers when it is compiled",
+        ),
     ],
 )
 def test_what_numba_cannot_compile_stays_in_python_with_a_note(term, cause):

@@ -175,7 +175,10 @@ def leaves_its_categories(self, state, action, random):
         (lambda self, state, action: (0, False), r"(?s)Broken.step: .*step\(self, state, action, random\)"),
         (lambda self, state, action, random: 1.0, "step returns float64. Return the reward, and then"),
         (lambda self, state, action, random: (state[1], False), "IndexError.* state has 1 numbers"),
-        (lambda self, state, action, random: (1 / state[0], False), "the reward inf"),
+        (
+            lambda self, state, action, random: (state[0] + math.inf, False),
+            "the reward inf, which is not finite",
+        ),
         (lambda self, state, action, random: (0, 3), "an ending that there is not"),
         (leaves_its_categories, "place=2, which must be a whole number from 0 to 1"),
     ],

@@ -24,9 +24,11 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 
 from rewardlab.core.digests import nested_code
+from rewardlab.core.guards import GuardedCompiler
 
 _LIBRARIES = {"numba": numba.__version__, "numpy": np.__version__, "builtins": sys.version}
 """Their versions stand for their code."""
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def keep_on_disk(dispatcher: Any, compiler: Callable[..., Any]) -> None:
@@ -35,7 +37,7 @@ def keep_on_disk(dispatcher: Any, compiler: Callable[..., Any]) -> None:
 
 
 class _Cache(NullCache):
-    """A file that cannot be read or written only costs a compilation."""
+    """A file that cannot be read or written, or that is damaged, only costs a compilation."""
 
     def __init__(self, function: FunctionType, compiler: Callable[..., Any]) -> None:
         self.function, self.compiler = function, compiler
@@ -43,9 +45,13 @@ class _Cache(NullCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
         try:
-            saved, parts = pickle.loads(self._path(sig, target_context).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
+            content = self._path(sig, target_context).read_bytes()
+        except OSError:
             return None
+        pickled = content[_CHECKSUM_BYTES:]
+        if content != _with_checksum(pickled):  # damaged machine code would crash, or compute nonsense
+            return None
+        saved, parts = pickle.loads(pickled)
         # A class of a script or a notebook comes back as a copy, which is another type to Numba.
         return CompileResult._rebuild(target_context, *parts) if saved == sig else None
 
@@ -57,16 +63,21 @@ class _Cache(NullCache):
         with suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
-                temporary.write_bytes(cloudpickle.dumps((sig, cres._reduce())))
+                temporary.write_bytes(_with_checksum(cloudpickle.dumps((sig, cres._reduce()))))
                 temporary.replace(path)
             finally:
                 temporary.unlink(missing_ok=True)
 
     def _path(self, sig: Any, context: Any) -> Path:
-        setting = (_LIBRARIES, context.codegen().magic_tuple(), _source_digest(self.compiler), sig)
+        compilers = _source_digest(self.compiler), _source_digest(GuardedCompiler.define_pipelines)
+        setting = (_LIBRARIES, context.codegen().magic_tuple(), compilers, sig)
         name = f"{self.function.__name__.strip('<>')}-{code_digest((repr(setting), self.function, sig))}"
         folder = numba.config.CACHE_DIR or platformdirs.user_cache_dir("rewardlab")
         return Path(folder, f"{name}.nbc")
+
+
+def _with_checksum(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest() + content
 
 
 def _source_digest(function: Callable[..., Any]) -> str:

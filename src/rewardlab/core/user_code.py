@@ -8,16 +8,18 @@ import sys
 import uuid
 from collections import namedtuple
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import numba
 import numpy as np
-from numba.extending import is_jitted
+from numba.extending import is_jitted, typeof_impl
 
 from rewardlab.core.code_cache import code_digest
 from rewardlab.core.digests import nested_code
+from rewardlab.core.guards import GuardedCompiler, as_sequence
 
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "numba"} - {"builtins"}
 """Numba has its own versions of their functions. Code from `exec` claims to be of `builtins`."""
@@ -31,9 +33,9 @@ class NotCompilable(Exception):
 
 
 def like_python(function: Callable[..., Any]) -> Any:
-    """Compiled so that it may allocate, checks its indices, and rounds each operation as Python does."""
+    """Compiled so that it may allocate, checks its indices and its arithmetic, and rounds as Python does."""
     function.__qualname__ += f"_{uuid.uuid4().hex}"  # or cached code may link to another of its name
-    return numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(no_cfunc_wrapper=True, pipeline_class=GuardedCompiler, **_OPTIONS)(function)
 
 
 def compilable(function: Callable[..., Any]) -> Any:
@@ -107,14 +109,29 @@ def _reads(function: FunctionType) -> Reads:
     return reads
 
 
-def named_tuple(name: str, fields: Sequence[str], **methods: Callable[..., Any]) -> Any:
-    """One class for each set of fields and code. It lives in this module, where the disk cache finds it."""
-    unique = f"{name}_{code_digest((*fields, *methods.items()))}"
+def named_tuple(
+    name: str, fields: Sequence[str], sequences: Sequence[str] = (), **methods: Callable[..., Any]
+) -> Any:
+    """One class for each set of fields and code. It lives in this module, where the disk cache finds it.
+
+    `sequences` are the fields whose arrays stand for lists or tuples.
+    """
+    unique = f"{name}_{code_digest((*fields, tuple(sequences), *methods.items()))}"
     if unique not in globals():
         kind = globals()[unique] = namedtuple(unique, fields, module=__name__)
         for method, function in methods.items():
             setattr(kind, method, function)
+        if sequences:
+            typeof_impl.register(kind, partial(_type_with_sequences, sequences))
     return globals()[unique]
+
+
+def _type_with_sequences(sequences: Sequence[str], value: Any, context: Any) -> Any:
+    kinds = [
+        as_sequence(numba.typeof(part)) if field in sequences else numba.typeof(part)
+        for field, part in value._asdict().items()
+    ]
+    return numba.types.BaseTuple.from_types(kinds, type(value))
 
 
 def result_type(function: Any, *arguments: Any) -> Any:

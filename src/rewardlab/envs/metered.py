@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from rewardlab.core.compiling import compiled, loop_for
+from rewardlab.core.guards import NotLikePython
 from rewardlab.core.user_code import NotCompilable
 from rewardlab.designs.design import Design
 from rewardlab.designs.meter import ENV_STEPS, Meter
@@ -42,7 +43,7 @@ class MeteredDynamics:
         self.limit = bare.limit(evaluation)
         self.taps = bare.taps(self.inner)
         """Where there are some, they show the meters the environment's own steps."""
-        envs = [tap.unwrapped for tap in self.taps] or [self.inner] * copies
+        envs = [tap.unwrapped for tap in self.taps] or [bare.constants(self.inner)] * copies
         self.meters = [Meter(design, env, keeps_info=evaluation) for env in envs]
         for tap, meter in zip(self.taps, self.meters, strict=False):
             tap.meter = meter
@@ -156,7 +157,8 @@ def metered(bare: Problem, design: Design, evaluation: bool = False) -> Problem:
     """The bare problem itself where there is nothing to meter. In evaluation, `info` is recorded."""
     if not (design.is_metered or bare.is_wrapped or (evaluation and bare.has_info)):
         return bare
-    return with_meter(bare, design, is_compiled=bare.compiled and not why_in_python(bare, design))
+    is_compiled = bare.compiled and bare.compiles_terms and not why_in_python(bare, design)
+    return with_meter(bare, design, is_compiled)
 
 
 def with_meter(bare: Problem, design: Design, is_compiled: bool) -> MeteredProblem:
@@ -187,12 +189,14 @@ def why_in_python(bare: Problem, design: Design) -> str | None:
 
 
 def _obstacle(bare: Problem, design: Design) -> str | None:
-    """Numba takes some code that means something else to it, such as a whole number that overflows."""
+    """Numba takes some code that means something else to it, such as a sum of NumPy's booleans."""
     try:
         in_numba, in_python = (
             [(step.rewards.item(), step.scores.item()) for step in random_steps(Batch(problem, [0], 1))]
             for problem in (with_meter(bare, design, is_compiled) for is_compiled in (True, False))
         )
+    except NotLikePython as error:
+        return str(error).rstrip(".")
     except Exception as error:  # Numba's, or the user's
         return _cause(bare, design, error)
     if np.allclose(in_numba, in_python, rtol=1e-9, atol=1e-12, equal_nan=True):

@@ -3,6 +3,7 @@
 import math
 import traceback
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numba
@@ -12,7 +13,9 @@ from numba import types
 from rewardlab.core.errors import InputError
 from rewardlab.core.user_code import NotCompilable, compilable, named_tuple, result_type
 from rewardlab.envs.batch import Batch, Transitions
+from rewardlab.envs.comparing import compare_on_random_steps
 from rewardlab.envs.draws import Random
+from rewardlab.envs.own_in_python import OwnInPython, as_written
 from rewardlab.envs.problem import (
     RUNNING,
     TERMINATED,
@@ -38,16 +41,25 @@ class OwnProblem(Problem):
     """The constants that are passed to compiled code, so that a sweep over them compiles once."""
     literals: dict[str, str | None]
     """Those that are compiled in."""
+    sequences: dict[str, Any]
+    """Those of `numbers` that were written as lists or tuples, as Python is to see them."""
 
     def open(self, copies: int, evaluation: bool = False, render: bool = False) -> Dynamics:
-        return _dynamics_class(self)(**self.numbers)
+        numbers = self.numbers | self.sequences if numba.config.DISABLE_JIT else self.numbers
+        return _dynamics_class(self)(**numbers)
+
+    def in_python(self) -> Dynamics:
+        return OwnInPython(type(self.env), self.constants(None))
+
+    def constants(self, dynamics: Dynamics | None) -> SimpleNamespace:
+        return SimpleNamespace(**self.numbers | self.sequences | self.literals)
 
     def picture(self, dynamics: Dynamics, state: np.ndarray) -> np.ndarray | None:
         return self.env.render(state[:-2].copy())
 
     def constants_class(self) -> Any:
         """Of what the environment's methods get as `self`."""
-        return named_tuple("Constants", (*self.numbers, *self.literals))
+        return named_tuple("Constants", (*self.numbers, *self.literals), tuple(self.sequences))
 
     def method(self, name: str) -> Any:
         try:
@@ -83,7 +95,8 @@ def _dynamics_class(problem: OwnProblem) -> Any:
             allowed[k] = True
         own_mask(constants(*(self[:] + literals)), state[:size], allowed)
 
-    return named_tuple("Dynamics", tuple(problem.numbers), reset=reset, step=step, mask=mask)
+    fields, sequences = tuple(problem.numbers), tuple(problem.sequences)
+    return named_tuple("Dynamics", fields, sequences, reset=reset, step=step, mask=mask)
 
 
 def own_problem(env: Any, constants: dict[str, Any]) -> OwnProblem:
@@ -97,9 +110,13 @@ def own_problem(env: Any, constants: dict[str, Any]) -> OwnProblem:
         raise InputError(f"{name} has more observations than its state_size, and so needs an observe.")
     if env.defines("mask") and isinstance(actions, Ranges):
         raise InputError(f"{name} has a mask, which needs actions that are rl.Choices.")
+    numbers = {key: number for key, value in constants.items() if (number := _numeric(value)) is not None}
     problem = OwnProblem(
         env=env,
-        numbers={key: number for key, value in constants.items() if (number := _numeric(value)) is not None},
+        numbers=numbers,
+        sequences={
+            key: as_written(constants[key]) for key in numbers if isinstance(constants[key], list | tuple)
+        },
         literals={key: value for key, value in constants.items() if type(value) in (str, type(None))},
         observations=tuple(observations),
         actions=actions,
@@ -109,6 +126,7 @@ def own_problem(env: Any, constants: dict[str, Any]) -> OwnProblem:
         masked=env.defines("mask"),
     )
     _try(problem)
+    compare_on_random_steps(problem)
     return problem
 
 

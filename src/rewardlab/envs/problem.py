@@ -175,6 +175,8 @@ class Problem(ABC):
     bookkeeping: int = 0
     """How many trailing observations record the episode's history and not its position."""
     compiled: bool = True
+    compiles_terms: bool = True
+    """False once a design's terms have proved to need Python."""
     precision: type[np.floating] = np.float64
     """The narrowest type that holds the observations."""
     exclusive: bool = False
@@ -198,6 +200,14 @@ class Problem(ABC):
 
     def close(self, dynamics: Dynamics) -> None:  # noqa: B027 - compiled dynamics hold nothing
         """Free what `open` took."""
+
+    def in_python(self) -> Dynamics | None:
+        """The Python of which its dynamics are compiled, if they are a `CompiledEnv`'s."""
+        return None
+
+    def constants(self, dynamics: Dynamics) -> Any:
+        """What a term that runs in Python gets as `step.env`."""
+        return dynamics
 
     def worth_exploring(self, observations: np.ndarray) -> np.ndarray:
         """[...] flags for [..., observations]: the states that novelty and imitation may seek out."""
