@@ -121,6 +121,10 @@ class OfflineRun:
         return [dict(zip(table["columns"], row, strict=True)) for row in table["data"]]
 
 
+def job_of(run_id):
+    return run_id.rpartition("-")[0]
+
+
 class MockServer(ThreadingHTTPServer):
     """As much of the W&B API as a run with tables needs."""
 
@@ -129,12 +133,31 @@ class MockServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.behaviour, self.released = "works", threading.Event()
         self.rate_limited = 0  # how many more requests for a run get HTTP 429
+        self.deleted = set()  # their ids get HTTP 409 for good
         self.received, self.runs, self.streams = [], defaultdict(dict), defaultdict(list)
 
     def handle_error(self, request, client_address):
         """Clients hang up when they give up."""
 
+    def ids(self, job):
+        """Of its versions, oldest first."""
+        return [name for name in list(self.runs) if job_of(name) == job and name not in self.deleted]
+
+    def jobs(self):
+        return set(map(job_of, self.runs))
+
+    def rows(self, name):
+        files = [message.get("files", {}).get("wandb-history.jsonl", {}) for message in self.streams[name]]
+        return [json.loads(line) for file in files for line in file.get("content", [])]
+
     def graphql(self, query, variables):
+        if "query Run(" in query:
+            name = variables["name"]
+            if name in self.deleted or not (run := self.runs.get(name)):
+                return {"project": {"run": None}}
+            found = {"id": name, "name": name, "projectId": "1", "state": "finished", "config": run["config"]}
+            texts = dict.fromkeys(("description", "notes", "displayName", "group", "jobType", "sweepName"))
+            return {"project": {"run": found | texts | {"tags": run.get("tags", []), "summaryMetrics": "{}"}}}
         if "upsertBucket" in query:
             name = variables.get("name") or variables["id"]
             self.runs[name] |= {key: value for key, value in variables.items() if value}
@@ -161,6 +184,11 @@ class MockHandler(BaseHTTPRequestHandler):
             server.rate_limited -= 1
             self.send_response(429)
             self.send_header("Retry-After", "0")
+            self.end_headers()
+            return
+        is_about_a_run = b"upsertBucket" in body or self.path.endswith("/file_stream")
+        if is_about_a_run and any(name in f"{self.path} {body}" for name in server.deleted):
+            self.send_response(409)
             self.end_headers()
             return
         if server.behaviour == "hangs":
@@ -251,7 +279,7 @@ def test_offline_sweep_is_a_run_per_job_in_one_group(folder, server, capfd):
 
 def test_resume_logs_only_what_changed(folder, monkeypatch):
     track(folder, [job(0), job(1, [seed(0, 1.0, status="partial")])])
-    (untouched,) = folder.glob("wandb/offline-run-*-0")
+    (untouched,) = folder.glob("wandb/offline-run-*-f00d-0-*")
     (untouched / "witness").touch()
 
     assert track(folder, [job(0), job(1)]) == []
@@ -266,7 +294,7 @@ def test_offline_runs_sync(folder, server):
     track(folder, [job(0)])
     command = [sys.executable, "-m", "wandb", "sync", *folder.glob("wandb/offline-run-*")]
     subprocess.run(command, check=True, timeout=60, env=os.environ | {"WANDB_ERROR_REPORTING": "false"})
-    assert server.runs["f00d-0"]["groupName"] == "f00d"
+    assert [run["groupName"] for run in server.runs.values()] == ["f00d"]
     assert any(b"createArtifact(" in body for body in server.received)
 
 
@@ -274,16 +302,17 @@ def test_online_runs_reach_the_server_even_if_logged_offline_before(folder, serv
     track(folder, [job(0)])
     assert track(folder, [job(0), FAILED], mode="online", project="study", entity="team") == []
 
-    assert {name: run["groupName"] for name, run in server.runs.items()} == {
+    assert {job_of(name): run["groupName"] for name, run in server.runs.items()} == {
         "f00d-0": "f00d",
         "f00d-2": "f00d",
     }
-    assert json.loads(server.runs["f00d-2"]["config"])["bonus"] == {"value": "2"}
+    assert json.loads(server.runs[server.ids("f00d-2")[0]]["config"])["bonus"] == {"value": "2"}
     codes = {
-        name: [m["exitcode"] for m in sent if m.get("complete")] for name, sent in server.streams.items()
+        job_of(name): [m["exitcode"] for m in sent if m.get("complete")]
+        for name, sent in server.streams.items()
     }
     assert codes == {"f00d-0": [0], "f00d-2": [1]}
-    assert "train/return" in json.dumps(server.streams["f00d-0"])
+    assert "train/return" in json.dumps(server.streams[server.ids("f00d-0")[0]])
 
 
 def test_runs_go_where_the_projects_settings_say_with_its_key(folder, server, private, monkeypatch):
@@ -293,7 +322,7 @@ def test_runs_go_where_the_projects_settings_say_with_its_key(folder, server, pr
     Wandb().check()
     assert track(folder, [job(0)]) == []
     assert server.received == []
-    run = private.runs["f00d-0"]
+    (run,) = private.runs.values()
     assert (run["project"], run["entity"]) == ("study", "lab")
     assert "unrelated" not in run["config"]
     assert [path.name for path in Path("wandb").iterdir()] == ["settings"]
@@ -368,13 +397,13 @@ def test_a_marker_of_release_0_1_holds_offline_but_names_no_server(folder, serve
     digest = hashlib.sha256(json.dumps(run, sort_keys=True).encode()).hexdigest()[:16]
     (folder / f"wandb/logged-{mode}.txt").write_text(f"f00d-0 {digest}\n")
     assert track(folder, [job(0)], mode=mode) == []
-    assert (set(server.runs), OfflineRun.read_all(folder)) == (sent, [])
+    assert (server.jobs(), OfflineRun.read_all(folder)) == (sent, [])
 
 
 def test_logging_outlasts_a_rate_limit(folder, server):
     server.rate_limited = 4
     assert track(folder, [job(0)], mode="online") == []
-    assert (server.rate_limited, set(server.runs)) == (0, {"f00d-0"})
+    assert (server.rate_limited, server.jobs()) == (0, {"f00d-0"})
 
 
 @pytest.mark.parametrize("mode", ["offline", "online"])
@@ -395,7 +424,7 @@ def test_a_refused_key_costs_one_warning_and_the_jobs_are_logged_later(folder, s
 
     server.behaviour = "works"
     assert track(folder, [job(0), job(1)], mode="online") == []
-    assert set(server.runs) == {"f00d-0", "f00d-1"}
+    assert server.jobs() == {"f00d-0", "f00d-1"}
 
 
 def test_a_server_that_never_answers_is_not_waited_for(folder, server, monkeypatch):
@@ -500,6 +529,46 @@ def test_a_run_that_was_left_open_is_logged_again(folder):
     assert [run.summary["status"] for run in OfflineRun.read_all(folder)] == ["finished"]
 
 
+def curve(server, run_id):
+    return [(row["steps"], row["train/return"]) for row in server.rows(run_id) if "train/return" in row]
+
+
+def test_each_version_of_a_job_has_its_own_rows_and_a_deleted_one_stops_nothing(folder, server):
+    assert track(folder, [job(0), job(1)], mode="online") == []
+    server.deleted.update(server.ids("f00d-1"))
+    grown = [seed(0, 1.0), seed(1, 3.0), seed(2, 8.0)]
+    assert track(folder, [job(0, grown), job(1, grown)], mode="online") == []
+
+    (old, new), (after_deletion,) = server.ids("f00d-0"), server.ids("f00d-1")
+    assert curve(server, old) == [(10, 12), (20, 22)]
+    assert curve(server, new) == curve(server, after_deletion) == [(10, 14), (20, 24)]
+    assert [server.runs[name].get("tags") for name in (old, new)] == [["superseded"], None]
+    assert [json.loads(server.runs[name]["config"])["version"]["value"] for name in (old, new)] == [1, 2]
+
+
+def test_a_run_that_is_deleted_while_its_job_trains_is_logged_whole(folder, server):
+    warnings = []
+    with Tracker(Wandb(mode="online"), folder, HEADER, warnings.append) as tracker:
+        tracker.log_progress(training(10, 10))
+        wait_until(lambda: server.runs)
+        server.deleted.update(server.ids("f00d-0"))
+        tracker.log_job(job(0))
+    assert (curve(server, *server.ids("f00d-0")), warnings) == ([(10, 12), (20, 22)], [])
+
+
+@pytest.mark.parametrize("reports", [[], [training(10, 10)]], ids=["other values", "fewer steps"])
+def test_a_job_that_is_trained_again_keeps_nothing_of_its_first_attempt(folder, reports):
+    value = 1.0 if reports else 5.0
+    with Tracker(Wandb(), folder, HEADER, pytest.fail) as tracker:
+        for snapshot in [training(20, 20), *reports]:
+            tracker.log_progress(snapshot)
+        tracker.log_job(job(0, [seed(0, value), seed(1, value + 2)]))
+    (run,) = OfflineRun.read_all(folder)
+    history = [OfflineRun.values(record.item) for record in run.records["history"]]
+    assert [p["train/return"] for p in history if "train/return" in p] == [value + 11, value + 21]
+    assert [p["live/steps"] for p in history if "live/steps" in p] == [20] * len(reports)
+
+
 @pytest.mark.slow
 def test_the_server_gets_curves_and_diagnostics_while_a_job_trains(folder, server, monkeypatch, no_reports):
     """Half-way, the job waits until they are there."""
@@ -526,6 +595,7 @@ def test_the_server_gets_curves_and_diagnostics_while_a_job_trains(folder, serve
     for name in ("score", "kl", "clip_fraction", "entropy", "explained_variance", "value_loss"):
         assert f"train/{name}" in json.dumps(streamed)
     assert not any(message.get("complete") for message in streamed[0])
+    assert len(server.runs) == 1
 
 
 def test_a_search_has_a_table_of_trials_with_one_type_in_each_column():

@@ -26,10 +26,22 @@ class LiveRun:
     """A job's run while the job trains. W&B takes no point back, so each is sent once it is final."""
 
     def __init__(self) -> None:
-        self.sent: set[tuple[str, float]] = set()
+        self.sent: dict[tuple[str, float], float] = {}
+        """By name and steps."""
+        self.reached: dict[int, int] = {}
+        """Each seed's steps."""
+
+    def leads_to(self, record: JobRecord, has_ended: bool) -> bool:
+        """Whether what was sent still holds. It does not if the job has been trained again."""
+        if any(seed.steps < self.reached.get(seed.seed, 0) for seed in record.seeds):
+            return False
+        history = _mean_curves(record, only_final=not has_ended)
+        now = {(name, point["steps"]): value for point in history for name, value in point.items()}
+        return all(key in now and math.isclose(now[key], value) for key, value in self.sent.items())
 
     def update(self, snapshot: Snapshot, results: Results) -> dict[str, Any]:
         record, group = snapshot
+        self.reached = {seed.seed: seed.steps for seed in record.seeds}
         history = self.unsent(_mean_curves(record, only_final=True))
         latest = _latest(group) | {"live/steps": sum(seed.steps for seed in record.seeds)}
         return _identity(record, results) | {"history": [*history, latest]}
@@ -40,7 +52,7 @@ class LiveRun:
             steps = point["steps"]
             new = {name: value for name, value in point.items() if (name, steps) not in self.sent}
             if new.keys() - {"steps"}:
-                self.sent |= {(name, steps) for name in new}
+                self.sent |= {(name, steps): value for name, value in new.items()}
                 points.append({"steps": steps} | new)
         return points
 

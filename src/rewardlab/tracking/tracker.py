@@ -18,8 +18,6 @@ from rewardlab.tracking.settings import Wandb
 
 PATIENCE = 90.0
 """Seconds that `close` waits for the writer to finish one more run: as long as `wandb.init` would."""
-_UNFINISHED = "unfinished"
-"""In place of the digest of a run that is open."""
 
 
 class Tracker(contextlib.AbstractContextManager["Tracker"]):
@@ -46,16 +44,15 @@ class Tracker(contextlib.AbstractContextManager["Tracker"]):
         """Open the job's run if need be, and add to its curves. `log_job` finishes it."""
         if self._active:
             with self._giving_up_on_error():
-                run = self._live.setdefault(snapshot.record.number, runs.LiveRun()).update(
-                    snapshot, self._results
-                )
-                self._logged[self._key(run)] = _UNFINISHED
-                self._send_run(run, _UNFINISHED)
+                earlier = self._take_live(snapshot.record, has_ended=False)
+                live = self._live[snapshot.record.number] = earlier or runs.LiveRun()
+                run = live.update(snapshot, self._results)
+                self._send_run(run, writer_process.UNFINISHED, goes_on=earlier is not None)
 
     def log_job(self, record: JobRecord) -> None:
         if self._active:
             with self._giving_up_on_error():
-                self._finish(runs.of_job(record, self._results), self._live.pop(record.number, None))
+                self._finish(runs.of_job(record, self._results), self._take_live(record, has_ended=True))
 
     def log_sweep(self, results: Results) -> None:
         """The final tables, in a run outside the jobs' group."""
@@ -85,29 +82,34 @@ class Tracker(contextlib.AbstractContextManager["Tracker"]):
         except Exception as error:  # nothing that goes wrong here is worth a result
             self._give_up(error)
 
+    def _take_live(self, record: JobRecord, has_ended: bool) -> runs.LiveRun | None:
+        """The job's open run, unless the record is another version of the job."""
+        live = self._live.pop(record.number, None)
+        return live if live and live.leads_to(record, has_ended) else None
+
     def _finish(self, run: dict[str, Any], live: runs.LiveRun | None) -> None:
         """Send a whole run, unless it was last logged just so."""
         key, digest = self._key(run), _digest(run | self._place)
         if self._logged.get(key) != digest:
-            self._send_run(run | {"history": live.unsent(run["history"])} if live else run, digest)
-            self._logged[key] = digest
+            history = live.unsent(run["history"]) if live else run["history"]
+            self._send_run(run | {"history": history}, digest, goes_on=live is not None)
 
     def _key(self, run: dict[str, Any]) -> str:
-        """Offline, a run has one copy, which the next replaces."""
+        """The same for all versions of a run. Offline, each replaces the last."""
         to = self._destination
         return run["id"] + (
             f"@{_digest([to.base_url, to.entity, to.project])}" if to.mode == "online" else ""
         )
 
-    def _send_run(self, run: dict[str, Any], digest: str) -> None:
-        extras = {"receipt": f"{self._key(run)} {digest}", "command": self._results.command}
+    def _send_run(self, run: dict[str, Any], digest: str, goes_on: bool) -> None:
+        self._logged[key := self._key(run)] = digest
+        extras = {"key": key, "digest": digest, "goes_on": goes_on, "command": self._results.command}
         self._send(json.dumps(run | self._place | extras))
 
     @cached_property
     def _logged(self) -> dict[str, str]:
         """From the key of each logged run to the digest of what it last held."""
-        lines = self._marker.read_text(errors="replace").splitlines() if self._marker.exists() else []
-        return {key: digest for key, _, digest in (line.partition(" ") for line in lines)}
+        return {receipt.key: receipt.digest for receipt in writer_process.receipts(self._marker)}
 
     def _send(self, line: str) -> None:
         if self._writer is None:

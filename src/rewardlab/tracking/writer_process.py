@@ -3,10 +3,11 @@
 In a process of its own, W&B sees neither the driver's command line nor its console, cannot hold it
 up, and leaves the user's own W&B runs alone.
 
-Each line of input is a run from `runs`, as JSON. One without an exit code stays open, and the next with
-its id adds to it. An empty line asks it to finish them and exit. If the input ends, the driver has died
-or given up, and it exits at once. Each run that is left open or finished adds a line to the marker
-file. Its only output is the reason for a failure.
+Each line of input is a run from `runs`, as JSON. One without an exit code stays open. The next with its
+key adds to it if it `goes_on`, and is otherwise a new version, with an id of its own. An empty line asks it
+to finish them and exit. If the input ends, the driver has died or given up, and it exits at once. Each run
+adds a line to the marker file when it is opened, and when it is finished. Its only output is the reason
+for a failure.
 
 With no marker it only looks for a key, and exits with 0 if there is one. Either way it starts in the
 user's working folder, where W&B finds the project's settings.
@@ -15,14 +16,17 @@ user's working folder, where W&B finds the project's settings.
 import contextlib
 import json
 import os
+import secrets
 import shutil
 import signal
 import sys
 import tempfile
 import threading
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import psutil
 
@@ -54,6 +58,61 @@ FOREIGN = ("SERVICE", "SWEEP_ID", "LAUNCH", "RESUME", "RUN_GROUP", "CONFIG_PATHS
 """The WANDB_ variables that would tie our runs to some other run of the user's."""
 
 
+UNFINISHED = "unfinished"
+"""In place of the digest of a run that is open."""
+
+
+class Receipt(NamedTuple):
+    """A line of the marker file."""
+
+    key: str
+    digest: str
+    id: str
+
+
+def receipts(marker: Path) -> list[Receipt]:
+    """Up to release 0.2.0 a line had no id, since that was the start of the key."""
+    found = []
+    for line in marker.read_text(errors="replace").splitlines() if marker.exists() else []:
+        key, _, rest = line.partition(" ")
+        digest, _, run_id = rest.partition(" ")
+        found.append(Receipt(key, digest, run_id or key.partition("@")[0]))
+    return found
+
+
+@dataclass
+class Version:
+    """An open W&B run."""
+
+    live: Any
+    path: str
+    history: list[dict[str, float]]
+
+
+def path_of(run: dict[str, Any], run_id: str) -> str:
+    return "/".join(filter(None, (run["entity"], run["project"], run_id)))
+
+
+def is_gone(path: str) -> bool:
+    """Only if the server says so."""
+    import wandb
+
+    try:
+        wandb.Api().run(path)
+    except Exception as error:  # it wraps its own errors in several kinds
+        return "Could not find run" in str(error)
+    return False
+
+
+def tag_as_superseded(path: str) -> None:
+    import wandb
+
+    with contextlib.suppress(Exception):  # it may have been deleted, and the new version matters more
+        run = wandb.Api().run(path)
+        run.tags = sorted({*run.tags, "superseded"})
+        run.update()
+
+
 def isolate() -> None:
     for name in FOREIGN:
         os.environ.pop(f"WANDB_{name}", None)
@@ -79,7 +138,12 @@ class Writer:
         self.mode, self.marker, self.home = os.environ["WANDB_MODE"], marker, marker.parent
         self.lanes = [ThreadPoolExecutor(1) for _ in range(ONLINE_LANES if self.mode == "online" else 1)]
         self.starting, self.exiting = threading.Lock(), threading.Lock()
-        self.open_runs: dict[str, Any] = {}
+        self.open_versions: dict[str, Version] = {}
+        self.ids: dict[str, list[str]] = defaultdict(list)
+        """Of each run's versions, by its key."""
+        for key, run_id in dict.fromkeys((receipt.key, receipt.id) for receipt in receipts(marker)):
+            self.ids[key].append(run_id)
+        self.has_deleted_runs = False
         # Only this copy of the output reaches the driver; W&B and its children write to nowhere.
         self.complaints = os.dup(sys.stdout.fileno())
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -114,42 +178,70 @@ class Writer:
             self.exit(1, complaint_about(error))
 
     def write(self, run: dict[str, Any]) -> None:
-        is_last, config = "exit_code" in run, run["config"] | {"command": run["command"]}
-        if run["id"] not in self.open_runs:
-            if not is_last:
-                self.acknowledge(run)  # an earlier version is about to go
-            self.open_runs[run["id"]] = self.open(run, config)
-        elif is_last:
-            self.open_runs[run["id"]].config.update(config, allow_val_change=True)
-        live = self.open_runs[run["id"]]
-        for point in run["history"]:
-            live.log(point)
+        is_last, history = "exit_code" in run, run["history"]
+        version = self.open_versions.pop(run["key"], None)
+        if version and not run["goes_on"]:
+            self.break_off(version)
+            version = None
+        elif version and is_last and self.was_deleted(version):
+            history, version = version.history + history, None
+        version = version or self.open(run)
+        version.history += history
+        for point in history:
+            version.live.log(point)
         if is_last:
-            import wandb
+            self.complete(version, run)
+        else:
+            self.open_versions[run["key"]] = version
 
-            live.log({name: wandb.Table(**table) for name, table in run["tables"].items()})
-            live.summary.update(run["summary"])
-            self.open_runs.pop(run["id"]).finish(run["exit_code"])
-            self.acknowledge(run)
-
-    def open(self, run: dict[str, Any], config: dict[str, Any]) -> Any:
-        if self.mode == "offline":
-            for earlier_version in self.home.glob(f"offline-run-*-{run['id']}"):
-                shutil.rmtree(earlier_version)
+    def open(self, run: dict[str, Any]) -> Version:
+        """Under an id that no run has had. W&B refuses a deleted one's, and mixes the rows of any other's."""
         with self.starting:
             import wandb
 
             wandb.setup(wandb.Settings(**PRIVATE_AND_QUIET, init_timeout=INIT_TIMEOUT))
             os.chdir(self.home)  # or W&B would add the user's config-defaults.yaml to each run
-        identity = {key: run[key] for key in ("id", "name", "group", "job_type", "project", "entity")}
-        live = wandb.init(**identity, config=config, reinit="create_new")
+        ids = self.ids[run["key"]]
+        if ids and self.mode == "online":
+            tag_as_superseded(path_of(run, ids[-1]))
+        ids.append(f"{run['id']}-{secrets.token_hex(4)}")
+        self.acknowledge(Receipt(run["key"], UNFINISHED, ids[-1]))
+        if self.mode == "offline":
+            for name in (run["id"], f"{run['id']}-*"):
+                for earlier_version in self.home.glob(f"offline-run-????????_??????-{name}"):
+                    shutil.rmtree(earlier_version)
+        identity = {key: run[key] for key in ("name", "group", "job_type", "project", "entity")}
+        config = run["config"] | {"command": run["command"], "version": len(ids)}
+        live = wandb.init(id=ids[-1], **identity, config=config, reinit="create_new")
         live.define_metric("train/*", step_metric="steps")
         live.define_metric("live/*", step_metric="live/steps")
-        return live
+        return Version(live, path_of(run, live.id), [])
 
-    def acknowledge(self, run: dict[str, Any]) -> None:
+    def complete(self, version: Version, run: dict[str, Any]) -> None:
+        import wandb
+
+        live = version.live
+        if run["goes_on"]:
+            live.config.update(run["config"], allow_val_change=True)
+        live.log({name: wandb.Table(**table) for name, table in run["tables"].items()})
+        live.summary.update(run["summary"])
+        live.finish(run["exit_code"])
+        self.acknowledge(Receipt(run["key"], run["digest"], self.ids[run["key"]][-1]))
+
+    def break_off(self, version: Version) -> None:
+        if not self.was_deleted(version):
+            version.live.finish(1)
+
+    def was_deleted(self, version: Version) -> bool:
+        """While it was open. Finishing it would then never return."""
+        if self.mode == "online" and is_gone(version.path):
+            self.has_deleted_runs = True
+            return True
+        return False
+
+    def acknowledge(self, receipt: Receipt) -> None:
         with self.marker.open("a") as marker:
-            marker.write(f"{run['receipt']}\n")
+            marker.write(" ".join(receipt) + "\n")
 
     def finish(self) -> NoReturn:
         for lane in self.lanes:
@@ -157,7 +249,10 @@ class Writer:
         try:
             import wandb
 
-            wandb.teardown(exit_code=1)  # of any run whose job never ended
+            for version in self.open_versions.values():  # their jobs never ended
+                self.break_off(version)
+            if not self.has_deleted_runs:
+                wandb.teardown()
         finally:
             self.exit(0)
 
