@@ -228,7 +228,9 @@ def _conduct(
         Tracker(options.wandb, folder, header, note) as tracker,
     ):
         for text in dict.fromkeys(
-            text for job, problem in to_train for text in (*job.env.notes(), *problem.notes)
+            text
+            for job, problem in to_train
+            for text in (*job.env.notes(), *problem.notes, *job.agent.hints(problem))
         ):
             note(text)
         if begun := len(job_numbers(folder)):

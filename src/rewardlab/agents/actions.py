@@ -1,4 +1,4 @@
-"""The action table: the finite list of actions that Q-learning and DQN choose from."""
+"""The actions that agents choose from: Q-learning's and DQN's finite table, and the bounds of real ones."""
 
 import itertools
 import math
@@ -12,6 +12,8 @@ from rewardlab.core.errors import InputError
 from rewardlab.envs.problem import Choices, Problem, Ranges, is_bound
 
 MAX_ACTIONS = 20_000
+WIDE_BOUNDS = 20
+"""Bounds that are so far apart are often stand-ins for none."""
 ActionChoice = Annotated[int, Field(ge=2)] | tuple[float, ...] | tuple[tuple[float, ...], ...]
 """For real actions: this many evenly spaced levels in each dimension, or a list of the actions."""
 
@@ -50,6 +52,25 @@ def idle_with_table(space: Choices | Ranges) -> dict[str, str]:
     return idle | (
         {"agent.actions": "the actions are discrete already"} if isinstance(space, Choices) else {}
     )
+
+
+def wide_bounds_hints(space: Choices | Ranges, agent: str, has_table: bool = False) -> list[str]:
+    """For an agent that spreads its actions over the bounds."""
+    if isinstance(space, Choices):
+        return []
+    wide = dict.fromkeys(
+        f"from {low:g} to {high:g}"
+        for low, high in zip(space.low, space.high, strict=True)
+        if is_bound([low, high]).all() and high - low >= WIDE_BOUNDS
+    )
+    if not wide:
+        return []
+    other_way = ", or list the actions, as in agent.actions=[-1,0,1]" if has_table else ""
+    return [
+        f"The action bounds are {' and '.join(list(wide)[:3])}, and agent={agent} spreads its actions over "
+        "that whole range. If useful actions are far smaller, it will learn badly: narrow the bounds of the "
+        f"action space to them{other_way}."
+    ]
 
 
 def _combinations(sizes: Sequence[int]) -> np.ndarray:

@@ -188,6 +188,10 @@ class Agent(Component):
     def check(self, problem: "Problem") -> None:
         """Raise an `InputError` if this agent cannot train on the problem."""
 
+    def hints(self, problem: "Problem") -> list[str]:
+        """Sentences for the user before training, on what in the problem may keep it from learning."""
+        return []
+
     def idle_options(self, problem: "Problem") -> dict[str, str]:
         """The config keys that have no effect on this problem, each with the reason."""
         return {}

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from rewardlab.agents.actions import action_table, idle_with_table
+from rewardlab.agents.actions import action_table, idle_with_table, wide_bounds_hints
 from rewardlab.agents.base import Learner, Policy
 from rewardlab.agents.dqn.settings import DQNSettings
 from rewardlab.envs.problem import Problem
@@ -36,6 +36,10 @@ class DQN(DQNSettings):
 
     def check(self, problem: Problem) -> None:
         action_table(problem.actions, self.actions)
+
+    def hints(self, problem: Problem) -> list[str]:
+        has_levels = isinstance(self.actions, int)
+        return wide_bounds_hints(problem.actions, self.name, has_table=True) if has_levels else []
 
     def idle_options(self, problem: Problem) -> dict[str, str]:
         return super().idle_options(problem) | idle_with_table(problem.actions)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from rewardlab.agents.actions import wide_bounds_hints
 from rewardlab.agents.base import Learner, Policy
 from rewardlab.agents.ppo.settings import PPOSettings
 from rewardlab.core.errors import InputError
@@ -48,6 +49,9 @@ class PPO(PPOSettings):
             "normalising_share": problem.architecture.is_scaled and "the observations are scaled already",
         }
         return {f"agent.{key}": str(reason) for key, reason in reasons.items() if reason}
+
+    def hints(self, problem: Problem) -> list[str]:
+        return wide_bounds_hints(problem.actions, self.name)
 
     def bytes_per_seed(self, problem: Problem, steps: int) -> int:
         inputs = sum(dimension.inputs for dimension in problem.observations)

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from rewardlab.agents.actions import wide_bounds_hints
 from rewardlab.agents.base import Learner, Policy
 from rewardlab.agents.rllib.settings import RLlibPPOSettings
 from rewardlab.envs.problem import Choices, Problem
@@ -41,6 +42,9 @@ class RLlibPPO(RLlibPPOSettings):
             and "agent.config.model.head_fcnet_hiddens is empty",
         }
         return {f"agent.config.{key}": str(reason) for key, reason in reasons.items() if reason}
+
+    def hints(self, problem: Problem) -> list[str]:
+        return wide_bounds_hints(problem.actions, self.name)
 
     def bytes_per_seed(self, problem: Problem, steps: int) -> int:
         inputs = sum(dimension.inputs for dimension in problem.observations)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from rewardlab.agents.actions import wide_bounds_hints
 from rewardlab.agents.base import Learner, Policy
 from rewardlab.agents.sac.settings import SACSettings
 from rewardlab.core.errors import InputError
@@ -40,9 +41,12 @@ class SAC(SACSettings):
             )
         if not is_bound([*space.low, *space.high]).all():
             raise InputError(
-                f"agent={self.name} needs finite bounds on every action. Give the action space some, or use "
-                "agent=ppo."
+                f"agent={self.name} needs finite bounds on every action. Give the action space some, no "
+                "wider than the useful actions, or use agent=ppo."
             )
+
+    def hints(self, problem: Problem) -> list[str]:
+        return wide_bounds_hints(problem.actions, self.name)
 
     def bytes_per_seed(self, problem: Problem, steps: int) -> int:
         return self.replay_bytes(problem, steps, networks=3, outputs=problem.actions.width)
