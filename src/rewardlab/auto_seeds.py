@@ -43,6 +43,7 @@ def train_in_rounds(cells: Sequence[PlannedJob], driver: Driver, rounds: Rounds)
     """
     folder, stop = driver.context.folder, driver.context.stop
     first, *later = (size for size in rounds.sizes if size <= (rounds.most or 0))
+    ask_for_seeds(folder, {cell.number for cell in cells}, first)  # a void table starts the rounds anew
     driver.run_jobs([cell.with_seeds(first) for cell in cells], "Training")
     asked, results = {cell.number for cell in cells}, load_results(folder)
     for size in later:

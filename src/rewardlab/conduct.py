@@ -1,13 +1,14 @@
 """Runs, grids and searches from start to report. The command line and Python users both come here."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rewardlab.auto_seeds import check_comparable, rounds_for, train_in_rounds
-from rewardlab.core.errors import InputError
+from rewardlab.core.errors import InputError, TableRefuted
 from rewardlab.core.notes import note
 from rewardlab.diagnosing import Diagnoser
 from rewardlab.envs.problem import Problem
@@ -23,6 +24,7 @@ from rewardlab.running.evaluation import job_references
 from rewardlab.running.planned import PlannedJob
 from rewardlab.running.problems import Problems, in_worker, refuse_idle
 from rewardlab.running.training import check_objective
+from rewardlab.running.voiding import Voiding
 from rewardlab.running.workers import Worker
 from rewardlab.store.folder import DIAGNOSES, MANIFEST, Aim, claim, load_results, read_manifest
 from rewardlab.store.job import FIRST_ROUND, Job
@@ -185,7 +187,8 @@ def run_search(
             search.run()
 
         facts = {"axes": list(space), "planned": tuning.n_trials, "score_direction": aim.score_direction}
-        return _conduct(train, workers, search.problems, options, search.plan, search.extremes, **facts)
+        plan, checked = search.plan, search.extremes
+        return _conduct(train, workers, search.problems, options, plan, checked, search.make_job, **facts)
 
 
 def _is_of_format_1(folder: Path) -> bool:
@@ -214,6 +217,7 @@ def _conduct(
     options: RunOptions,
     plan: Plan,
     checked: Checked,
+    make_trial: Callable[[Mapping[str, Any]], Job] | None = None,
     **facts: Any,
 ) -> Results:
     """Hold the folder and W&B around `train`, and publish what it leaves on disk."""
@@ -223,15 +227,12 @@ def _conduct(
         changes = (changes_since_1(job, problem, plan.kind == "search") for job, problem in to_train)
         is_over = plan.tuning and _is_over(load_results(folder), plan.tuning)
         facts["changes"] = [] if is_over else [text for texts in changes for text in texts]
-    with (
-        claim(folder, plan, **facts) as header,
-        Tracker(options.wandb, folder, header, note) as tracker,
-    ):
-        for text in dict.fromkeys(
-            text
-            for job, problem in to_train
-            for text in (*job.env.notes(), *problem.notes, *job.agent.hints(problem))
-        ):
+    with claim(folder, plan, **facts) as header:
+        asked = {cell.number: job for cell, job in zip(plan.cells, plan.jobs, strict=True)}
+        delete_study = partial(_delete_study, folder, header, plan)
+        voiding = Voiding(folder, problems, workers[0], asked, make_trial, delete_study)
+        voiding.review(will_train=bool(to_train))
+        for text in dict.fromkeys(text for job, _ in to_train for text in _notes(job, problems, workers[0])):
             note(text)
         if begun := len(job_numbers(folder)):
             note(
@@ -240,12 +241,53 @@ def _conduct(
             )
         if facts.get("changes"):
             note(f"An earlier release began this folder. From here on, {'; '.join(header.changes)}.")
-        train(
-            header, Driver(folder, workers, problems, options.checkpoint_seconds, tracker, options.observer)
-        )
-        results = publish(folder, html=False)
-        for record in results.records:
-            tracker.log_job(record)
-        if results.kind != "run" and results.complete:
-            tracker.log_sweep(results)
+        return _train_and_publish(train, header, workers, voiding, options)
+
+
+def _notes(job: Job, problems: Problems, worker: Worker) -> tuple[str, ...]:
+    problem = problems.required(job, worker)
+    return *job.env.notes(), *problem.notes, *job.agent.hints(problem)
+
+
+def _train_and_publish(
+    train: Callable[[Results, Driver], None],
+    header: Results,
+    workers: list[Worker],
+    voiding: Voiding,
+    options: RunOptions,
+) -> Results:
+    """Each time that a table is refuted, the command resumes without it."""
+    folder, problems, is_interrupted = options.out, voiding.problems, False
+    while True:
+        with Tracker(options.wandb, folder, header, note) as tracker:
+            driver = Driver(folder, workers, problems, options.checkpoint_seconds, tracker, options.observer)
+            if is_interrupted:
+                driver.context.stop.set()
+            with suppress(TableRefuted):
+                _train_owed(voiding, header, driver)
+                train(header, driver)
+                return _publish(folder, tracker)
+            is_interrupted |= driver.is_interrupted
+            voiding.clear()
+
+
+def _train_owed(voiding: Voiding, header: Results, driver: Driver) -> None:
+    for planned in voiding.owed(has_rounds=bool(header.rounds and header.rounds.most)):
+        driver.run_jobs([planned], "Training again")
+    if not driver.context.stop.is_set():
+        voiding.forget_owed()
+
+
+def _publish(folder: Path, tracker: Tracker) -> Results:
+    results = publish(folder, html=False)
+    for record in results.records:
+        tracker.log_job(record)
+    if results.kind != "run" and results.complete:
+        tracker.log_sweep(results)
     return results
+
+
+def _delete_study(folder: Path, header: Results, plan: Plan) -> None:
+    from rewardlab.sweeps.study import delete_study
+
+    delete_study(folder, header, plan.tuning)

@@ -187,7 +187,7 @@ def test_what_cannot_be_proved_is_refused_with_its_cause(env, message):
 
 
 def test_a_table_is_kept_for_the_same_code_and_data_alone(monkeypatch, tmp_path):
-    monkeypatch.setattr(tables, "_folder", lambda: tmp_path)
+    monkeypatch.setattr("rewardlab.mdp.table_cache.folder", lambda: tmp_path)
     calls, enumerated = [], tables.enumerated
     monkeypatch.setattr(tables, "enumerated", lambda *given: calls.append(given) or enumerated(*given))
     for weight, gamma in ((0.1, 0.9), (5, 0.99)):

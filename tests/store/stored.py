@@ -24,5 +24,5 @@ def has_files_of(folder, stored):
     """Whether the policies and records that were stored are still there, as they were."""
     return all(
         (folder / path.relative_to(stored)).read_bytes() == path.read_bytes()
-        for path in stored.glob("jobs/*/*")
+        for path in stored.glob("jobs/*/*.*")
     )

@@ -5,6 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from rewardlab import Job, load_results
+from rewardlab.mdp.tables import finite_if_cheap
+from rewardlab.running.training import can_resume
+from rewardlab.store.checkpoints import read_checkpoint
 from tests.store.stored import command_of, has_files_of, holds, rows
 
 STORED = Path(__file__).parent / "format_2"
@@ -73,3 +77,35 @@ def test_a_search_gains_trials(cli, copy):
     ran = cli(command_of(copy("search")).replace("trials=3", "trials=4"), "search")
     trials = [row for row in ran.rows() if row["role"] == "trial"]
     assert len(trials) == 4 and holds(trials[:3], rows(STORED / "search/results.csv")[:3])
+
+
+@pytest.mark.parametrize(
+    ("name", "more"),
+    [
+        ("interrupted_wrong_table", ""),
+        ("wrong_table", ""),
+        ("wrong_table", "seeds=3"),
+        ("wrong_table", "agent.gamma=0.9,0.8 -m"),
+    ],
+)
+def test_seeds_of_a_wrong_table_are_trained_again(cli, copy, monkeypatch, tmp_path, name, more):
+    monkeypatch.setattr("rewardlab.mdp.table_cache.folder", lambda: tmp_path / "cache")
+    command = command_of(copy(name))
+    ran = cli(f"{command} {more}", name)
+    real = command.replace(f"out={name}", "env.train_on_table=false env.max_states=0")
+    cli(real, "real")
+    assert ran.rows() == cli(f"{real} {more}", "real").rows()
+    assert has_files_of(ran.folder / "outdated", STORED / name)
+
+
+@pytest.mark.parametrize("is_renumbered", [False, True])
+def test_a_checkpoint_is_taken_up_only_where_its_places_fit(cli, copy, is_renumbered):
+    folder = copy("interrupted_lake")
+    job = Job.from_config(load_results(folder).records[0].config)
+    problem = finite_if_cheap(job, job.env.problem())
+    arrays, header = read_checkpoint(folder / "jobs/0/work/seeds-0-0.safetensors")
+    arrays["batch.observations"] = arrays["batch.observations"] + is_renumbered
+    assert can_resume(problem, (arrays, header), is_reviewed=True) != is_renumbered
+    assert not can_resume(problem, (arrays, header), is_reviewed=False)
+    assert not can_resume(problem, (arrays, header | {"table": "another"}), is_reviewed=True)
+    assert not can_resume(job.env.problem(), (arrays, header), is_reviewed=True)

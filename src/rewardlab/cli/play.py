@@ -5,9 +5,9 @@ from typing import Any
 
 from rewardlab.cli.config import job_of
 from rewardlab.cli.overrides import Command
-from rewardlab.core.errors import InputError
+from rewardlab.core.errors import InputError, TableRefuted
 from rewardlab.core.notes import note, plain
-from rewardlab.core.secrets import revealed, variables_in
+from rewardlab.core.secrets import hide_in_message, revealed, variables_in
 from rewardlab.envs.base import Env
 from rewardlab.reports.formats.console import print_results
 from rewardlab.running.problems import refuse_idle
@@ -30,7 +30,8 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
     job = _job(saved, values, given)
 
     from rewardlab.envs.metered import metered
-    from rewardlab.mdp.tables import finite_if_cheap
+    from rewardlab.mdp.dynamics import TabledProblem
+    from rewardlab.mdp.tables import finite_if_cheap, remember
     from rewardlab.running import showing
     from rewardlab.running.evaluation import evaluate, job_references
 
@@ -51,8 +52,17 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
         ):
             print(plain(line))
         result = SeedResult(job.seed, "partial" if saved.partial else "finished", saved.steps)
-        problem = finite_if_cheap(job, problem) or problem
-        evaluate(job, problem, saved.policy(job, problem), result)
+        tabled = finite_if_cheap(job, problem) or problem
+        if not isinstance(tabled, TabledProblem):
+            for text in tabled.notes[len(problem.notes) :]:
+                note(text)
+        try:
+            evaluate(job, tabled, saved.policy(job, problem), result)
+            problem = tabled
+        except TableRefuted as refuted:
+            remember(refuted)
+            note(f"The environment's table cannot be trusted: {hide_in_message(refuted.reason)}.")
+            evaluate(job, problem, saved.policy(job, problem), result)
         results.records = [
             JobRecord(0, "cell", {}, job.labels(), job.to_config(), [result], *job_references(job, problem))
         ]

@@ -1,4 +1,4 @@
-"""The one error that is the user's to mend."""
+"""The one error that is the user's to mend, and one that a run mends itself."""
 
 
 class InputError(ValueError):
@@ -13,3 +13,12 @@ class InputError(ValueError):
         ...     print(error)
         agent.alpha=2 is not allowed: it should be less than or equal to 1.
     """
+
+
+class TableRefuted(Exception):
+    """A real episode that a table cannot explain. It passes from a worker to the driver as it is."""
+
+    def __init__(self, reason: str, environments: list[str], origins: dict[str, list[str]]) -> None:
+        """`environments` name the table in a run's folder, and `origins` in the cache."""
+        super().__init__(reason, environments, origins)
+        self.reason, self.environments, self.origins = reason, environments, origins

@@ -1,5 +1,6 @@
 """A table as a compiled environment, for agents to train on."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ from rewardlab.envs.gym.problem import GymProblem
 from rewardlab.envs.problem import RUNNING, TRUNCATED, Choices, CompiledProblem, Outcome, Problem
 from rewardlab.mdp.model import Model, weights_of
 from rewardlab.mdp.table import ENV_STEPS, RETURN, REWARD, SCORE, Table
+from rewardlab.mdp.table_cache import checksum
+from rewardlab.store.table_uses import TableUse
 
 _PLACE, _KEY, _STEPS, _IS_OVER, _SUMS = range(1, 6)
 """Where a state holds its place in the table and so on. Its first entry is the copy's index."""
@@ -26,14 +29,52 @@ class FiniteProblem(GymProblem):
     """A Gymnasium environment, with its model under one design's terms and score."""
 
     model: Model
-    is_for_training: bool = False
-    """Whether agents train on the model's table."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TabledProblem(FiniteProblem):
+    """The same for a job, whose real episodes are held against the model."""
+
+    use: TableUse
+    origins: dict[str, list[str]]
+    """Its environments' names in the cache, each with the files and variables that were read."""
+    is_proved: bool
+    """False if the model rests on the user's word or on rounding."""
+
+    @property
+    def is_for_training(self) -> bool:
+        """Whether agents train on the model's table, and a pruner goes by its exact scores."""
+        return self.use.is_trained_on
 
 
 def with_model(problem: GymProblem, model: Model) -> FiniteProblem:
-    return FiniteProblem(
-        **{field.name: getattr(problem, field.name) for field in fields(problem)}, model=model
-    )
+    return FiniteProblem(**gym_fields(problem), model=model)
+
+
+def without_model(problem: Problem) -> Problem:
+    return GymProblem(**gym_fields(problem)) if isinstance(problem, FiniteProblem) else problem
+
+
+def gym_fields(problem: GymProblem) -> dict[str, Any]:
+    return {each.name: getattr(problem, each.name) for each in fields(GymProblem)}
+
+
+def numbering_of(table: Table) -> str:
+    """Equal for tables in which a checkpoint's places mean the same."""
+    names = "observations", "first", "next_state"
+    return checksum({name: getattr(table, name) for name in names}, {})
+
+
+def has_places_of(table: Table, checkpoint: Mapping[str, np.ndarray]) -> bool:
+    """Whether each running episode's place has its observation, and no state looks like that one."""
+    if "batch.states" not in checkpoint:
+        return True
+    places = checkpoint["batch.states"][:, _PLACE].astype(int)
+    if places.max() >= table.states:
+        return False
+    lookalikes = np.bincount(table.looks, table.acts)[table.looks[places]]
+    is_as_seen = np.array_equal(table.observations[places], checkpoint["batch.observations"])
+    return bool(is_as_seen and table.acts[places].all() and (lookalikes == 1).all())
 
 
 class TableDynamics(NamedTuple):
@@ -99,12 +140,13 @@ def table_problem(problem: FiniteProblem, design: Design) -> CompiledProblem:
     """Its training episodes under the design, as `metered` would give them."""
     table, has_sums = problem.model.training, design.is_metered or problem.is_wrapped
     assert isinstance(problem.actions, Choices)
-    sums = _sums(table, design)
+    paid = payments(table, design)
+    sums = np.column_stack([table.columns[:, RETURN], table.columns[:, ENV_STEPS], paid])
     outcomes = np.zeros(len(table.ended), _OUTCOME)
     totals = np.concatenate([[0], table.probability.cumsum()])
     outcomes["bound"] = totals[1:] - totals[table.first[table.row_of]]
     outcomes["bound"][table.first[1:][table.allowed.ravel()] - 1] = 1
-    outcomes["reward"], outcomes["score"] = sums[:, 2:].sum(1), table.columns[:, SCORE]
+    outcomes["reward"], outcomes["score"] = paid.sum(1), table.columns[:, SCORE]
     outcomes["next"], outcomes["ended"] = table.next_state, table.ended
     starts = np.flatnonzero(table.start)
     dynamics = TableDynamics(
@@ -124,15 +166,14 @@ def table_problem(problem: FiniteProblem, design: Design) -> CompiledProblem:
         "sums": names,
         "blank_record": (0.0,) * len(names),
     }
-    same: dict[str, Any] = {field.name: getattr(problem, field.name) for field in fields(Problem)}
+    same: dict[str, Any] = {each.name: getattr(problem, each.name) for each in fields(Problem)}
     return CompiledProblem(**same | own, dynamics=dynamics)
 
 
-def _sums(table: Table, design: Design) -> np.ndarray:
-    """[outcomes, `design.sums`]"""
+def payments(table: Table, design: Design) -> np.ndarray:
+    """[outcomes, the environment's reward and the terms], weighted."""
     paid = dict(zip(("env", *design.paid), (table.columns[:, REWARD:] * weights_of(design)).T, strict=True))
     before, after = table.potentials[table.row_of // len(table.actions)], table.potentials[table.next_state]
     for name, change in zip(design.potentials, (design.gamma * after - before).T, strict=True):
         paid[name] = design.bonus.terms[name].weight * change
-    terms = (paid[name] for name in ("env", *design.bonus.terms))
-    return np.column_stack([table.columns[:, RETURN], table.columns[:, ENV_STEPS], *terms])
+    return np.column_stack([paid[name] for name in ("env", *design.bonus.terms)])

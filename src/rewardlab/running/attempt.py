@@ -7,14 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from rewardlab.core.errors import InputError
+from rewardlab.core.errors import InputError, TableRefuted
 from rewardlab.envs.problem import Problem
+from rewardlab.mdp.dynamics import TabledProblem
 from rewardlab.running import training
 from rewardlab.running.planned import Context, PlannedJob
 from rewardlab.running.training import RUNGS
 from rewardlab.running.workers import Worker, WorkerDied
 from rewardlab.store.cells import GROWING, config_difference
-from rewardlab.store.checkpoints import read_checkpoint, write_checkpoint
+from rewardlab.store.checkpoints import delete_checkpoint, read_checkpoint, write_checkpoint
 from rewardlab.store.job_files import JobFiles
 from rewardlab.store.policies import SavedPolicy
 from rewardlab.store.records import SeedResult, Status
@@ -55,15 +56,24 @@ class Attempt:
         has_pruner = self.should_prune is not None
         try:
             for key, group in self._keyed.items():
-                self.worker.call(training.begin, key, self.job, problem, group, self._saved(key), has_pruner)
-            status, results = self._advance(), []
-            for key in self._keyed:
-                results += self._finish(key, status)
-                traces += self._ask(key, "log")
-            return results
+                saved = self._saved(key, problem)
+                self.worker.call(training.begin, key, self.job, problem, group, saved, has_pruner)
+            return self._results(self._advance(), problem, traces)
         finally:
             with suppress(WorkerDied):
                 self.worker.call(training.end, list(self._keyed))
+
+    def _results(self, status: Status, problem: Problem, traces: list[str]) -> list[SeedResult]:
+        results = []
+        try:
+            for key in self._keyed:
+                results += self._finish(key, status)
+                traces += self._ask(key, "log")
+        except TableRefuted:
+            if isinstance(problem, TabledProblem) and not problem.is_for_training:
+                self._checkpoint()  # what the real environment taught still stands
+            raise
+        return results
 
     def _ask(self, key: str, method: str, *arguments: Any) -> Any:
         """Call a method of the group's `Training`."""
@@ -114,7 +124,7 @@ class Attempt:
             write_checkpoint(self.files.checkpoint_file(group), arrays, header)
             self._blocks[key] = set(header["blocks"])
 
-    def _saved(self, key: str) -> training.Checkpoint | None:
+    def _saved(self, key: str, problem: Problem) -> training.Checkpoint | None:
         group = self._keyed[key]
         if not (path := self.files.checkpoint_file(group)).exists():
             return None
@@ -125,5 +135,9 @@ class Attempt:
             raise InputError(f"{error} {advice}") from None
         if header.get("seeds") != group or config_difference(header["job"], self.job, GROWING):
             raise InputError(f"{path} belongs to another job. {advice}")
+        record = self.files.as_it_stands()
+        if not training.can_resume(problem, (arrays, header), is_reviewed=bool(record and record.audit)):
+            delete_checkpoint(path)
+            return None
         self._blocks[key] = set(header.get("blocks", ()))
         return arrays, header

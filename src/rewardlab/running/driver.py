@@ -13,10 +13,12 @@ from typing import Protocol
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn, TimeRemainingColumn
 
+from rewardlab.core.errors import TableRefuted
 from rewardlab.core.notes import note
 from rewardlab.running.job_run import JobRun
 from rewardlab.running.planned import Context, PlannedJob, Snapshot
 from rewardlab.running.problems import Problems
+from rewardlab.running.voiding import refute
 from rewardlab.running.workers import STOP_SIGNALS, Worker
 from rewardlab.store.job_files import job_folder
 from rewardlab.store.records import JobRecord, Observer, SeedResult
@@ -44,6 +46,7 @@ class Driver:
         observer: Observer | None,
     ) -> None:
         self.workers, self.log, self.failures = workers, log, 0
+        self.is_interrupted = False
         self.events: queue.SimpleQueue[JobRecord | Snapshot | BaseException | signal.Signals | None]
         self.events = queue.SimpleQueue()
         console = Console(stderr=True)
@@ -99,6 +102,7 @@ class Driver:
 
         self.bar.reset(self.task, total=steps, description=title, score="")
         records, errors, busy = [], [], len(self.workers)
+        refutations: list[TableRefuted] = []
         with self.bar, _stopping_on_signal(stop, events.put):
             for worker in self.workers:
                 threading.Thread(target=work, args=(worker,), daemon=True).start()
@@ -110,10 +114,14 @@ class Driver:
                 if item is None:
                     busy -= 1
                 elif isinstance(item, signal.Signals):
+                    self.is_interrupted = True
                     note(
                         f"Stopping: waiting for {busy} worker(s) to return from the environment, save a "
                         "checkpoint and score it. Press Ctrl-C to quit now and keep the previous checkpoint."
                     )
+                elif isinstance(item, TableRefuted):
+                    refute(self.context.folder, item)  # at once: the others may take long to stop
+                    refutations.append(item)
                 elif isinstance(item, BaseException):
                     errors.append(item)
                 elif isinstance(item, Snapshot):
@@ -122,8 +130,8 @@ class Driver:
                 else:
                     records.append(item)
                     self._announce(item)
-        if errors:
-            raise errors[0]
+        if errors or refutations:
+            raise (errors or refutations)[0]
         return records
 
     def _announce(self, record: JobRecord) -> None:

@@ -18,7 +18,8 @@ from rewardlab.envs.metered import metered
 from rewardlab.envs.problem import RUNNING, Problem
 from rewardlab.mdp.audit import audit_of
 from rewardlab.mdp.auditor import Auditor
-from rewardlab.mdp.dynamics import FiniteProblem
+from rewardlab.mdp.dynamics import FiniteProblem, TabledProblem
+from rewardlab.mdp.following import followed
 from rewardlab.mdp.table import NoTable
 from rewardlab.store.job import Job
 from rewardlab.store.migrations import best_of_training
@@ -85,6 +86,8 @@ def evaluate(
 ) -> None:
     """Fill in the result's metrics and details. `problem` is the bare one."""
     scored, episodes = metered(problem, job.reward_design, evaluation=True), job.evaluation_episodes
+    if isinstance(problem, TabledProblem):
+        scored = followed(problem, job.reward_design)
     result.episodes = episodes
     sums, records, more = play_episodes(scored, policy, result.seed, episodes, job.scored_greedily)
     trained = np.array([problem.blank_record]) if training_records is None else training_records

@@ -4,9 +4,12 @@ import threading
 import time
 from dataclasses import replace
 from functools import cached_property
+from typing import TypeVar
 
 from rewardlab.core.errors import InputError
 from rewardlab.core.secrets import hide_in_message
+from rewardlab.envs.problem import Problem
+from rewardlab.mdp.dynamics import TabledProblem
 from rewardlab.running.attempt import Attempt, ShouldPrune
 from rewardlab.running.evaluation import evaluate_again, job_references
 from rewardlab.running.planned import Context, PlannedJob, Snapshot
@@ -15,6 +18,9 @@ from rewardlab.store.files import write_atomically
 from rewardlab.store.job_files import JobFiles
 from rewardlab.store.policies import load_policy
 from rewardlab.store.records import JobRecord, SeedResult
+from rewardlab.store.table_uses import add_use
+
+AnyProblem = TypeVar("AnyProblem", bound=Problem | None)
 
 
 class JobRun:
@@ -119,7 +125,7 @@ class JobRun:
                 break
             try:
                 saved = load_policy(self.files.policy_file(earlier.seed))
-                problem = self.context.problems.required(self.job, worker)
+                problem = self._noted(self.context.problems.required(self.job, worker))
                 result = worker.call(evaluate_again, self.job, problem, saved, earlier)
                 if result.error:
                     raise CallFailed(result.error)
@@ -151,10 +157,10 @@ class JobRun:
     ) -> list[SeedResult]:
         job, context = self.job, self.context
         if self.reference is None:
-            self.reference = worker.call(job_references, job, context.problems.of(job, worker))
+            self.reference = worker.call(job_references, job, self._noted(context.problems.of(job, worker)))
         if not groups:
             return []
-        problem = context.problems.required(job, worker)
+        problem = self._noted(context.problems.required(job, worker))
         do_not_fit = len(groups) > 1 and not job.fits(problem, sum(map(len, groups)))
         if do_not_fit or (problem.exclusive and (should_prune or len(groups) > 1)):
             return [result for group in groups for result in self._attempt(worker, [group], None, traces)]
@@ -162,6 +168,13 @@ class JobRun:
             self.planned, self.files, context, worker, groups, should_prune, self._count_steps, self._report
         )
         return attempt.run(problem, traces)
+
+    def _noted(self, problem: AnyProblem) -> AnyProblem:
+        """The folder learns of a table before any file rests on it."""
+        if isinstance(problem, TabledProblem):
+            with self._lock:
+                add_use(self.context.folder, self.planned.number, problem.use)
+        return problem
 
     def _count_steps(self, group: list[int], steps: int) -> None:
         done = min(steps, self.job.budget) * len(group)

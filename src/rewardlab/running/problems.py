@@ -12,6 +12,7 @@ from rewardlab.core.secrets import hide_in_message
 from rewardlab.envs.base import Env
 from rewardlab.envs.problem import Problem
 from rewardlab.envs.settings import Gym
+from rewardlab.mdp.dynamics import TabledProblem
 from rewardlab.running.workers import CallFailed, Worker, WorkerDied
 from rewardlab.store.job import Job
 
@@ -22,6 +23,9 @@ class Problems:
     def __init__(self) -> None:
         self._known: dict[Any, Problem | InputError | None] = {}
         self._designed: dict[Any, Problem] = {}
+        self._tabled: dict[Any, Problem] = {}
+        self.void: set[str] = set()
+        """The keys of the environments that are to have no table."""
 
     def of(self, job: Job, worker: Worker) -> Problem | None:
         """Checked against the job's agent. None if the environment kills its worker."""
@@ -33,10 +37,17 @@ class Problems:
         if problem is None:
             return None
         job.check(problem)
-        design = key, digest(job.reward_design.unweighted()), job.enumeration_steps
-        if design not in self._designed:
+        if (design := (key, digest(job.reward_design.unweighted()))) not in self._designed:
             self._designed[design] = _designed(job, problem, worker)
-        return self._designed[design]
+        problem = self._designed[design]
+        if not isinstance(job.env, Gym):
+            return problem
+        effort = design, job.enumeration_steps, job.budget < job.enumeration_steps
+        if effort not in self._tabled:
+            self._tabled[effort] = _tabled(job, problem, worker)
+        tabled = self._tabled[effort]
+        is_void = isinstance(tabled, TabledProblem) and self.void.intersection(tabled.use.environments)
+        return problem if is_void else tabled
 
     def required(self, job: Job, worker: Worker) -> Problem:
         """The same, for work that cannot do without it."""
@@ -51,17 +62,27 @@ class Problems:
 
 
 def _designed(job: Job, problem: Problem, worker: Worker) -> Problem:
-    """Try the job's terms and score. Where it is cheap, the problem gains its table under them."""
+    """Try the job's terms and score."""
     if job.env.bonus.terms or job.score:
         from rewardlab.envs.trying import try_design
 
         if notes := in_worker(worker, try_design, problem, job.reward_design):
             problem = replace(problem, notes=(*problem.notes, *notes))
-    if isinstance(job.env, Gym):
-        from rewardlab.mdp.tables import finite_if_cheap
-
-        return in_worker(worker, finite_if_cheap, job, problem) or problem
     return problem
+
+
+def _tabled(job: Job, problem: Problem, worker: Worker) -> Problem:
+    """Where it is cheap, the problem gains its table under the job's terms and score."""
+    from rewardlab.mdp.tables import with_failure
+
+    tabled = in_worker(worker, _with_any_table, job, problem)
+    return tabled or with_failure(problem, "its worker process died")
+
+
+def _with_any_table(job: Job, problem: Problem) -> Problem:
+    from rewardlab.mdp.tables import finite_if_cheap
+
+    return finite_if_cheap(job, problem) or problem
 
 
 def _fetch(env: Env, worker: Worker) -> Problem | InputError | None:

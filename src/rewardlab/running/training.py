@@ -11,12 +11,13 @@ import numpy as np
 
 from rewardlab.agents.base import Arrays, block_of
 from rewardlab.agents.random_search import RandomSearch
-from rewardlab.core.errors import InputError
+from rewardlab.core.errors import InputError, TableRefuted
 from rewardlab.envs.batch import EPISODES, LENGTH, REWARD, SCORE
 from rewardlab.envs.metered import metered
 from rewardlab.envs.problem import Problem
-from rewardlab.mdp.dynamics import FiniteProblem, table_problem
+from rewardlab.mdp.dynamics import TabledProblem, has_places_of, numbering_of, table_problem, without_model
 from rewardlab.running.evaluation import evaluate, exact_score, reported_sums, time_target
+from rewardlab.running.holding import FEW, hold, hold_as_scored, hold_in_training
 from rewardlab.store.job import Job
 from rewardlab.store.records import SeedResult, Status
 
@@ -28,14 +29,16 @@ ESTIMATE_SHARE, FEWEST_EPISODES = 0.2, 3
 Checkpoint = tuple[Arrays, dict[str, Any]]
 
 
-def _trained(job: Job, problem: Problem, saved: Checkpoint | None) -> Problem:
-    """Seeds go on as they began: on the environment's table, or in its own code."""
-    is_wanted = isinstance(problem, FiniteProblem) and problem.is_for_training
-    if not (saved[1].get("is_on_table") if saved else is_wanted):
-        return metered(problem, job.reward_design)
-    if not isinstance(problem, FiniteProblem):
-        raise InputError("These seeds began on a table that the environment now lacks. task=audit says why.")
-    return table_problem(problem, job.reward_design)
+def can_resume(problem: Problem, saved: Checkpoint, is_reviewed: bool) -> bool:
+    """Not on another table than its own. Release 0.2.0 did not name that, so its job's record must vouch."""
+    arrays, header = saved
+    if not header.get("is_on_table"):
+        return True
+    if not isinstance(problem, TabledProblem):
+        return False
+    if "table" in header:
+        return bool(header["table"] == numbering_of(problem.model.training))
+    return is_reviewed and has_places_of(problem.model.training, arrays)
 
 
 def even_steps(budget: int, parts: int) -> list[int]:
@@ -49,7 +52,16 @@ class Training:
     ) -> None:
         """With a pruner, its estimates draw the score's curve too."""
         self.job, self.problem, self.seeds = job, problem, seeds
-        self.trained = _trained(job, problem, saved)
+        is_wanted = isinstance(problem, TabledProblem) and problem.is_for_training
+        self.is_on_table = bool(saved[1].get("is_on_table")) if saved else is_wanted
+        """Seeds go on as they began."""
+        self.numbering = None
+        if self.is_on_table:
+            assert isinstance(problem, TabledProblem)
+            self.trained: Problem = table_problem(problem, job.reward_design)
+            self.numbering = numbering_of(problem.model.training)
+        else:
+            self.trained = metered(problem, job.reward_design)
         self.learner = job.agent.learner(self.trained, seeds, job.budget)
         self.marks = even_steps(job.budget, CURVE_POINTS)
         self.history = [(0, self._totals())]
@@ -111,7 +123,13 @@ class Training:
 
     def estimates(self, objective: str) -> list[float]:
         """Each seed's objective as it stands, from a short evaluation, for a pruner."""
-        return [value for value in self._estimates(objective, RUNGS) if value is not None]
+        values = self._estimates(objective, RUNGS)
+        if self.is_on_table:  # exact scores take no real episode
+            for position, seed in enumerate(self.seeds):
+                if values[position] is not None:
+                    arrays = self.learner.policy_arrays(position)
+                    hold_as_scored(self.job, self.problem, arrays, seed + self.learner.steps, FEW)
+        return [value for value in values if value is not None]
 
     def _estimates(self, metric: str, points: int) -> list[float | None]:
         """For one of so many points. The job's `episodes` play no part, so that they can grow."""
@@ -130,7 +148,7 @@ class Training:
 
     def _exact_scores(self) -> list[float | None] | None:
         """With None for a failed seed. None in all, unless each of the others has one."""
-        if not isinstance(self.problem, FiniteProblem):
+        if not self.is_on_table:
             return None
         job, problem, learner = self.job, self.problem, self.learner
         scores = {
@@ -149,7 +167,8 @@ class Training:
             "failures": list(self.learner.failures.items()),
             "marks": marks,
             "progress": self.progress,
-            "is_on_table": self.trained.compiled and not self.problem.compiled,
+            "is_on_table": self.is_on_table,
+            "table": self.numbering,
             "diagnostics": self.diagnostics,
             "blocks": sorted({block for name in state if (block := block_of(name))}),
         }
@@ -183,11 +202,16 @@ class Training:
             result.status = "failed" if position in learner.failures else status
             policy = None if result.status in ("failed", "pruned") else learner.policy_arrays(position)
             outcomes.append((result, policy))
-        self.close()  # a simulator may allow no second copy
+            if result.status == "pruned" and self.is_on_table:
+                hold(self.job, self.problem, learner.policy_arrays(position), result.seed)
+        if not isinstance(self.problem, TabledProblem):  # if its table is refuted, a checkpoint follows
+            self.close()  # a simulator may allow no second copy
         for position, (result, policy) in enumerate(outcomes):
             if policy is not None:
                 self._score(self.job, position, policy, result)
                 time_target(self.job, result)
+                if result.metrics:
+                    hold_in_training(self.job, self.problem, policy, result.seed)
         return outcomes
 
     def log(self) -> list[str]:
@@ -205,6 +229,8 @@ class Training:
     def _score(self, job: Job, position: int, arrays: Arrays, result: SeedResult) -> None:
         try:
             evaluate(job, self.problem, job.policy(self.problem, arrays), result, self.records()[position])
+        except TableRefuted:
+            raise
         except Exception as error:  # the policy is worth keeping all the same
             result.status, result.metrics = "failed", {}
             result.error = f"its policy is saved, but scoring it failed: {type(error).__name__}: {error}"
@@ -243,7 +269,7 @@ def _finite(numbers: np.ndarray) -> list[float | None]:
 def check_objective(job: Job, problem: Problem, objective: str) -> None:
     """One episode of a random policy shows which results the environment has."""
     job = job.replace(agent=RandomSearch(), steps=1, episodes=1)
-    training = Training(job, problem, [0], None)
+    training = Training(job, without_model(problem), [0], None)
     with suppress(Exception):  # training will log what the environment raised
         training.advance(1, seconds=1)
     ((result, _),) = training.outcomes("finished")

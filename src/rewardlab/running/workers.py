@@ -18,7 +18,7 @@ from typing import Any, NoReturn
 import cloudpickle
 import threadpoolctl
 
-from rewardlab.core.errors import InputError
+from rewardlab.core.errors import InputError, TableRefuted
 
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
@@ -49,6 +49,8 @@ class Worker(ABC):
         finally:
             self._check_open()
         value, failure = pickle.loads(reply)
+        if isinstance(failure, TableRefuted):
+            raise failure
         if failure:
             raise CallFailed(*failure)
         return value
@@ -99,6 +101,8 @@ def answer(request: bytes) -> bytes:
     try:
         function, arguments = pickle.loads(request)
         return pickle.dumps((function(*arguments), None))
+    except TableRefuted as refuted:
+        return pickle.dumps((None, refuted))
     except Exception as error:
         return pickle.dumps((None, (f"{type(error).__name__}: {error}", traceback.format_exc())))
 

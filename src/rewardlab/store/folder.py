@@ -21,6 +21,7 @@ from rewardlab.store.files import read_json, write_atomically, write_csv, write_
 from rewardlab.store.job_files import JobFiles, job_numbers
 from rewardlab.store.plans import OF_CELLS, Plan, StoredPlan
 from rewardlab.store.records import Diagnosis, JobRecord, Results, Search, SeedResult, Trial
+from rewardlab.store.table_uses import VOID, Void
 
 MANIFEST, SEARCH, DIAGNOSES = "run.json", "search.json", "diagnoses.json"
 COMPARED = "compared.json"
@@ -28,12 +29,15 @@ _FIGURES = (
     *("curves", "terms", "heatmap", "history", "parameters", "differences", "distribution"),
     *("ranges", "map"),
 )
-_WRITTEN = (
-    *("jobs", "config.yaml", "command.txt", SEARCH, DIAGNOSES, COMPARED, "study.db", "episodes.gif"),
-    *("results.csv", "curves.csv", "trials.csv", "audit.csv", "comparisons.csv"),
-    *("ranges.csv", "map.csv", "exploit.csv", "exploit.gif", "bonus.yaml"),
+_DERIVED = (
+    *(SEARCH, DIAGNOSES, "results.csv", "curves.csv", "trials.csv", "comparisons.csv"),
     *("report.html", "table.md", "table.tex"),
     *(f"{name}.{kind}" for name in _FIGURES for kind in ("png", "svg", "pdf")),
+)
+_WRITTEN = (
+    *("jobs", "config.yaml", "command.txt", COMPARED, VOID, "study.db", "episodes.gif"),
+    *("audit.csv", "ranges.csv", "map.csv", "exploit.csv", "exploit.gif", "bonus.yaml"),
+    *_DERIVED,
 )
 _PACKAGES = (
     *("rewardlab", "torch", "numpy", "numba", "gymnasium"),
@@ -110,6 +114,12 @@ def _refuse_clashes(folder: Path) -> None:
         raise InputError(f"{folder} has a {clashes[0]} that would be overwritten. Choose another out=.")
 
 
+def delete_reports(folder: Path) -> None:
+    """All that a run or sweep derives from its records."""
+    for name in _DERIVED:
+        (folder / name).unlink(missing_ok=True)
+
+
 def ask_for_seeds(folder: Path, numbers: Collection[int], seeds: int) -> None:
     """Have the plan of a claimed folder ask for so many seeds of these cells. Until then they are partial."""
     header, plan = read_manifest(folder)
@@ -182,6 +192,8 @@ def load_results(folder: Path | str) -> Results:
     _require_manifest(folder)
     header, plan = read_manifest(folder)
     results, numbers = Results(**header), job_numbers(folder)
+    if not (void := Void.of(folder)).is_cleared:
+        numbers = [] if results.kind == "search" else sorted({*numbers} - {*void.uncleared(folder)})
     records = {number: record for number in numbers if (record := JobFiles(folder, number).as_it_stands())}
     if plan and results.kind in OF_CELLS:
         shown = {
@@ -191,7 +203,7 @@ def load_results(folder: Path | str) -> Results:
         results.planned = sum(cell.is_asked or bool(shown.get(cell.number)) for cell in plan.cells)
     else:
         results.records = list(records.values())
-    if results.kind == "search" and (folder / SEARCH).exists():
+    if results.kind == "search" and (folder / SEARCH).exists() and void.is_cleared:
         results.search = _search(folder, results.records)
         results.planned = results.search.wanted
     if results.kind == "grid" and (folder / DIAGNOSES).exists():

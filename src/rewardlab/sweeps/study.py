@@ -76,6 +76,12 @@ def open_study(folder: Path, results: Results, tuning: Tuning) -> Study:
     return study
 
 
+def delete_study(folder: Path, results: Results, tuning: Tuning) -> None:
+    study = open_study(folder, results, tuning)
+    with storage_errors(study.where):
+        optuna.delete_study(study_name=study.study_name, storage=study.storage)
+
+
 def _claim(study: Study, results: Results) -> None:
     if study.user_attrs.get("rewardlab") != results.id:
         if study.user_attrs or study.get_trials(deepcopy=False):
