@@ -104,7 +104,7 @@ def run_grid(jobs: Jobs, tuning: Tuning | None, options: RunOptions) -> Results:
                 by_number = {cell.number: cell.job for cell in cells}
                 Diagnoser(replace(header, records=records), by_number, problems, driver).run()
 
-        return _conduct(train, workers, problems, options, plan, checked, **ranking)
+        return _conduct(train, workers, problems, options, plan, checked, None, **ranking)
 
 
 def _directed(job: Job, aim: Aim) -> Job:
@@ -217,7 +217,7 @@ def _conduct(
     options: RunOptions,
     plan: Plan,
     checked: Checked,
-    make_trial: Callable[[Mapping[str, Any]], Job] | None = None,
+    make_trial: Callable[[Mapping[str, Any]], Job] | None,
     **facts: Any,
 ) -> Results:
     """Hold the folder and W&B around `train`, and publish what it leaves on disk."""
