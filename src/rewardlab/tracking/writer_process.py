@@ -108,7 +108,7 @@ def tag_as_superseded(path: str) -> None:
     import wandb
 
     with contextlib.suppress(Exception):  # it may have been deleted, and the new version matters more
-        run = wandb.Api().run(path)
+        run: Any = wandb.Api().run(path)
         run.tags = sorted({*run.tags, "superseded"})
         run.update()
 
