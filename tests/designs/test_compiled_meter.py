@@ -10,6 +10,7 @@ import pytest
 from scipy.spatial.distance import euclidean
 
 import rewardlab as rl
+from rewardlab.core.errors import TermsNeedPython
 from rewardlab.envs.metered import metered, with_meter
 from rewardlab.envs.trying import try_design
 
@@ -82,7 +83,9 @@ def test_a_bad_value_in_training_is_refused_by_name(force, message):
             batch.dynamics = batch.dynamics._replace(inner=strong)
         else:
             batch.dynamics.meters[0].env = strong
-        with pytest.raises(rl.InputError, match=r"^The term late (gives|raises)") as raised:
+        with pytest.raises(
+            (rl.InputError, TermsNeedPython), match=r"^The term late (gives|raises)"
+        ) as raised:
             batch.step(np.zeros(1))
         errors.append(str(raised.value))
     assert not message or errors == [f"The term late gives {message}, and must give one finite number."] * 2

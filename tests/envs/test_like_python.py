@@ -1,6 +1,7 @@
 """The user's compiled code gives what its Python gives, or stops."""
 
 import math
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -11,6 +12,7 @@ from rewardlab.core.guards import NotLikePython
 from rewardlab.core.user_code import compilable
 from rewardlab.envs.metered import metered
 from rewardlab.envs.trying import try_design
+from rewardlab.running.training import Training
 
 WHOLE = [0, 1, -1, 2, -3, 7, 62, 64, 70, 2**40, -(2**62) - 1]
 REAL = [0.0, 0.5, -2.5, 3.0, 1e3, 1e300, -math.inf, math.nan]
@@ -168,3 +170,59 @@ def test_a_term_sees_a_tuple_as_a_tuple():
     (note,) = try_design(bare, job.reward_design)
     assert "a list or a tuple" in note
     assert rl.Batch(metered(bare, job.reward_design), [0], 1).step(np.zeros(1)).rewards.item() == 4
+
+
+class Halving(Ladder):
+    def step(self, state, action, random):
+        reward, is_over = climb(state, action)
+        return (10**-self.digits if is_over else reward), is_over
+
+
+class Counting(Ladder):
+    def step(self, state, action, random):
+        _, is_over = climb(state, action)
+        return 1.0 * ((state[0] > 0) + (state[0] > 8)), is_over
+
+
+TRAINED = "agent=q_learning agent.gamma=0.1 seeds=1 steps=20000 episodes=1"
+
+
+@pytest.mark.usefixtures("no_reports")
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("Halving", "if is_over else reward), is_over`, a whole number is raised to a negative power"),
+        ("Counting", "gives the reward 2 when it is compiled, and 1 as Python"),
+    ],
+    ids=["stopped", "compared"],
+)
+def test_a_difference_that_only_a_trained_agent_meets_leaves_no_result(name, cause, cli):
+    ran = cli(f"env={__name__}:{name} {TRAINED}", code=1)
+    (row,) = ran.rows()
+    assert row["status"] == "failed" and not row.get("score") and not list(ran.folder.rglob("seed-*"))
+    assert cause in next(ran.folder.rglob("error.log")).read_text("utf-8")
+
+
+def halved(step):
+    return 2 ** -int(step.terminated)
+
+
+def counted(step):
+    return (step.next_observation[0] > 0) + (step.next_observation[0] > 8)
+
+
+@pytest.mark.usefixtures("no_reports")
+@pytest.mark.parametrize(("name", "paid"), [("halved", 8.5), ("counted", 9)])
+def test_a_term_that_differs_only_for_a_trained_agent_is_trained_again_in_python(name, paid, cli):
+    ran = cli(f"env={__name__}:Ladder bonus={__name__}:{name} {TRAINED}")
+    assert "again, with the design in Python" in ran.err
+    played = cli(f"task=play checkpoint={ran.folder} show=1", "play")
+    assert [float(each.rows()[0][f"term.{name}"]) for each in (ran, played)] == [paid, paid]
+
+
+def test_seeds_that_began_with_their_terms_in_python_resume_so():
+    job = rl.Job(env=Ladder(bonus=halved), agent=rl.QLearning(), steps=100)
+    problem = job.env.problem()
+    first = Training(job, replace(problem, compiles_terms=False), [0], None)
+    first.advance(50, seconds=60)
+    assert not Training(job, problem, [0], first.checkpoint()).trained.compiled

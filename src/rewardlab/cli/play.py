@@ -29,15 +29,16 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
     saved = load_policy(command.checkpoint, values["seed"] if "seed" in given else None)
     job = _job(saved, values, given)
 
-    from rewardlab.envs.metered import metered
+    from rewardlab.envs.metered import metered_in_python
     from rewardlab.mdp.dynamics import TabledProblem
     from rewardlab.mdp.tables import finite_if_cheap, remember
     from rewardlab.running import showing
-    from rewardlab.running.evaluation import evaluate, job_references
+    from rewardlab.running.evaluation import compared_with_python, evaluate, job_references
 
     problem = job.env.problem()
     refuse_idle(given, [(job, problem)])
     policy = saved.policy(job, problem)
+    problem = compared_with_python(job, problem, saved.arrays, job.seed)
     plan = Plan("play", [job], {"checkpoint": str(saved.path.absolute())})
     with claim(options.out, plan, command=options.command, experiment=None, axes=[], planned=1) as results:
         for text in [
@@ -47,9 +48,8 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
         ]:
             note(text)
         frames: list[Any] = []
-        for line in showing.show_episodes(
-            metered(problem, job.reward_design), policy, job.seed, command.show, job.scored_greedily, frames
-        ):
+        shown = metered_in_python(problem, job.reward_design)
+        for line in showing.show_episodes(shown, policy, job.seed, command.show, job.scored_greedily, frames):
             print(plain(line))
         result = SeedResult(job.seed, "partial" if saved.partial else "finished", saved.steps)
         tabled = finite_if_cheap(job, problem) or problem

@@ -1,4 +1,4 @@
-"""The one error that is the user's to mend, and one that a run mends itself."""
+"""The one error that is the user's to mend, and those that a run mends itself."""
 
 
 class InputError(ValueError):
@@ -13,6 +13,10 @@ class InputError(ValueError):
         ...     print(error)
         agent.alpha=2 is not allowed: it should be less than or equal to 1.
     """
+
+
+class TermsNeedPython(Exception):
+    """A design's compiled terms cannot give Python's numbers. It passes from a worker as it is."""
 
 
 class TableRefuted(Exception):

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from rewardlab.core.errors import TermsNeedPython
 from rewardlab.core.guards import NotLikePython
 from rewardlab.core.streams import Purpose, draw, generator
 from rewardlab.designs.design import Design
@@ -30,7 +31,7 @@ def held_to_python(bare: Problem, design: Design, policy: Policy, seed: int, gre
 
     Raises `NotLikePython` if the environment's own code does.
     """
-    has_compiled_terms = design.is_metered and metered(bare, design).compiled
+    has_compiled_terms = bool(design.functions()) and metered(bare, design).compiled
     if not (has_compiled_terms or bare.in_python()):
         return bare
     random = None if greedy else generator(seed, Purpose.EVALUATION_ACTIONS)
@@ -140,5 +141,5 @@ def _terms_agree(
     in_python = paid(is_compiled=False)
     try:
         return _are_close(paid(is_compiled=True), in_python)
-    except NotLikePython:
+    except TermsNeedPython:
         return False

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
-from rewardlab.core.errors import InputError
-from rewardlab.core.guards import NotLikePython
+from rewardlab.core.errors import InputError, TermsNeedPython
 from rewardlab.core.user_code import NotCompilable, compilable, like_python, named_tuple, result_type
 from rewardlab.designs.design import Design
 from rewardlab.designs.meter import ENV_REWARD, ENV_STEPS, RETURN, not_finite
@@ -99,7 +98,7 @@ def _measure_nothing(argument: Any, values: np.ndarray) -> None:
 
 def _measuring_also(earlier: Any, position: int, what: str, function: Any) -> Any:
     nan, above, below = (not_finite(what, value) for value in (math.nan, math.inf, -math.inf))
-    raises = f"{what} raises an error when it is compiled, such as for an overflow or a negative power."
+    raises = f"{what} raises an error when it is compiled, such as for an overflow or a negative power"
 
     def measure(argument: Any, values: np.ndarray) -> None:
         earlier(argument, values)
@@ -109,7 +108,7 @@ def _measuring_also(earlier: Any, position: int, what: str, function: Any) -> An
         except Exception:  # Numba cannot raise from in here
             has_raised = True
         if has_raised:
-            raise NotLikePython(raises)
+            raise TermsNeedPython(raises)
         if math.isfinite(values[position]):
             return
         if values[position] > 0:

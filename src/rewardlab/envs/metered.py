@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rewardlab.core.compiling import compiled, loop_for
-from rewardlab.core.guards import NotLikePython
+from rewardlab.core.errors import TermsNeedPython
 from rewardlab.core.user_code import NotCompilable
 from rewardlab.designs.design import Design
 from rewardlab.designs.meter import ENV_STEPS, Meter
@@ -161,6 +161,11 @@ def metered(bare: Problem, design: Design, evaluation: bool = False) -> Problem:
     return with_meter(bare, design, is_compiled)
 
 
+def metered_in_python(bare: Problem, design: Design) -> Problem:
+    """For a few episodes that are shown as they are played, and so cannot start again."""
+    return metered(replace(bare, compiles_terms=False) if bare.compiled else bare, design)
+
+
 def with_meter(bare: Problem, design: Design, is_compiled: bool) -> MeteredProblem:
     same: dict[str, Any] = {field.name: getattr(bare, field.name) for field in fields(Problem)}
     own: dict[str, Any] = {
@@ -195,8 +200,8 @@ def _obstacle(bare: Problem, design: Design) -> str | None:
             [(step.rewards.item(), step.scores.item()) for step in random_steps(Batch(problem, [0], 1))]
             for problem in (with_meter(bare, design, is_compiled) for is_compiled in (True, False))
         )
-    except NotLikePython as error:
-        return str(error).rstrip(".")
+    except TermsNeedPython as error:
+        return str(error)
     except Exception as error:  # Numba's, or the user's
         return _cause(bare, design, error)
     if np.allclose(in_numba, in_python, rtol=1e-9, atol=1e-12, equal_nan=True):

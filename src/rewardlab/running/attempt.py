@@ -4,10 +4,11 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from rewardlab.core.errors import InputError, TableRefuted
+from rewardlab.core.errors import InputError, TableRefuted, TermsNeedPython
+from rewardlab.core.notes import note
 from rewardlab.envs.problem import Problem
 from rewardlab.mdp.dynamics import TabledProblem
 from rewardlab.running import training
@@ -53,6 +54,17 @@ class Attempt:
 
     def run(self, problem: Problem, traces: list[str]) -> list[SeedResult]:
         """`traces` gains the tracebacks of errors in scoring."""
+        try:
+            return self._run(problem, traces)
+        except TermsNeedPython as cause:
+            seeds = f"seeds {[seed for group in self.groups for seed in group]} of job {self.planned.number}"
+            note(f"{cause}. So {seeds} train again, with the design in Python.")
+        for key, group in self._keyed.items():
+            delete_checkpoint(self.files.checkpoint_file(group))
+            self._blocks[key] = set()
+        return self._run(replace(problem, compiles_terms=False), traces)
+
+    def _run(self, problem: Problem, traces: list[str]) -> list[SeedResult]:
         has_pruner = self.should_prune is not None
         try:
             for key, group in self._keyed.items():

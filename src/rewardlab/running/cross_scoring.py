@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from rewardlab.agents.base import Arrays
-from rewardlab.core.errors import InputError
+from rewardlab.core.errors import InputError, TermsNeedPython
 from rewardlab.core.streams import Purpose, generator
 from rewardlab.envs.batch import REWARD, SCORE, Batch
-from rewardlab.envs.metered import metered
+from rewardlab.envs.comparing import held_to_python
+from rewardlab.envs.metered import metered, metered_in_python
 from rewardlab.envs.problem import Problem
 from rewardlab.running.evaluation import evaluate, play_episodes, play_out
 from rewardlab.store.job import Job
@@ -28,9 +29,13 @@ def under_reward(job: Job, problem: Problem, author: Job, arrays: Arrays, seed: 
     terms = {name: term for name, term in bonus.terms.items() if term.potential is None}
     design = replace(job.reward_design, bonus=bonus.replace(terms=terms))
     episodes, greedy = min(job.episodes or MOST_EPISODES, MOST_EPISODES), author.scored_greedily
-    sums, _, _ = play_episodes(
-        metered(problem, design), policy, seed, episodes, greedy, Purpose.DIAGNOSIS, design.gamma
-    )
+    problem = held_to_python(problem, design, author.policy(problem, arrays), seed, greedy)
+    try:
+        sums, _, _ = play_episodes(
+            metered(problem, design), policy, seed, episodes, greedy, Purpose.DIAGNOSIS, design.gamma
+        )
+    except TermsNeedPython:
+        return under_reward(job, replace(problem, compiles_terms=False), author, arrays, seed)
     means = {name: float(values.mean()) for name, values in sums.items()}
     if not job.is_scored_in_training:
         result = SeedResult(seed, "finished")
@@ -45,7 +50,7 @@ def exploit(
     """A row for each step of one episode as it is paid in training, and a GIF if the environment renders."""
     from rewardlab.running import showing  # it loads Pillow, which few runs need before they train
 
-    paid = metered(problem, job.reward_design)
+    paid = metered_in_python(problem, job.reward_design)
     rows: list[dict[str, Any]] = []
     frames: list[Any] = []
     random = None if job.scored_greedily else generator(seed, Purpose.EVALUATION_ACTIONS)

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from rewardlab.agents.base import Policy
-from rewardlab.core.errors import InputError
+from rewardlab.agents.base import Arrays, Policy
+from rewardlab.core.errors import InputError, TermsNeedPython
 from rewardlab.core.streams import Purpose, generator
 from rewardlab.envs.base import Evaluation
 from rewardlab.envs.batch import EPISODES, Batch
+from rewardlab.envs.comparing import held_to_python
 from rewardlab.envs.metered import metered
 from rewardlab.envs.problem import RUNNING, Problem
 from rewardlab.mdp.audit import audit_of
@@ -89,7 +90,11 @@ def evaluate(
     if isinstance(problem, TabledProblem):
         scored = followed(problem, job.reward_design)
     result.episodes = episodes
-    sums, records, more = play_episodes(scored, policy, result.seed, episodes, job.scored_greedily)
+    try:
+        sums, records, more = play_episodes(scored, policy, result.seed, episodes, job.scored_greedily)
+    except TermsNeedPython:
+        evaluate(job, replace(problem, compiles_terms=False), policy, result, training_records)
+        return
     trained = np.array([problem.blank_record]) if training_records is None else training_records
     own = job.env.metrics(Evaluation(problem, policy, result.seed, result.steps, records, trained))
     result.details = {name: value for name, value in own.items() if not isinstance(value, Real)}
@@ -119,9 +124,17 @@ def exact_score(job: Job, problem: Problem, policy: Policy) -> float | None:
     return None
 
 
+def compared_with_python(job: Job, problem: Problem, arrays: Arrays, seed: int) -> Problem:
+    """`held_to_python`, for a policy of the job's."""
+    if not problem.compiled:
+        return problem
+    return held_to_python(problem, job.reward_design, job.policy(problem, arrays), seed, job.scored_greedily)
+
+
 def evaluate_again(job: Job, problem: Problem, saved: SavedPolicy, earlier: SeedResult) -> SeedResult:
     """A finished seed's result on the job's number of episodes."""
     result = replace(earlier)
+    problem = compared_with_python(job, problem, saved.arrays, result.seed)
     evaluate(job, problem, job.policy(problem, saved.arrays), result, saved.training_records)
     if result.metrics and saved.training_records is None:
         for name, value in best_of_training(earlier.metrics | earlier.details, result.metrics).items():

@@ -5,18 +5,25 @@ import time
 import traceback
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from rewardlab.agents.base import Arrays, block_of
 from rewardlab.agents.random_search import RandomSearch
-from rewardlab.core.errors import InputError, TableRefuted
+from rewardlab.core.errors import InputError, TableRefuted, TermsNeedPython
 from rewardlab.envs.batch import EPISODES, LENGTH, REWARD, SCORE
 from rewardlab.envs.metered import metered
 from rewardlab.envs.problem import Problem
 from rewardlab.mdp.dynamics import TabledProblem, has_places_of, numbering_of, table_problem, without_model
-from rewardlab.running.evaluation import evaluate, exact_score, reported_sums, time_target
+from rewardlab.running.evaluation import (
+    compared_with_python,
+    evaluate,
+    exact_score,
+    reported_sums,
+    time_target,
+)
 from rewardlab.running.holding import FEW, hold, hold_as_scored, hold_in_training
 from rewardlab.store.job import Job
 from rewardlab.store.records import SeedResult, Status
@@ -51,6 +58,8 @@ class Training:
         self, job: Job, problem: Problem, seeds: list[int], saved: Checkpoint | None, has_pruner: bool = False
     ) -> None:
         """With a pruner, its estimates draw the score's curve too."""
+        if saved and saved[1].get("has_terms_in_python"):
+            problem = replace(problem, compiles_terms=False)
         self.job, self.problem, self.seeds = job, problem, seeds
         is_wanted = isinstance(problem, TabledProblem) and problem.is_for_training
         self.is_on_table = bool(saved[1].get("is_on_table")) if saved else is_wanted
@@ -169,6 +178,7 @@ class Training:
             "progress": self.progress,
             "is_on_table": self.is_on_table,
             "table": self.numbering,
+            "has_terms_in_python": not self.problem.compiles_terms,
             "diagnostics": self.diagnostics,
             "blocks": sorted({block for name in state if (block := block_of(name))}),
         }
@@ -212,6 +222,8 @@ class Training:
                 time_target(self.job, result)
                 if result.metrics:
                     hold_in_training(self.job, self.problem, policy, result.seed)
+                    if compared_with_python(self.job, self.problem, policy, result.seed) is not self.problem:
+                        raise TermsNeedPython("The design pays a trained policy other numbers when compiled")
         return outcomes
 
     def log(self) -> list[str]:

@@ -18,7 +18,7 @@ from typing import Any, NoReturn
 import cloudpickle
 import threadpoolctl
 
-from rewardlab.core.errors import InputError, TableRefuted
+from rewardlab.core.errors import InputError, TableRefuted, TermsNeedPython
 
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
@@ -49,7 +49,7 @@ class Worker(ABC):
         finally:
             self._check_open()
         value, failure = pickle.loads(reply)
-        if isinstance(failure, TableRefuted):
+        if isinstance(failure, Exception):
             raise failure
         if failure:
             raise CallFailed(*failure)
@@ -101,8 +101,8 @@ def answer(request: bytes) -> bytes:
     try:
         function, arguments = pickle.loads(request)
         return pickle.dumps((function(*arguments), None))
-    except TableRefuted as refuted:
-        return pickle.dumps((None, refuted))
+    except (TableRefuted, TermsNeedPython) as mendable:
+        return pickle.dumps((None, mendable))
     except Exception as error:
         return pickle.dumps((None, (f"{type(error).__name__}: {error}", traceback.format_exc())))
 
