@@ -13,6 +13,7 @@ from rewardlab.core.secrets import hide_in_message
 from rewardlab.envs.problem import Problem
 from rewardlab.reports.comparison import Cell, comparison_of
 from rewardlab.reports.statistics import SIGNIFICANCE, exceeds
+from rewardlab.reports.tables.designs import fits_the_audit
 from rewardlab.reports.verdicts import judge
 from rewardlab.running import cross_scoring
 from rewardlab.running.driver import Driver
@@ -38,7 +39,10 @@ class Diagnoser:
         self.jobs, self.problems, self.driver = jobs, problems, driver
         self.folder, self.stop = driver.context.folder, driver.context.stop
         comparison = comparison_of(results)
-        by_score = comparison.metric == comparison.view.metric and comparison.maximise
+        self.sign = 1 if comparison.maximise else -1
+        by_score = comparison.metric == comparison.view.metric and all(
+            job.reward_design.sign == self.sign for job in jobs.values()
+        )
         finished = [cell for cell in comparison.cells if cell.record.status == "finished" and by_score]
         self.ranked = comparison.ranked(finished)
         self.level = SIGNIFICANCE / max(len(finished) - 1, 1)  # any other cell could be the rival
@@ -74,8 +78,9 @@ class Diagnoser:
 
     def _beats(self, other: Cell, cell: Cell) -> bool:
         if cell.rounds:  # their scores chose when their seeds stopped
-            return judge(other, cell, self.level, maximise=True).result == "better"
-        return exceeds(other.scores, cell.scores, self.level)
+            return judge(other, cell, self.level, maximise=self.sign > 0).result == "better"
+        ahead, behind = (other, cell) if self.sign > 0 else (cell, other)
+        return exceeds(ahead.scores, behind.scores, self.level)
 
     def _try(self, cell: Cell, rivals: list[Cell], worker: Worker) -> None:
         """Keep the first diagnosis that finds something, or else the first."""
@@ -107,9 +112,10 @@ class Diagnoser:
             own, better = own or sample(cell), sample(rival)
             means = {name: (fmean(s[name] for s in own), fmean(s[name] for s in better)) for name in own[0]}
             pairs = means["score"], means["reward"], means["discounted"]
-            diagnosis = Diagnosis(
-                cell.record.number, rival.record.number, judged(own, better, self.level), *pairs
-            )
+            finding = judged(own, better, self.level, self.sign)
+            if not fits_the_audit(finding, cell.record):
+                continue
+            diagnosis = Diagnosis(cell.record.number, rival.record.number, finding, *pairs)
             if diagnosis.finding == "reward":
                 gains = {
                     name: ours - theirs for name, (ours, theirs) in means.items() if name.startswith("term.")
@@ -120,23 +126,24 @@ class Diagnoser:
             yield diagnosis
 
     def _exploit(self, cell: Cell, seed: int, problem: Problem, worker: Worker) -> list[str]:
-        rows, gif = worker.call(
-            cross_scoring.exploit, self._job(cell), problem, self._policy(cell, seed), seed
-        )
+        episode = self._job(cell), problem, self._policy(cell, seed), seed
         folder = job_folder(self.folder, cell.record.number)
-        write_csv(folder / "exploit.csv", rows)
-        if gif:
+        write_csv(folder / "exploit.csv", worker.call(cross_scoring.exploit, *episode))
+        if gif := worker.call(cross_scoring.exploit_gif, *episode):
             write_atomically(folder / "exploit.gif", gif)
         return ["exploit.csv", *(["exploit.gif"] if gif else [])]
 
 
-def judged(own: Sample, better: Sample, level: float) -> Literal["reward", "discount", "learner", "unknown"]:
+def judged(
+    own: Sample, better: Sample, level: float, sign: int = 1
+) -> Literal["reward", "discount", "learner", "unknown"]:
     """A learner follows the discounted return. A faulty reward misleads undiscounted too."""
 
     def leads(ahead: Sample, behind: Sample, name: str) -> bool:
         return exceeds([seed[name] for seed in ahead], [seed[name] for seed in behind], level)
 
-    if not leads(better, own, "score"):
+    higher, lower = (better, own) if sign > 0 else (own, better)
+    if not leads(higher, lower, "score"):
         return "unknown"
     if leads(better, own, "discounted"):
         return "learner"

@@ -103,7 +103,7 @@ def test_cells_that_acted_differently_are_named(make, printed):
 
 def test_an_agent_that_cannot_sample_is_not_told_to(make, printed):
     text = printed(make.results([trained(make, [10], last=490, agent="DQN")]))
-    assert FAR_WORSE in text and "can get stuck" in text and "greedy=false" not in text
+    assert FAR_WORSE in text and "stuck" not in text and "greedy=false" not in text
 
 
 def test_a_drop_that_is_small_or_within_the_noise_or_of_another_task_is_not_told(make, printed):

@@ -39,7 +39,18 @@ NO_SCORE = (
 
 def is_its_own_score(env: Env, design: Design) -> bool:
     is_changed = env.bonus.has_terms or bool(getattr(env, "wrappers", None))
-    return design.score is None and env.returns_its_score() and env.is_scored_as_trained() and not is_changed
+    is_the_return = design.score is None and design.direction == "maximize" and env.returns_its_score()
+    return is_the_return and env.is_scored_as_trained() and not is_changed
+
+
+def own_audit(env: Env, design: Design) -> Any:
+    """None unless the environment has an audit of its own."""
+    auditor = env.auditor()
+    if auditor and design.direction == "minimize":
+        raise InputError(
+            f"The audit of env={env.name} seeks the highest score. Leave out direction=minimize."
+        )
+    return auditor(design.gamma) if auditor else None
 
 
 class _RepairOptions(Settings):
@@ -70,7 +81,7 @@ class Auditors:
     def of(self, env: Env, design: Design) -> Auditor:
         if not 0 <= design.gamma <= 1:
             raise InputError(f"The audit needs a γ from 0 to 1, not {design.gamma}.")
-        if (key := (self.problem(env, design).model, design.gamma)) not in self._auditors:
+        if (key := (self.problem(env, design).model, design.gamma, design.sign)) not in self._auditors:
             self._auditors[key] = Auditor(*key)
         return self._auditors[key]
 
@@ -80,8 +91,8 @@ class Auditors:
         if isinstance(env, Gym) and env.wrappers:
             bare = env.replace(wrappers=(), keep_state=(), ignore_state=())
             with suppress(InputError):  # only the wrappers make it finite
-                model = self.problem(bare, replace(design, bonus=Bonus())).model
-                return replace(audit, unwrapped_best_score=model.best_score)
+                best = self.of(bare, replace(design, bonus=Bonus())).best_score
+                return replace(audit, unwrapped_best_score=design.sign * best + 0.0)
         return audit
 
     def episodes(self, env: Env, design: Design) -> Episodes:

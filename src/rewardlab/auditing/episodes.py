@@ -1,8 +1,8 @@
 """Real episodes of the worst perfect learner and of the wanted behaviour, side by side."""
 
 from collections.abc import Sequence
-from contextlib import closing, suppress
-from functools import cached_property
+from contextlib import closing
+from functools import cached_property, partial
 from itertools import islice, zip_longest
 from typing import Any
 
@@ -19,7 +19,7 @@ from rewardlab.mdp.model import weights_of
 from rewardlab.mdp.solver import only
 from rewardlab.mdp.table import REWARD, SCORE, shown
 from rewardlab.mdp.tables import subjects
-from rewardlab.running.showing import frame_of, gif_of, offscreen
+from rewardlab.running.showing import drawn_apart, frame_of, gif_of, offscreen
 
 MOST_EPISODES, MOST_STEPS, LONGEST = 20, 2_000, 1_000
 """For each policy: so many are played, begun within so many steps, of at most so many steps."""
@@ -94,24 +94,31 @@ class Episodes:
         """The exploit on the left. None unless the environment renders."""
         if not self.problem.renders:
             return None
-        with suppress(Exception), offscreen(), quietly():  # the steps tell enough
-            left, right = map(self._frames, self.policies, (seed for seed, _ in self.typical))
-            frames = []
-            for step in range(max(len(left), len(right))):
-                one, other = left[min(step, len(left) - 1)], right[min(step, len(right) - 1)]
-                frames.append(Image.new("RGB", (one.width + _GAP + other.width, one.height), "white"))
-                frames[-1].paste(one)
-                frames[-1].paste(other, (one.width + _GAP, 0))
-            return gif_of(frames, FRAMES_A_SECOND)
-        return None
+        seeds = [seed for seed, _ in self.typical]
+        return drawn_apart(_side_by_side, self.problem, self.design, self.policies, seeds)
 
-    def _frames(self, policy: np.ndarray, seed: int) -> list[Image.Image]:
-        frames = []
-        with closing(_follower(self.problem, self.design, render_mode="rgb_array")) as follower:
 
-            def choose(state: int) -> int:
-                frames.append(frame_of(follower.simulator.copy.render()))
-                return int(policy[state])
+def _side_by_side(
+    problem: FiniteProblem, design: Design, policies: Sequence[np.ndarray], seeds: Sequence[int]
+) -> bytes:
+    with offscreen(), quietly():
+        left, right = map(partial(_frames, problem, design), policies, seeds)
+    frames = []
+    for step in range(max(len(left), len(right))):
+        one, other = left[min(step, len(left) - 1)], right[min(step, len(right) - 1)]
+        frames.append(Image.new("RGB", (one.width + _GAP + other.width, one.height), "white"))
+        frames[-1].paste(one)
+        frames[-1].paste(other, (one.width + _GAP, 0))
+    return gif_of(frames, FRAMES_A_SECOND)
 
-            list(islice(follower.episode(seed, choose), PICTURED_STEPS))
-            return [*frames, frame_of(follower.simulator.copy.render())]
+
+def _frames(problem: FiniteProblem, design: Design, policy: np.ndarray, seed: int) -> list[Image.Image]:
+    frames = []
+    with closing(_follower(problem, design, render_mode="rgb_array")) as follower:
+
+        def choose(state: int) -> int:
+            frames.append(frame_of(follower.simulator.copy.render()))
+            return int(policy[state])
+
+        list(islice(follower.episode(seed, choose), PICTURED_STEPS))
+        return [*frames, frame_of(follower.simulator.copy.render())]

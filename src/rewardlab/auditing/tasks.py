@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from rewardlab.auditing.auditors import NO_SCORE, Auditors, is_its_own_score
+from rewardlab.auditing.auditors import NO_SCORE, Auditors, is_its_own_score, own_audit
 from rewardlab.auditing.episodes import Episodes
 from rewardlab.auditing.excerpts import excerpt_of, legend_of
 from rewardlab.auditing.output import MOST_SHOWN, Output, say_where, writing
@@ -44,8 +44,7 @@ def audit_jobs(jobs: Jobs, options: RunOptions) -> None:
         _refuse_idle(jobs, auditors, options)
         rows = found.rows["audit.csv"] = []
         for number, (cell, (_, job)) in enumerate(zip(found.cells, jobs, strict=True)):
-            if own_auditor := job.env.auditor():
-                audit = own_auditor(job.agent.discount())
+            if audit := own_audit(job.env, job.reward_design):
                 shown = [
                     key for key in cell if key != "agent" and key not in {f"env.{name}" for name in cell}
                 ]

@@ -224,16 +224,25 @@ class Gym(Env):
 
     @classmethod
     def audit_columns(cls, audit: Mapping[str, Any], metrics: Mapping[str, float]) -> dict[str, Any]:
-        """The three shortfalls sum to what the policy's exact score lacks of the best."""
-        best, plain, low = audit["best_score"], audit["plain_score"], audit["learner_score_low"]
-        shortfalls = {"discount": best - plain, "reward": plain - low}
-        if "exact_score" in metrics:
-            shortfalls["learner"] = low - metrics["exact_score"]
+        """The shortfalls sum to what the policy's exact score lacks of the best. A loss is positive."""
+        sign = -1 if audit.get("direction") == "minimize" else 1
+        best, plain = audit["best_score"], audit["plain_score"]
+        learnable = worst = audit["learner_score_low" if sign > 0 else "learner_score_high"]
+        gaps = {"discount": best - plain, "reward": plain - worst}
+        if audit.get("observed_learner_score") is not None:
+            learnable = audit["observed_learner_score"]
+            gaps["hidden"] = worst - learnable
+        # An audit of release 0.2.0 cannot tell what hidden state costs from what the learner loses.
+        is_split = "observed_learner_score" in audit or not audit.get("lookalikes")
+        if "exact_score" in metrics and is_split:
+            gaps["learner"] = learnable - metrics["exact_score"]
         kept = ("finding", "best_score", "plain_score", "learner_score_low", "learner_score_high")
-        return {name: audit[name] for name in kept} | {
-            f"shortfall.{cause}": 0.0 if abs(size) < 1e-11 * max(abs(best), abs(low)) else size
-            for cause, size in shortfalls.items()
+        columns = {name: audit[name] for name in kept} | {
+            f"shortfall.{cause}": 0.0 if abs(gap) <= 1e-12 * max(abs(best), abs(worst)) else sign * gap
+            for cause, gap in gaps.items()
         }
+        remark = audit.get("hidden_state") or audit.get("lookalikes")
+        return columns | ({"hidden_state": remark} if remark else {})
 
     def labels(self) -> dict[str, str]:
         return {"env": self.name, "env_id": self.id}

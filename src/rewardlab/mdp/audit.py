@@ -3,7 +3,7 @@
 from typing import Any
 
 from rewardlab.designs.design import Design
-from rewardlab.mdp.aliasing import first_aliasing
+from rewardlab.mdp.aliasing import aliasing_of
 from rewardlab.mdp.auditor import Auditor, Learners
 from rewardlab.mdp.exploits import behaviours, kind_of
 from rewardlab.mdp.findings import Audit
@@ -19,7 +19,7 @@ def audit_of(auditor: Auditor, design: Design) -> Audit:
         gains = exploit.paid - wanted.paid
         is_favoured = gains.max() > 1e-9 * abs(exploit.paid).max()
         story = {
-            "exploit": kind_of(exploit, wanted),
+            "exploit": kind_of(auditor, exploit, wanted),
             "term": ["env", *design.paid][gains.argmax()] if is_favoured else None,
             "steps": (exploit.steps, wanted.steps),
             "paid": (float(exploit.paid.sum()), float(wanted.paid.sum())),
@@ -28,7 +28,8 @@ def audit_of(auditor: Auditor, design: Design) -> Audit:
         **columns_of(auditor, learners),
         gamma=auditor.gamma,
         **story,
-        lookalikes=first_aliasing(auditor),
+        **aliasing_of(auditor, weights, learners)._asdict(),
+        direction=design.direction,
         left_out=model.training.left_out,
         is_cut=model.training.is_cut,
         limit=model.evaluation.limit,
@@ -36,12 +37,16 @@ def audit_of(auditor: Auditor, design: Design) -> Audit:
 
 
 def columns_of(auditor: Auditor, learners: Learners) -> dict[str, Any]:
-    """Those that audit.csv and ranges.csv share."""
+    """Those that audit.csv and ranges.csv share, in the user's sign."""
+    best, plain, *ends = (
+        auditor.sign * score + 0.0
+        for score in (auditor.best_score, auditor.plain_score, learners.low, learners.high)
+    )
     return {
         "states": auditor.model.training.states,
-        "best_score": auditor.model.best_score,
-        "plain_score": auditor.plain_score,
-        "learner_score_low": learners.low,
-        "learner_score_high": learners.high,
+        "best_score": best,
+        "plain_score": plain,
+        "learner_score_low": min(ends),
+        "learner_score_high": max(ends),
         "finding": learners.finding,
     }

@@ -1,14 +1,24 @@
-"""What perfect learners score, under the score itself and under any weights of the reward's parts."""
+"""What perfect learners score, under the score itself and under any weights of the reward's parts.
+
+Here a higher score is always better: a score that is minimised is negated, until a finding is put in words.
+"""
 
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from rewardlab.mdp.beliefs import observed_best
+from rewardlab.mdp.chains import ROUNDING
 from rewardlab.mdp.findings import Finding
+from rewardlab.mdp.lookalikes import is_markov
 from rewardlab.mdp.model import Model
-from rewardlab.mdp.solver import Discounted
-from rewardlab.mdp.table import SCORE, NoTable
+from rewardlab.mdp.policy_iteration import PolicyIteration
+from rewardlab.mdp.solver import MOST_SWEPT, Choices, Discounted
+from rewardlab.mdp.table import SCORE, NoTable, Table
+
+_SAME_SCORE = 10 * ROUNDING
+"""Scores are the same if they differ by no more than this share of all that was summed into them."""
 
 
 class Learners(NamedTuple):
@@ -21,46 +31,71 @@ class Learners(NamedTuple):
     finding: Finding
 
 
+def solver_for(table: Table, gamma: float) -> Discounted | PolicyIteration:
+    return Discounted(table, gamma) if gamma <= MOST_SWEPT else PolicyIteration(table, gamma)
+
+
 class Auditor:
-    def __init__(self, model: Model, gamma: float) -> None:
-        self.model, self.gamma, self.solver = model, gamma, Discounted(model.training, gamma)
+    def __init__(self, model: Model, gamma: float, sign: int = 1) -> None:
+        """`sign` is −1 if a lower score is better."""
+        self.model, self.gamma, self.sign = model, gamma, sign
+        self.solver = solver_for(model.training, gamma)
+        self.scores = sign * model.scores
+        """[states, actions] of evaluation."""
 
     @cached_property
+    def best_score(self) -> float:
+        return self.model.horizon.most(self.scores, self.model.evaluation.allowed)
+
+    @cached_property
+    def observed_best_score(self) -> float | None:
+        """What no agent that sees only observations can beat, if that is below the best score."""
+        table = self.model.evaluation
+        if is_markov(table):
+            return None
+        bound = observed_best(self.model.horizon, self.scores)
+        return bound if self.exceeds(self.best_score, bound, table.allowed) else None
+
+    @property
     def plain_actions(self) -> np.ndarray:
         """The best for a learner that is paid the score, in evaluation."""
-        model, table = self.model, self.model.evaluation
-        solver = self.solver if table is model.training else Discounted(table, self.gamma)
-        return solver.best_actions(model.scores, table.expected(abs(table.columns[:, SCORE])))
+        return self._plain.best
 
     @cached_property
     def plain_score(self) -> float:
-        return self.model.horizon.least(self.model.scores, self.plain_actions)
+        return self.model.horizon.least(self.scores, self.plain_actions)
 
     @cached_property
-    def tolerance(self) -> float:
-        """Scores that differ by no more are the same."""
-        return 1e-9 * max(abs(self.model.best_score), abs(self.plain_score)) + 1e-13 * self._largest
+    def _plain(self) -> Choices:
+        table = self.model.evaluation
+        solver = self.solver if table is self.model.training else solver_for(table, self.gamma)
+        return solver.choices(self.scores, self._score_sizes)
 
     @cached_property
-    def _largest(self) -> float:
-        return float(abs(self.model.scores).max())
+    def _score_sizes(self) -> np.ndarray:
+        table = self.model.evaluation
+        return table.expected(abs(table.columns[:, SCORE]))
 
-    def best_actions(self, weights: np.ndarray, strictly: bool = False) -> np.ndarray:
+    def exceeds(self, score: float, other: float, actions: np.ndarray) -> bool:
+        """By more than rounding error. Both are of policies that take only these actions."""
+        lead, sizes = score - other, self._score_sizes
+        if lead <= 0 or lead > _SAME_SCORE * self.model.evaluation.limit * sizes.max():
+            return lead > 0
+        return lead > _SAME_SCORE * self.model.horizon.most(sizes, actions)
+
+    def choices(self, weights: np.ndarray) -> Choices:
         """In training."""
-        model = self.model
-        return self.solver.best_actions(model.parts @ weights, model.part_sizes @ abs(weights), strictly)
+        return self.solver.choices(self.model.parts @ weights, self.model.part_sizes @ abs(weights))
 
     def learners(self, weights: np.ndarray) -> Learners:
         """Raises `NoTable` if the answer depends on where a table without end was cut."""
         found = self._learners(weights)
         if self.model.training.is_cut or self.model.evaluation.is_cut:
             nearer = self._cut_nearer._learners(weights)
-            changes = (
-                nearer.low - found.low,
-                nearer.high - found.high,
-                self._cut_nearer.plain_score - self.plain_score,
-            )
-            if max(map(abs, changes)) > self.tolerance:
+            scores = found.low, found.high, self.plain_score
+            others = nearer.low, nearer.high, self._cut_nearer.plain_score
+            is_same = np.allclose(scores, others, rtol=1e-9, atol=ROUNDING * self._score_sizes.max())
+            if nearer.finding != found.finding or not is_same:
                 raise NoTable(
                     f"its states go on without end, and at γ = {self.gamma:g} the best actions depend on "
                     "those far past the time limit. Put a bound on what grows, or lower agent.gamma"
@@ -69,20 +104,29 @@ class Auditor:
 
     @cached_property
     def _cut_nearer(self) -> "Auditor":
-        tables = {
-            table: table.with_rows_of(~table.is_far) for table in (self.model.training, self.model.evaluation)
-        }
-        return Auditor(Model(tables[self.model.training], tables[self.model.evaluation]), self.gamma)
+        model = self.model
+        tables = {table: table.with_rows_of(~table.is_far) for table in (model.training, model.evaluation)}
+        return Auditor(Model(tables[model.training], tables[model.evaluation]), self.gamma, self.sign)
 
     def _learners(self, weights: np.ndarray) -> Learners:
         model = self.model
-        is_plain = model.training is model.evaluation and np.array_equal(model.parts @ weights, model.scores)
-        actions = self.plain_actions if is_plain else model.in_evaluation(self.best_actions(weights))
-        low = high = self.plain_score if is_plain else model.horizon.least(model.scores, actions)
+        is_plain = model.training is model.evaluation and np.array_equal(model.parts @ weights, self.scores)
+        actions = self.plain_actions if is_plain else self._actions(weights)
+        low = high = self.plain_score if is_plain else model.horizon.least(self.scores, actions)
         if actions.sum(1).max() > 1:
-            highest = model.horizon.most(model.scores, actions)
-            high = highest if highest > low + self.tolerance else low
-        enough = self.plain_score - self.tolerance
-        return Learners(
-            actions, low, high, "sound" if low >= enough else "tied" if high >= enough else "unsound"
-        )
+            highest = model.horizon.most(self.scores, actions)
+            high = highest if self.exceeds(highest, low, actions) else low
+        either = actions | self.plain_actions
+        if not self.exceeds(self.plain_score, low, either):
+            return Learners(actions, low, high, "sound")
+        finding: Finding = "unsound" if self.exceeds(self.plain_score, high, either) else "tied"
+        return Learners(actions, low, high, finding)
+
+    def _actions(self, weights: np.ndarray) -> np.ndarray:
+        """In evaluation. At γ = 1, slower ways to the same reward count if one loses score for good."""
+        model, choices = self.model, self.choices(weights)
+        if isinstance(self.solver, PolicyIteration) and (choices.equal != choices.best).any():
+            ties = model.in_evaluation(self.solver.ending_ties(choices))
+            if (ties & ~self._plain.equal)[model.horizon.reached(ties)].any():
+                return ties
+        return model.in_evaluation(choices.best)

@@ -1,7 +1,10 @@
 """What the audit of a finite environment finds, in numbers and in words."""
 
+import math
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
+
+from rewardlab.designs.design import Direction
 
 Finding = Literal["sound", "tied", "unsound"]
 Kind = Literal["a paying loop", "quitting early", "stalling"]
@@ -34,10 +37,10 @@ class Audit:
     plain_score: float
     """Of the worst perfect learner that is paid the score itself."""
     learner_score_low: float
-    """Of the worst perfect learner under this reward."""
+    """Of the perfect learners under this reward. It is the worst one's, unless the score is minimised."""
     learner_score_high: float
     finding: Finding
-    """`sound` if the low score is at least the plain one, and `tied` if only the high one is."""
+    """`sound` if the worst of these scores is as good as the plain one, and `tied` if only the best is."""
     gamma: float
     exploit: Kind | None = None
     """How the worst learner goes wrong, if it is one of the usual ways."""
@@ -47,7 +50,7 @@ class Audit:
     """The mean length of its episodes, and of the wanted behaviour's. Likewise their rewards."""
     paid: tuple[float, float] | None = None
     lookalikes: str | None = None
-    """A sentence on two states that look alike and need different actions."""
+    """A sentence on states that look alike, and have no best action in common."""
     left_out: list[str] = field(default_factory=list)
     """The attributes that change, but cannot affect the future."""
     is_cut: bool = False
@@ -58,6 +61,19 @@ class Audit:
     """`best_score` without `env.wrappers`."""
     episodes: list[dict[str, Any]] = field(default_factory=list, repr=False)
     """Unless it is sound, a row for each step of an episode of the exploit, and of the wanted behaviour."""
+    hidden_state: str | None = None
+    """Sentences on what a perfect learner sees and an agent does not, if that matters."""
+    observed_best_score: float | None = None
+    """What no agent that sees only observations can beat, if that is worse than `best_score`."""
+    observed_learner_score: float | None = None
+    """Of the best-paid memoryless policy that was found, if that is worse than every perfect learner's."""
+    direction: Direction = "maximize"
+
+    @property
+    def nearest_miss(self) -> float:
+        """The score that a fault rests on: the worst learner's if tied, and otherwise the best one's."""
+        takes_low = (self.finding == "tied") == (self.direction == "maximize")
+        return self.learner_score_low if takes_low else self.learner_score_high
 
     def verdict(self) -> str:
         """A sentence without its capital and full stop."""
@@ -65,8 +81,10 @@ class Audit:
         scores = low if low == high else f"from {low} to {high}"
         if self.finding == "sound":
             against = "as it does" if low == high == plain else f"and {plain} at worst"
+            seeing = " if the whole state is seen" if self.lookalikes else ""
             return (
-                f"the reward is sound: a perfect learner scores {scores}, {against} if it is paid the score"
+                f"the reward is sound{seeing}: a perfect learner scores {scores}, {against} if it is paid "
+                "the score"
             )
         if self.finding == "tied":
             return (
@@ -85,21 +103,28 @@ class Audit:
 
     def remarks(self) -> list[str]:
         """Sentences on what else falls short: the discount, the actions or the observations."""
-        best, plain, high, unwrapped = self._figures(
-            self.best_score, self.plain_score, self.learner_score_high, self.unwrapped_best_score or 0
+        is_maximised = self.direction == "maximize"
+        luckiest = self.learner_score_high if is_maximised else self.learner_score_low
+        best, plain, lucky, unwrapped = self._figures(
+            self.best_score, self.plain_score, luckiest, self.unwrapped_best_score or 0
         )
         remarks = []
         if best != plain:
             discounts = f"discounts by γ = {self.gamma:g} and " * (self.gamma < 1)
-            gets = f"can get as little as {plain}" if float(high) > float(plain) else f"gets {plain}, even"
+            gets = f"gets {plain}, even"
+            if lucky != plain and (luckiest > self.plain_score) == is_maximised:
+                gets = f"can get as {'little' if is_maximised else 'much'} as {plain}"
             remarks.append(
                 f"The best possible score is {best}. A learner that {discounts}sees no clock {gets} if it is "
                 "paid the score."
             )
         if self.unwrapped_best_score is not None and unwrapped != best:
-            remarks.append(f"With these wrappers no policy scores above {best}; without them, {unwrapped}.")
-        if self.lookalikes:
-            remarks.append(f"{self.lookalikes} These figures are for a learner that sees the difference.")
+            beyond = "above" if is_maximised else "below"
+            remarks.append(
+                f"With these wrappers no policy scores {beyond} {best}; without them, {unwrapped}."
+            )
+        if self.hidden_state:
+            remarks.append(self.hidden_state)
         return remarks
 
     def lines(self) -> list[str]:
@@ -109,7 +134,8 @@ class Audit:
             paid = f"It is paid {self.paid[0]:.4g} in {self.steps[0]:.4g} steps, and the wanted behaviour"
             paid += f" {self.paid[1]:.4g} in {self.steps[1]:.4g}"
             if self.paid[0] < self.paid[1] - 1e-9 * abs(self.paid[1]):
-                paid += ", but a learner discounts, and looks past the time limit"
+                discounts = "discounts, and " if self.gamma < 1 else ""
+                paid += f", but a learner {discounts}looks past the time limit"
             lines[0] += f" {paid}. {self.blame()}".rstrip()
         size = f"{self.states:,} states, checked against real episodes of up to {self.limit:,} steps."
         if self.is_cut:
@@ -126,11 +152,12 @@ class Audit:
 
     def _figures(self, *scores: float) -> list[str]:
         """To five digits, or as many as tell a score that falls short from the plain one."""
-        digits, plain = 5, self.plain_score
+        digits, places = 5, 12
         if self.finding != "sound":
-            short = plain - (self.learner_score_low if self.finding == "tied" else self.learner_score_high)
-            digits = next((n for n in range(5, 12) if short > abs(plain) * 10 ** (1 - n)), 12)
-        return [f"{round(score, 12):z.{digits}g}" for score in scores]
+            short = abs(self.plain_score - self.nearest_miss)
+            digits = next((n for n in range(5, 15) if short > abs(self.plain_score) * 10 ** (1 - n)), 15)
+            places = max(places, digits - math.floor(math.log10(short)))
+        return [f"{round(score, places):z.{digits}g}" for score in scores]
 
 
 def left_out_note(attributes: list[str]) -> str:

@@ -65,10 +65,6 @@ class Model:
         """The same of their absolute values."""
         return np.stack([self.training.expected(abs(part)) for part in self.training.columns.T[REWARD:]], -1)
 
-    @cached_property
-    def best_score(self) -> float:
-        return self.horizon.most(self.scores, self.evaluation.allowed)
-
     def score_of(self, policy: Callable[..., np.ndarray]) -> float:
         """The exact score of a policy that always takes the same action for an observation."""
         table, chosen = self.evaluation, np.zeros(self.evaluation.states, int)

@@ -72,7 +72,7 @@ class Mender:
         points = list(random.uniform(-1, 1, (_SAMPLES, len(self.free))) * random.random((_SAMPLES, 1)))
         known = model.evaluation.allowed & (model.counterparts >= 0)[:, None]
         rewards = box.rewards.reshape(*model.parts.shape[:2], -1)[model.counterparts][known]
-        scores = model.scores[known]
+        scores = self.auditor.scores[known]
         for factor in self.unit * np.geomspace(0.01, 1, 7) / (abs(scores).max() or 1):
             points.append(box.zero + np.linalg.lstsq(rewards[:, :-1], factor * scores - rewards[:, -1])[0])
         return (point for point in points if abs(point).max() < 1 and self.is_sound(box.weights(point)))

@@ -10,6 +10,7 @@ import numpy as np
 
 from rewardlab.core.errors import InputError
 from rewardlab.designs.design import Design
+from rewardlab.mdp.aliasing import described
 from rewardlab.mdp.audit import columns_of
 from rewardlab.mdp.auditor import Auditor
 from rewardlab.mdp.findings import Finding
@@ -17,6 +18,7 @@ from rewardlab.mdp.model import weights_of
 from rewardlab.mdp.regions import Box, Region, regions
 
 MOST_REGIONS = 5_000
+_DIGITS = 12
 Interval = tuple[float, float]
 
 
@@ -45,6 +47,7 @@ class SoundRanges:
         intervals: Those that were asked for, by config key.
         own: The bonus's values of those weights.
         patches: The stretches of one weight in order, or the regions of two.
+        hidden_state: Sentences on what a perfect learner sees and an agent does not, if that matters.
 
     Example:
         >>> bonus = rl.Bonus(terms={"alive": lambda step: 1})
@@ -57,6 +60,7 @@ class SoundRanges:
     intervals: dict[str, Interval]
     own: tuple[float, ...]
     patches: list[Patch]
+    hidden_state: str | None = None
 
     @property
     def points(self) -> list[float]:
@@ -73,17 +77,20 @@ class SoundRanges:
 
     def rows(self) -> list[dict[str, Any]]:
         """Of ranges.csv or, for two weights, of map.csv."""
+        remark = {"hidden_state": self.hidden_state} if self.hidden_state else {}
         if len(self.intervals) == 1:
-            return [{"low": low, "high": high, **own} for ((low,), (high,)), own in self.patches]
+            return [{"low": low, "high": high, **own, **remark} for ((low,), (high,)), own in self.patches]
         return [
-            {"corners": " ".join(f"{x:.12g},{y:.12g}" for x, y in corners), **own}
+            {"corners": " ".join(f"{x:.12g},{y:.12g}" for x, y in corners), **own, **remark}
             for corners, own in self.patches
         ]
 
     def sentence(self) -> str:
         """As `task=audit` prints it."""
-        if len(self.intervals) == 2:
-            return self._sentence_on_the_map()
+        found = self._sentence_on_the_map() if len(self.intervals) == 2 else self._sentence_on_the_line()
+        return f"{found} {self.hidden_state}" if self.hidden_state else found
+
+    def _sentence_on_the_line(self) -> str:
         ((key, whole),), changes = self.intervals.items(), len(self.patches) - 1
         sound = self.stretches()
         where = " and ".join(f"from {low:.7g} to {high:.7g}" for low, high in sound or [whole])
@@ -126,8 +133,10 @@ def ranges_of(auditor: Auditor, design: Design, intervals: Mapping[str, Interval
         for region in found
     ]
     if len(intervals) == 1:
-        patches = _joined(patches, low[0], high[0], digits=7 if auditor.solver.is_undiscounted else 12)
-    return SoundRanges(dict(intervals), tuple(values), patches)
+        patches = _joined(patches, low[0], high[0])
+    anywhere = middle + axes @ np.sqrt([0.2, 0.3][: len(intervals)])  # where no two terms cancel by chance
+    aliasing = described(auditor, anywhere, (region.learners.actions for region in found))
+    return SoundRanges(dict(intervals), tuple(values), patches, aliasing.hidden_state)
 
 
 def samples_of(ranges: SoundRanges, design: Design, most: int) -> Iterator[np.ndarray]:
@@ -170,10 +179,10 @@ def _outline(region: Region) -> np.ndarray:
     return corners[np.arctan2(y, x).argsort()]
 
 
-def _joined(stretches: list[Patch], low: float, high: float, digits: int) -> list[Patch]:
+def _joined(stretches: list[Patch], low: float, high: float) -> list[Patch]:
     """In order, and each beginning exactly where the one before it ends."""
     stretches = sorted(stretches, key=lambda patch: patch.corners.sum())
-    places = digits - min(math.floor(math.log10(high - low)), 0)
+    places = _DIGITS - min(math.floor(math.log10(high - low)), 0)
     points = [low, *(round(patch.corners[1, 0], places) + 0.0 for patch in stretches[:-1]), high]
     return [
         Patch(np.array([[begin], [end]]), patch.columns)

@@ -142,7 +142,7 @@ def regions(
         for step in _STEPS:
             if abs(beyond := point + step * size * direction).max() > 1:
                 return
-            actions = box.auditor.best_actions(box.weights(beyond), strictly=True)
+            actions = box.auditor.choices(box.weights(beyond)).best
             if (key := np.packbits(actions).tobytes()) not in known:
                 known[key] = region = Region(box, actions)
                 if region.centre is not None:

@@ -57,6 +57,8 @@ class Repair:
         lines = [self.before.lines()[0], *self.explanation]
         if self.after and self.after is not self.before:
             lines.append(f"Audited again, {self.after.verdict()}.")
+        if hidden_state := (self.after and self.after.hidden_state) or self.before.hidden_state:
+            lines.append(hidden_state)
         return lines
 
 

@@ -3,20 +3,30 @@
 import itertools
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from rewardlab.core.compiling import compiled
-from rewardlab.envs.problem import RUNNING, TERMINATED
+from rewardlab.envs.problem import RUNNING
+from rewardlab.mdp.chains import ROUNDING
+from rewardlab.mdp.lookalikes import continuations
 from rewardlab.mdp.table import Table
 
-NEARLY_ONE = 1 - 1e-8
-"""Stands for γ = 1, where an endless episode would have no value."""
+MOST_SWEPT = 0.999
+"""The highest discount for which sweeps are accurate enough."""
 _SETTLED = 8e-15
 """The relative change of a value that is rounding error."""
-_TIED = 1e-13
-"""The same between two actions, for each step of the horizon."""
+
+
+class Choices(NamedTuple):
+    """[states, actions] flags."""
+
+    best: np.ndarray
+    """Ties included."""
+    equal: np.ndarray
+    """At γ = 1, also those that earn as much, but later."""
 
 
 @compiled
@@ -72,6 +82,20 @@ def only(policy: np.ndarray, table: Table) -> np.ndarray:
     return table.allowed & (np.arange(len(table.actions)) == policy[:, None])
 
 
+def best_totals(moves: sparse.csr_array, gains: np.ndarray, steps: int, never_ends: bool) -> np.ndarray:
+    """Each state's highest total within so many steps. Forbidden actions gain −∞."""
+    later, values = np.zeros((2, len(gains)))
+    for done in range(1, steps + 1):
+        later, values = values, later
+        if not _back_up(moves.indptr, moves.indices, moves.data, gains, later, values, False):
+            break
+        if never_ends and done % 8 == 0:
+            gain = values - later
+            if np.ptp(gain) <= _SETTLED * abs(values).max():  # so each further step adds as much
+                return values + (steps - done) * gain.mean()
+    return values
+
+
 class FiniteHorizon:
     """Undiscounted expectations of whole episodes."""
 
@@ -103,17 +127,7 @@ class FiniteHorizon:
         return reached
 
     def _values(self, gains: np.ndarray, allowed: np.ndarray, steps: int) -> np.ndarray:
-        matrix, gains = self.transitions, np.where(allowed, gains, -np.inf)
-        later, values = np.zeros((2, self.table.states))
-        for done in range(1, steps + 1):
-            later, values = values, later
-            if not _back_up(matrix.indptr, matrix.indices, matrix.data, gains, later, values, False):
-                break
-            if self.never_ends and done % 8 == 0:
-                gain = values - later
-                if np.ptp(gain) <= _SETTLED * abs(values).max():  # so each further step adds as much
-                    return values + (steps - done) * gain.mean()
-        return values
+        return best_totals(self.transitions, np.where(allowed, gains, -np.inf), steps, self.never_ends)
 
 
 class Discounted:
@@ -124,38 +138,33 @@ class Discounted:
     """
 
     def __init__(self, table: Table, gamma: float) -> None:
-        self.table, self.is_undiscounted = table, gamma > NEARLY_ONE
-        self.gamma = gamma = min(gamma, NEARLY_ONE)
-        self.horizon = min(1 / (1 - gamma), 1_000)
-        self.acts = table.acts
-        sources, targets = table.row_of // len(table.actions), self._valued_as()[table.next_state]
-        if table.is_cut:  # a step over the table's edge is taken to stay at the edge
-            targets = np.where((table.ended == RUNNING) & ~self.acts[targets], sources, targets)
-        weights = gamma * table.probability * ((table.ended != TERMINATED) & self.acts[targets])
+        self.table, self.gamma, self.acts = table, gamma, table.acts
+        self.horizon = min(1 / (1 - gamma), 1 / (1 - MOST_SWEPT))
+        sources, (targets, goes_on) = table.row_of // len(table.actions), continuations(table)
+        weights = gamma * table.probability * goes_on
         stays = targets == sources
         repeats = 1 / (1 - np.bincount(table.row_of, weights * stays, table.allowed.size))
         self.repeats = repeats.reshape(table.allowed.shape)
         self.transitions = _matrix(table, weights * ~stays * repeats[table.row_of], targets)
 
-    def _valued_as(self) -> np.ndarray:
-        """A state in which no episode acts is worth as much as the first that looks the same, if any."""
-        states = np.arange(self.table.states)
-        if self.acts[self.table.next_state[self.table.ended != TERMINATED]].all():
-            return states
-        looks = self.table.looks
-        twins = np.full(looks.max() + 1, -1)
-        twins[looks[self.acts][::-1]] = states[self.acts][::-1]
-        return np.where(self.acts | (twins[looks] < 0), states, twins[looks])
+    def greedy(self, rewards: np.ndarray) -> np.ndarray:
+        """For each state, a good action, found by sweeps alone."""
+        rewards = np.where(self.table.allowed, rewards * self.repeats, -np.inf)
+        return self._q_values(rewards, self._optimal_values(rewards, sweeps_only=True)[0]).argmax(1)
 
-    def best_actions(self, rewards: np.ndarray, sizes: np.ndarray, strictly: bool = False) -> np.ndarray:
-        """[states, actions] flags, ties included. `sizes` are the rewards with every part taken as positive.
+    def choices(self, rewards: np.ndarray, sizes: np.ndarray) -> Choices:
+        best = self.best_actions(rewards, sizes)
+        return Choices(best, best)
 
-        At γ = 1 the quicker of two equal ways is the better one, if `strictly` or if ties allow endless play.
+    def best_actions(self, rewards: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """[states, actions] flags. Two actions tie if rounding errors could account for their difference.
+
+        `sizes` are the rewards with every part taken as positive.
         """
         rewards = np.where(self.table.allowed, rewards * self.repeats, -np.inf)
         values, change = self._optimal_values(rewards)
         q_values = self._q_values(rewards, values)
-        greedy, tolerance = q_values.argmax(1), _TIED * (1 if self.is_undiscounted else self.horizon)
+        greedy, tolerance = q_values.argmax(1), ROUNDING * self.horizon
         # Each value may be off by a share of all that was summed into it, and by what it still changes.
         own = tolerance * sizes * self.repeats + 4 * change[:, None]
         errors = tolerance * abs(values) + 4 * self.horizon * change
@@ -163,8 +172,6 @@ class Discounted:
             self._sweep(np.where(only(greedy, self.table), own, -np.inf), errors)
         margins = self._q_values(own, errors) + errors[:, None]
         shortfalls = np.where(self.acts, q_values.max(1), 0)[:, None] - q_values
-        if self.is_undiscounted and not strictly and self._always_ends(loose := shortfalls <= 1e7 * margins):
-            return loose
         return shortfalls <= margins
 
     def advantages(self, policy: np.ndarray, rewards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -174,7 +181,7 @@ class Discounted:
         values = self._policy_values(policy, both)
         q_values, own = both + self.transitions @ values, np.repeat(values, len(self.table.actions), 0)
         count = rewards.shape[1]
-        return (q_values - own)[:, :count], _TIED * self.horizon * (q_values + own)[:, count:]
+        return (q_values - own)[:, :count], ROUNDING * self.horizon * (q_values + own)[:, count:]
 
     def _q_values(self, rewards: np.ndarray, values: np.ndarray) -> np.ndarray:
         return rewards + (self.transitions @ values).reshape(rewards.shape)
@@ -195,7 +202,9 @@ class Discounted:
     def _identity(self) -> sparse.csr_array:
         return sparse.eye_array(self.table.states, format="csr")
 
-    def _optimal_values(self, rewards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _optimal_values(
+        self, rewards: np.ndarray, sweeps_only: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
         """With their last change.
 
         Where states mix fast, sweeps soon leave one slow mode, which is extrapolated away. Where they mix
@@ -207,27 +216,16 @@ class Discounted:
         patience = 30 + math.isqrt(self.table.states)
         for sweep in itertools.count(1):
             before = values.copy()
-            if not self._sweep(rewards, values):
+            if not self._sweep(rewards, values) or (sweeps_only and sweep == patience):
                 break
             change = values - before
             if sweep >= patience and sweep % 4 == 0:
                 greedy = self._q_values(rewards, values).argmax(1)
                 exact = self._policy_values(greedy, rewards.reshape(-1, 1))[:, 0]
-                if (exact - solved).max() <= _TIED * self.horizon * abs(exact).max():
+                if (exact - solved).max() <= ROUNDING * self.horizon * abs(exact).max():
                     break
                 values, solved = exact.copy(), exact
             else:
                 values += _rest_of_series(earlier, change)
             earlier = change
         return values, abs(values - before)
-
-    def _always_ends(self, allowed: np.ndarray) -> bool:
-        """Whether every policy of allowed actions comes to an end."""
-        endless = self.acts
-        while endless.any():
-            kept = 1 - (1 - self.transitions @ endless).reshape(allowed.shape) / self.repeats
-            still = endless & (allowed & (kept > self.gamma - 1e-12)).any(1)
-            if (still == endless).all():
-                return False
-            endless = still
-        return True

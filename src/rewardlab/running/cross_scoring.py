@@ -1,16 +1,17 @@
 """In a worker: any cell's policy under one cell's reward, and an episode that shows what it does."""
 
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from rewardlab.agents.base import Arrays
-from rewardlab.core.errors import InputError, TermsNeedPython
+from rewardlab.core.errors import TermsNeedPython
 from rewardlab.core.streams import Purpose, generator
 from rewardlab.envs.batch import REWARD, SCORE, Batch
 from rewardlab.envs.comparing import held_to_python
+from rewardlab.envs.gym.problem import GymProblem
 from rewardlab.envs.metered import metered, metered_in_python
 from rewardlab.envs.problem import Problem
 from rewardlab.running.evaluation import evaluate, play_episodes, play_out
@@ -44,23 +45,14 @@ def under_reward(job: Job, problem: Problem, author: Job, arrays: Arrays, seed: 
     return means
 
 
-def exploit(
-    job: Job, problem: Problem, arrays: Arrays, seed: int
-) -> tuple[list[dict[str, Any]], bytes | None]:
-    """A row for each step of one episode as it is paid in training, and a GIF if the environment renders."""
-    from rewardlab.running import showing  # it loads Pillow, which few runs need before they train
-
-    paid = metered_in_python(problem, job.reward_design)
+def exploit(job: Job, problem: Problem, arrays: Arrays, seed: int) -> list[dict[str, Any]]:
+    """A row for each step of one episode, as it is paid in training."""
     rows: list[dict[str, Any]] = []
-    frames: list[Any] = []
-    random = None if job.scored_greedily else generator(seed, Purpose.EVALUATION_ACTIONS)
-    with showing.offscreen(), closing(Batch(paid, [seed], 1, Purpose.DIAGNOSIS, render=True)) as batch:
+    with closing(Batch(metered_in_python(problem, job.reward_design), [seed], 1, Purpose.DIAGNOSIS)) as batch:
         running, last = batch.copies.episode[0], batch.copies.last_episode[0]
         totals = []
 
         def watch(actions: np.ndarray) -> None:
-            with suppress(InputError):  # the steps tell enough
-                showing.add_frame(frames, batch)
             totals.append(running.copy())
             spaced = [
                 " ".join(f"{x:.4g}" for x in numbers[:16])
@@ -68,7 +60,33 @@ def exploit(
             ]
             rows.append({"step": len(rows) + 1, "observation": spaced[0], "action": spaced[1]})
 
-        play_out(batch, job.policy(problem, arrays), random, watch)
+        play_out(batch, job.policy(problem, arrays), _chance(job, seed), watch)
     for row, gained in zip(rows, np.diff([*totals, last], axis=0).tolist(), strict=True):
         row |= {"reward": gained[REWARD], "score" if job.is_scored_in_training else "return": gained[SCORE]}
-    return rows, showing.gif_of(frames) if frames else None
+    return rows
+
+
+def exploit_gif(job: Job, problem: Problem, arrays: Arrays, seed: int) -> bytes | None:
+    """Of the same episode, if the environment renders."""
+    from rewardlab.running import showing  # it loads Pillow, which few runs need before they train
+
+    if isinstance(problem, GymProblem) and not problem.renders:
+        return None
+    return showing.drawn_apart(_draw, job, problem, arrays, seed)
+
+
+def _draw(job: Job, problem: Problem, arrays: Arrays, seed: int) -> bytes | None:
+    from rewardlab.running import showing
+
+    paid, policy, frames = (
+        metered_in_python(problem, job.reward_design),
+        job.policy(problem, arrays),
+        list[Any](),
+    )
+    with showing.offscreen(), closing(Batch(paid, [seed], 1, Purpose.DIAGNOSIS, render=True)) as batch:
+        play_out(batch, policy, _chance(job, seed), lambda _: showing.add_frame(frames, batch))
+    return showing.gif_of(frames) if frames else None
+
+
+def _chance(job: Job, seed: int) -> np.random.Generator | None:
+    return None if job.scored_greedily else generator(seed, Purpose.EVALUATION_ACTIONS)

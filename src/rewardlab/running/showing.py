@@ -2,8 +2,9 @@
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from pickle import PicklingError
 from typing import Any
 from unittest import mock
 
@@ -12,11 +13,14 @@ from PIL import Image
 
 from rewardlab.agents.base import Policy
 from rewardlab.core.errors import InputError
+from rewardlab.core.notes import note
+from rewardlab.core.secrets import hide_in_message
 from rewardlab.core.streams import Purpose, generator
 from rewardlab.envs.batch import LENGTH, SCORE, Batch
 from rewardlab.envs.metered import MeteredProblem
 from rewardlab.envs.problem import Problem
 from rewardlab.running.evaluation import play_out
+from rewardlab.running.workers import CallFailed, WorkerDied, local_processes
 
 MAX_FRAMES = 1_000
 FRAMES_A_SECOND = 25
@@ -28,6 +32,17 @@ def offscreen() -> Any:
     return mock.patch.dict(os.environ, quiet)
 
 
+def drawn_apart(draw: Callable[..., bytes | None], *arguments: Any) -> bytes | None:
+    """In a process of its own: a renderer that finds no display may abort, and must cost only the picture."""
+    with local_processes(1)(1) as (worker,):
+        try:
+            picture: bytes | None = worker.call(draw, *arguments)
+        except (CallFailed, WorkerDied, PicklingError, TypeError) as failure:  # or it cannot be sent
+            note(hide_in_message(f"The exploit has no picture, since drawing it failed: {failure.args[0]}"))
+            return None
+    return picture
+
+
 def show_episodes(
     problem: Problem, policy: Policy, seed: int, episodes: int, greedy: bool, frames: list[Image.Image]
 ) -> Iterator[str]:
@@ -37,7 +52,10 @@ def show_episodes(
     lines: list[str] = []
 
     def watch(actions: np.ndarray) -> None:
-        add_frame(frames, batch)
+        try:
+            add_frame(frames, batch)
+        except InputError as error:
+            raise InputError(f"{error} show=0 only scores.") from None
         if line := problem.describe(batch.copies.states[0], actions[0]):
             lines.append(f"  {len(lines) + 1:>4}  {line}")
 
@@ -57,9 +75,7 @@ def add_frame(frames: list[Image.Image], batch: Batch) -> None:
     try:
         picture = batch.problem.picture(batch.dynamics, batch.copies.states[0])
     except Exception as error:  # the user's code may raise anything
-        raise InputError(
-            f"The environment's render fails: {type(error).__name__}: {error}. show=0 only scores."
-        ) from None
+        raise InputError(f"The environment's render fails: {type(error).__name__}: {error}.") from None
     if picture is not None:
         frames.append(frame_of(picture))
 

@@ -37,7 +37,6 @@ class Screen:
         with suppress(InputError):  # there is no audit, or the trial will say what is wrong
             if isinstance(problem := self.problems.of(job := self.make_job(params), worker), FiniteProblem):
                 design = job.reward_design
-                return (
-                    self._auditor(problem.model, design.gamma).learners(weights_of(design)).finding == "sound"
-                )
+                auditor = self._auditor(problem.model, design.gamma, design.sign)
+                return auditor.learners(weights_of(design)).finding == "sound"
         return True

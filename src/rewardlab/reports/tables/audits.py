@@ -1,5 +1,6 @@
 """The exact audit of finite environments, alone and beside the results of training."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
@@ -10,10 +11,13 @@ from rewardlab.reports.naming import key_columns, remarks
 from rewardlab.reports.tables.table import Column, Table, columns_of
 from rewardlab.reports.text import decimals, rounded
 
-_LOSSES = {f"lost to {cause}": f"shortfall.{cause}" for cause in ("discount", "reward", "learner")}
+_LOSSES = {
+    "lost to discount": "shortfall.discount",
+    "lost to reward": "shortfall.reward",
+    "lost to hidden state": "shortfall.hidden",
+    "lost to learner": "shortfall.learner",
+}
 _MOST_PLACES = 15
-_SHORT = {"tied": "learner_score_low", "unsound": "learner_score_high"}
-"""The score that falls short of the plain one, by finding."""
 _WORDS = ("finding", "exploit")
 _LEGEND = (
     "All figures are scores. Best possible: of any policy. Perfect: of a perfect learner that is paid the "
@@ -35,18 +39,20 @@ def shortfall_table(comparison: Comparison) -> Table | None:
     if not cells:
         return None
     places, rows = _places(audits), []
+    means = {"trained, exact": "exact_score"} | _LOSSES
+    if all(audit.get("observed_learner_score") is None for audit in audits):
+        del means["lost to hidden state"]
     for cell, audit in zip(cells, audits, strict=True):
         results = cell.record.rows()
-        means = {"trained, exact": "exact_score"} | _LOSSES
         rows.append(
             _scores(audit, places) | {name: _mean(results, key, places) for name, key in means.items()}
         )
     notes = remarks(comparison, _findings(cells))
     notes.append(
         f"{_LEGEND} Trained, exact: the policies' mean over all possible episodes, and not just those of the "
-        "evaluation. The three losses sum to what it lacks of the best possible."
+        "evaluation. The losses sum to what it lacks of the best possible."
     )
-    if any(row[loss].startswith("-") for row in rows for loss in _LOSSES):
+    if any(row.get(loss, "").startswith("-") for row in rows for loss in _LOSSES):
         notes.append("A negative loss is a gain, as when a policy fails to exploit an unsound reward.")
     return Table("Exact audit of the reward", key_columns(cells), columns_of(rows, _WORDS), notes)
 
@@ -56,24 +62,26 @@ def _findings(cells: list[Cell]) -> Iterable[tuple[Cell, str]]:
         audit = Audit(**cell.record.audit or {})
         if audit.finding != "sound":
             yield cell, f"{audit.verdict()}. {audit.blame()} task=audit shows how, and task=repair mends it."
-        if audit.lookalikes:
-            yield cell, f"a perfect learner sees more than an agent can. {audit.lookalikes}"
+        if remark := audit.hidden_state or audit.lookalikes:
+            yield cell, f"a perfect learner sees more than an agent can. {remark}"
 
 
 def _places(audits: Sequence[Mapping[str, Any]]) -> int:
     """For four digits, or as many as tell each score that falls short from the plain one."""
     least = decimals(audit["best_score"] or audit["learner_score_low"] for audit in audits)
-    pairs = [
-        (audit["plain_score"], audit[_SHORT[audit["finding"]]])
-        for audit in audits
-        if audit["finding"] in _SHORT
-    ]
+    pairs = [(audit["plain_score"], audit[end]) for audit in audits for end in _short_ends(audit)]
     enough = (
         places
         for places in range(least, _MOST_PLACES)
         if all(rounded(plain, places) != rounded(short, places) for plain, short in pairs)
     )
     return next(enough, _MOST_PLACES)
+
+
+def _short_ends(audit: Mapping[str, Any]) -> list[str]:
+    """Of the perfect learners' range of scores, those that may fall short of the plain score."""
+    ends = ("learner_score_low", "learner_score_high") if audit["finding"] != "sound" else ()
+    return [end for end in ends if not math.isclose(audit[end], audit["plain_score"], rel_tol=1e-12)]
 
 
 def _scores(audit: Mapping[str, Any], places: int) -> dict[str, str]:

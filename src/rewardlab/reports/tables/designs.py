@@ -1,7 +1,9 @@
 """What a design's reward is made of, and whether it is to blame."""
 
+import math
 from statistics import fmean
 
+from rewardlab.mdp.findings import Audit
 from rewardlab.reports.comparison import Cell, Comparison
 from rewardlab.reports.naming import key_columns, remarks
 from rewardlab.reports.tables.table import Table, columns_of
@@ -46,9 +48,25 @@ def term_table(comparison: Comparison) -> Table | None:
     )
 
 
+def fits_the_audit(finding: str, record: JobRecord) -> bool:
+    """A diagnosis compares two sets of trained policies. An exact audit compares all, and overrules it."""
+    if finding == "unknown" or "finding" not in (record.audit or ()):
+        return True
+    audit = Audit(**record.audit or {})
+    if finding == "discount":
+        return audit.finding != "sound" or not math.isclose(audit.plain_score, audit.best_score)
+    if finding == "learner":
+        return audit.finding == "sound" and not audit.lookalikes
+    return audit.finding != "sound"
+
+
 def diagnosis_table(results: Results, comparison: Comparison) -> Table | None:
     cells = {cell.record.number: cell for cell in comparison.cells}
-    found = [(cells[each.job], cells[each.rival], each) for each in results.diagnoses]
+    found = [
+        (cells[each.job], cells[each.rival], each)
+        for each in results.diagnoses
+        if fits_the_audit(each.finding, cells[each.job].record)
+    ]
     if not found:
         return None
     rows = [

@@ -19,7 +19,6 @@ _FAR, _STANDARD_ERRORS = 0.25, 3
 _FEWEST_POINTS = 3
 _GREEDY = "evaluation was greedy: each policy took the action that it rates highest."
 _SAMPLED = "evaluation sampled each policy's actions."
-_STUCK = "Training explores, and a greedy policy can get stuck where exploring moved it on."
 
 
 def scoring_notes(comparison: Comparison) -> list[str]:
@@ -28,7 +27,8 @@ def scoring_notes(comparison: Comparison) -> list[str]:
     notes = remarks(comparison, ((cell, _GREEDY if mode else _SAMPLED) for cell, mode in modes))
     drops = {cell.record.number: _drop(cell, comparison) for cell in cells}
     notes += remarks(comparison, ((cell, drop) for cell in cells if (drop := drops[cell.record.number])))
-    advice = (_advice(cell, mode) for cell, mode in modes if drops[cell.record.number])
+    can_switch = (pair for pair in modes if _fixed_mode(pair[0].record.config) is None)
+    advice = (_advice(mode) for cell, mode in can_switch if drops[cell.record.number])
     return [*notes, *dict.fromkeys(advice)]
 
 
@@ -54,11 +54,10 @@ def _fixed_mode(config: Mapping[str, Any]) -> bool | None:
     return None if kind.can_be_greedy else False
 
 
-def _advice(cell: Cell, is_greedy: bool) -> str:
-    if _fixed_mode(cell.record.config) is not None:
-        return _STUCK if is_greedy else ""
+def _advice(is_greedy: bool) -> str:
+    """It names no cause of a drop, since none has been tried."""
     if is_greedy:
-        return f"{_STUCK} To score it on sampled actions, use task=play greedy=false."
+        return "To score a policy on sampled actions, as in training, use task=play greedy=false."
     return "To score a policy on its likeliest actions alone, use task=play greedy=true."
 
 
