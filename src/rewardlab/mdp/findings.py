@@ -156,7 +156,7 @@ class Audit:
         if self.finding != "sound":
             short = abs(self.plain_score - self.nearest_miss)
             digits = next((n for n in range(5, 15) if short > abs(self.plain_score) * 10 ** (1 - n)), 15)
-            places = max(places, digits - math.floor(math.log10(short)))
+            places = max(places, digits - math.floor(math.log10(short or 1)))
         return [f"{round(score, places):z.{digits}g}" for score in scores]
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 
 from rewardlab.core.errors import InputError
-from rewardlab.designs.design import Design
+from rewardlab.designs.design import Design, Direction
 from rewardlab.mdp.aliasing import described
 from rewardlab.mdp.audit import columns_of
 from rewardlab.mdp.auditor import Auditor
@@ -48,6 +48,7 @@ class SoundRanges:
         own: The bonus's values of those weights.
         patches: The stretches of one weight in order, or the regions of two.
         hidden_state: Sentences on what a perfect learner sees and an agent does not, if that matters.
+        direction: Of the score.
 
     Example:
         >>> bonus = rl.Bonus(terms={"alive": lambda step: 1})
@@ -61,6 +62,7 @@ class SoundRanges:
     own: tuple[float, ...]
     patches: list[Patch]
     hidden_state: str | None = None
+    direction: Direction = "maximize"
 
     @property
     def points(self) -> list[float]:
@@ -136,7 +138,7 @@ def ranges_of(auditor: Auditor, design: Design, intervals: Mapping[str, Interval
         patches = _joined(patches, low[0], high[0])
     anywhere = middle + axes @ np.sqrt([0.2, 0.3][: len(intervals)])  # where no two terms cancel by chance
     aliasing = described(auditor, anywhere, (region.learners.actions for region in found))
-    return SoundRanges(dict(intervals), tuple(values), patches, aliasing.hidden_state)
+    return SoundRanges(dict(intervals), tuple(values), patches, aliasing.hidden_state, design.direction)
 
 
 def samples_of(ranges: SoundRanges, design: Design, most: int) -> Iterator[np.ndarray]:

@@ -33,10 +33,11 @@ def _stretches(axes: Axes, ranges: SoundRanges) -> None:
         for low, high in ranges.stretches(finding):
             axes.axvspan(low, high, color=colour, linewidth=0)
     edges = [rows[0]["low"], *(row["high"] for row in rows)]
-    lows, highs = ([row[f"learner_score_{end}"] for row in rows] for end in ("low", "high"))
-    axes.stairs(lows, edges, baseline=None, color="#222222", linewidth=1.5, label="perfect learner")
-    if lows != highs:
-        axes.stairs(highs, edges, baseline=None, color="#222222", linewidth=0.7, label="luckiest tie")
+    ends = ("low", "high") if ranges.direction == "maximize" else ("high", "low")
+    worst, luckiest = ([row[f"learner_score_{end}"] for row in rows] for end in ends)
+    axes.stairs(worst, edges, baseline=None, color="#222222", linewidth=1.5, label="perfect learner")
+    if worst != luckiest:
+        axes.stairs(luckiest, edges, baseline=None, color="#222222", linewidth=0.7, label="luckiest tie")
     axes.axhline(rows[0]["plain_score"], color="#0072b2", linestyle="--", linewidth=1, label="paid the score")
     if edges[0] <= ranges.own[0] <= edges[-1]:
         axes.axvline(ranges.own[0], color="#666666", linestyle=":", label="your weight")
