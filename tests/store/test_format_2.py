@@ -1,5 +1,6 @@
 """Folders that release 0.2.0 (commit d2be8e4) wrote, less their pictures and pages. They must always open."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -96,6 +97,13 @@ def test_seeds_of_a_wrong_table_are_trained_again(cli, copy, monkeypatch, tmp_pa
     cli(real, "real")
     assert ran.rows() == cli(f"{real} {more}", "real").rows()
     assert has_files_of(ran.folder / "outdated", STORED / name)
+
+
+def test_so_are_those_of_a_table_that_gave_no_audit(cli, copy):
+    folder = copy("wrong_table")
+    record = folder / "jobs/0/record.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"audit": None}))
+    assert all(float(row["score"]) > 0 for row in cli(command_of(folder), "wrong_table").rows())
 
 
 @pytest.mark.parametrize("is_renumbered", [False, True])

@@ -16,6 +16,8 @@ from rewardlab.store.records import JobRecord
 
 TABLE, VOID = "table.json", "void.json"
 """In a job's folder, and in a run's."""
+_UNKNOWN: dict[str, Any] = {"states": 0, "best_score": 0.0}
+"""In place of an audit that was refused. No table of today is taken for its table."""
 
 
 def environments_of(env: Mapping[str, Any]) -> list[str]:
@@ -59,9 +61,9 @@ def table_use(folder: Path, number: int) -> TableUse | None:
 
 def _as_told_by(record: JobRecord) -> TableUse | None:
     """For a job of release 0.2.0, whose curves could hold exact scores even without training on the table."""
-    if not record.audit:
+    if not (record.audit or record.metric("exact_score")):
         return None
-    env, audit = record.config["env"], record.audit
+    env, audit = record.config["env"], record.audit or _UNKNOWN
     is_trained_on = env["train_on_table"] or any(seed.progress for seed in record.seeds)
     return TableUse(environments_of(env), audit["states"], audit["best_score"], is_trained_on, is_held=False)
 
