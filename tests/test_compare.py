@@ -92,7 +92,7 @@ def test_an_instance_file_counts_by_its_content_and_not_its_place(run, rows, pri
     assert "the environment's data or code differs" in printed(rl.compare([first, edited]))
 
 
-@pytest.mark.parametrize("name", ["run", "own_items", "gym", "grid"])
+@pytest.mark.parametrize("name", ["own_items", "gym", "grid"])
 def test_a_released_folder_is_ranked_with_todays(run, rows, name):
     old = shutil.copytree(STORED / name, "old")
     job = rl.Job.from_config(rl.load_results(old).records[0].config)

@@ -10,148 +10,142 @@ from typing import Any
 from rewardlab.auto_seeds import check_comparable, rounds_for, train_in_rounds
 from rewardlab.core.errors import InputError, TableRefuted
 from rewardlab.core.notes import note
+from rewardlab.core.readings import readings_kept
 from rewardlab.diagnosing import Diagnoser
-from rewardlab.envs.problem import Problem
 from rewardlab.reports.baselines import as_saved, check_baseline
-from rewardlab.reports.comparison import Comparison, comparison_of
-from rewardlab.reports.differences import fewest_seeds
-from rewardlab.reports.statistics import SIGNIFICANCE
-from rewardlab.reports.text import counted
-from rewardlab.reports.verdicts import Verdicts
+from rewardlab.reports.comparison import comparison_of
+from rewardlab.reports.verdicts import Verdicts, too_few_seeds
 from rewardlab.reports.writing import publish
 from rewardlab.running.driver import Driver
-from rewardlab.running.evaluation import job_references
 from rewardlab.running.planned import PlannedJob
 from rewardlab.running.problems import Problems, in_worker, refuse_idle
 from rewardlab.running.training import check_objective
 from rewardlab.running.voiding import Voiding
+from rewardlab.running.watching import InputWatch
 from rewardlab.running.workers import Worker
-from rewardlab.store.folder import DIAGNOSES, MANIFEST, Aim, claim, load_results, read_manifest
+from rewardlab.store.comparing import task_key
+from rewardlab.store.first_release import material
+from rewardlab.store.folder import DIAGNOSES, MANIFEST, claim, load_results, read_manifest, update_header
 from rewardlab.store.job import FIRST_ROUND, Job
 from rewardlab.store.job_files import JobFiles, job_numbers
-from rewardlab.store.migrations import changes_since_1
 from rewardlab.store.plans import Plan, StoredPlan
 from rewardlab.store.records import JobRecord, Results
-from rewardlab.sweeps.aims import aim_of
+from rewardlab.sweeps.aims import aim_of, directed, redirect_records
+from rewardlab.sweeps.first_folders import Checked, changes_in_grid, changes_in_search
 from rewardlab.sweeps.grids import Jobs, refuse_seed
 from rewardlab.sweeps.options import RunOptions
 from rewardlab.sweeps.tuning import Tuning
 from rewardlab.tracking.tracker import Tracker
 
-Checked = Sequence[tuple[Job, Problem | None]]
 
-
+@readings_kept()
 def run_grid(jobs: Jobs, tuning: Tuning | None, options: RunOptions) -> Results:
     """Without `tuning`, a single run."""
     folder, problems = options.out, Problems()
     earlier, stored = read_manifest(folder)
     as_begun = options.as_begun(jobs[0][0])
     aim = aim_of([job for _, job in jobs], tuning, folder)
-    asked = [_directed(as_begun(job), aim) for _, job in jobs]
+    asked = [directed(as_begun(job), aim) for _, job in jobs]
     tuning = tuning and tuning.replace(objective=aim.objective or "score", direction=aim.direction)
     rounds = rounds_for(asked, options.max_seeds, Results(**earlier).rounds if earlier else None)
     most = rounds and rounds.most
     first = [job.replace(seeds=FIRST_ROUND) for job in asked] if most else asked
     plan = Plan("grid" if tuning else "run", first, swept=[swept for swept, _ in jobs])
     joined = plan.joined(stored, folder)
-    ranking = aim._asdict() | {"baseline": as_saved(options.baseline), "rounds": rounds and asdict(rounds)}
-    seeds, too_few = max(len(job.seed_numbers) for job in first), ""
-    may_be_too_few = not most and len(joined.cells) > 1 and seeds < _seeds_for(len(joined.cells) - 1)
-    if most or options.baseline is not None or may_be_too_few:
-        planned = _as_planned(plan, joined, folder, ranking)
-        check_baseline(planned)
-        if most:
-            check_comparable(planned)
-        elif (pairs := len(Verdicts(planned).pairs)) and seeds < _seeds_for(pairs):
-            too_few = _too_few("seeds", seeds, pairs)
+    by_number = {cell.number: job for cell, job in zip(plan.cells, plan.jobs, strict=True)}
+    facts = aim._asdict() | {"baseline": as_saved(options.baseline), "rounds": rounds and asdict(rounds)}
+    if options.baseline is not None:
+        check_baseline(comparison_of(_as_planned(plan, joined, folder, facts)))
     last_asked = {cell.number for cell in stored.cells if cell.is_asked} if stored else set()
     begun = set(job_numbers(folder))
     is_due = [
-        cell.number not in begun
-        or JobFiles(folder, cell.number).lacks(job.replace(seeds=most) if most else job)
-        for cell, job in zip(plan.cells, plan.jobs, strict=True)
+        number not in begun or JobFiles(folder, number).lacks(job.replace(seeds=most) if most else job)
+        for number, job in by_number.items()
     ]
     with options.workers(sum(len(job.seed_groups()) for job in plan.jobs)) as workers:
+        watch = InputWatch(folder, workers)
+        worker = watch.workers[0]
         checked = [
-            (job, problems.of(job, workers[0]) if due else None)
+            (job, problems.of(job, worker) if due else None)
             for job, due in zip(plan.jobs, is_due, strict=True)
         ]
-        _check(workers[0], checked, options, aim.objective)
+        _check(worker, checked, options, aim.objective)
+        if _is_of_format_1(folder):
+            facts["changes"] = changes_in_grid(folder, plan, checked, worker, is_auto=bool(most))
+        seeds = max(len(job.seed_numbers) for job in first)
+        too_few = too_few_seeds("seeds", seeds, len(joined.cells) - 1) if any(is_due) and not most else ""
+        if most or too_few:
+            planned = _as_planned(plan, joined, folder, facts)
+            facts["replays"] = planned.replays = _replays(folder, planned, by_number, worker)
+            if most:
+                check_comparable(comparison_of(planned))
+            too_few = too_few and too_few_seeds("seeds", seeds, len(Verdicts(comparison_of(planned)).pairs))
 
         def train(header: Results, driver: Driver) -> None:
-            numbered = zip(plan.cells, plan.jobs, strict=True)
-            cells = [PlannedJob(cell.number, cell.swept, job) for cell, job in numbered]
-            if too_few and any(is_due):
+            cells = [PlannedJob(cell.number, cell.swept, by_number[cell.number]) for cell in plan.cells]
+            if too_few:
                 note(too_few)
-            is_turned = _turn(driver, aim, {cell.number: cell.job for cell in cells})
-            if header.kind == "grid" and (
-                is_turned or any(is_due) or {cell.number for cell in cells} - last_asked
-            ):
+            is_changed = redirect_records(driver, aim, by_number) or any(is_due)
+            if header.kind == "grid" and (is_changed or by_number.keys() - last_asked):
                 (folder / DIAGNOSES).unlink(missing_ok=True)
             train_cells = partial(train_in_rounds, rounds=rounds) if rounds and most else _train_all
             if tuning is None:
                 train_cells(cells, driver)
+                _keep_replays(header, by_number, driver, is_changed)
                 return
             from rewardlab.sweeps.study import open_study, show_grid, value_of
 
             open_study(folder, header, tuning)  # refuses a bad storage before anything trains
             records = train_cells(cells, driver)
+            _keep_replays(header, by_number, driver, is_changed)
             for record in records:
                 if record.status == "finished":
                     value_of(record, tuning.objective)  # refuses an objective that is no result
             show_grid(folder, load_results(folder), tuning)
             if not (folder / DIAGNOSES).exists() and not driver.context.stop.is_set():
-                by_number = {cell.number: cell.job for cell in cells}
                 Diagnoser(replace(header, records=records), by_number, problems, driver).run()
 
-        return _conduct(train, workers, problems, options, plan, checked, None, **ranking)
-
-
-def _directed(job: Job, aim: Aim) -> Job:
-    return job.model_copy(update={"direction": aim.score_direction})
-
-
-def _turn(driver: Driver, aim: Aim, jobs: Mapping[int, Job]) -> bool:
-    """Bring records that were made for the other direction up to date. Returns whether there were any."""
-    context, worker, is_turned = driver.context, driver.workers[0], False
-    for number in job_numbers(context.folder) if aim.score_direction else ():
-        files = JobFiles(context.folder, number)
-        if (record := files.as_it_stands()) and (
-            turned := record.directed(aim.score_direction)
-        ) is not record:
-            if record.audit and (job := jobs.get(number)):
-                _, turned.audit = worker.call(job_references, job, context.problems.of(job, worker))
-            files.save(turned)
-            is_turned = True
-    return is_turned
-
-
-def _seeds_for(comparisons: int) -> int:
-    return fewest_seeds(SIGNIFICANCE / comparisons)
-
-
-def _too_few(key: str, seeds: int, comparisons: int) -> str:
-    return (
-        f"{key}={seeds} can give no verdict: with {counted(comparisons, 'comparison')}, that takes "
-        f"{_seeds_for(comparisons)} or more. You can raise it later with the same out=."
-    )
+        return _conduct(train, watch, problems, options, plan, checked, None, **facts)
 
 
 def _train_all(cells: Sequence[PlannedJob], driver: Driver) -> list[JobRecord]:
     return driver.run_jobs(cells, "Training")
 
 
-def _as_planned(plan: Plan, joined: StoredPlan, folder: Path, ranking: Mapping[str, Any]) -> Comparison:
+def _as_planned(plan: Plan, joined: StoredPlan, folder: Path, facts: Mapping[str, Any]) -> Results:
     """The folder's cells as they will be named, before any more of them is trained."""
-    held = load_results(folder).records if (folder / MANIFEST).exists() else []
-    records = {record.number: record for record in held}
+    blank = Results("grid", "", "", None, [], 0, "", {})
+    held = load_results(folder) if (folder / MANIFEST).exists() else blank
+    records = {record.number: record for record in held.records}
     for cell, job in zip(plan.cells, plan.jobs, strict=True):
-        records[cell.number] = PlannedJob(cell.number, cell.swept, job).record([])
+        seeds = records[cell.number].seeds if cell.number in records else []
+        records[cell.number] = PlannedJob(cell.number, cell.swept, job).record(seeds)
     shown = [records[cell.number].as_cell(cell.swept) for cell in joined.cells if cell.number in records]
-    unsaved = Results("grid", "", "", None, joined.axes, len(shown), "", {}, records=shown, **ranking)
-    return comparison_of(unsaved)
+    return replace(held, kind="grid", axes=joined.axes, planned=len(shown), records=shown, **facts)
 
 
+def _replays(folder: Path, results: Results, jobs: Mapping[int, Job], worker: Worker) -> dict[str, str]:
+    if not results.needs_replays:
+        return {}
+    from rewardlab.running.replaying import entrants_of, replays_of
+
+    unplayed = {task_key(job.to_config()) for job in jobs.values()}
+    earlier = {key: first for key, first in results.replays.items() if key not in unplayed}
+    return earlier | replays_of(entrants_of(folder, results, jobs), worker)
+
+
+def _keep_replays(header: Results, jobs: Mapping[int, Job], driver: Driver, is_changed: bool) -> None:
+    """With the policies as they now are."""
+    if not any(job.score for job in jobs.values()):
+        return
+    folder = driver.context.folder
+    results = load_results(folder)
+    if results.lacks_replays or (is_changed and results.needs_replays):
+        header.replays = _replays(folder, results, jobs, driver.workers[0])
+        update_header(folder, replays=header.replays)
+
+
+@readings_kept()
 def run_search(
     make_job: Callable[[Mapping[str, Any]], Job],
     space: Mapping[str, Any],
@@ -168,39 +162,39 @@ def run_search(
         raise InputError("baseline and max_seeds are for grids. A search compares with its untuned config.")
     if "direction" in space:
         raise InputError("direction holds for a whole search, and cannot be searched over.")
-    aim = aim_of([make_job(required_params(make_job, space))], tuning, options.out)
+    folder, as_begun = options.out, options.as_begun(space)
+    aim = aim_of([make_job(required_params(make_job, space))], tuning, folder)
     tuning = tuning.replace(objective=aim.objective or "score", direction=aim.direction)
+
+    def job_of(params: Mapping[str, Any]) -> Job:
+        return directed(as_begun(make_job(params)), aim)
+
     with options.workers(max(tuning.n_trials, tuning.check_seeds)) as workers:
-        as_begun = options.as_begun(space)
-        search = SearchRun(
-            lambda params: _directed(as_begun(make_job(params)), aim), space, tuning, describe, workers[0]
-        )
-        _check(workers[0], search.extremes, options, tuning.objective)
-        if not (options.out / MANIFEST).exists():
-            refuse_incomparable([job for job, _ in search.extremes], tuning.objective)
+        watch = InputWatch(folder, workers)
+        worker = watch.workers[0]
+        search = SearchRun(job_of, space, tuning, describe, worker)
+        _check(worker, search.extremes, options, tuning.objective)
+        if not (folder / MANIFEST).exists():
+            refuse_incomparable([job for job, _ in search.extremes], tuning.objective, worker)
+        facts = {"axes": list(space), "planned": tuning.n_trials, "score_direction": aim.score_direction}
+        if _is_of_format_1(folder):
+            search.plan.joined(read_manifest(folder)[1], folder)  # refuses another experiment
+            facts["changes"] = changes_in_search(folder, tuning, search.extremes, worker)
 
         def train(header: Results, driver: Driver) -> None:
             search.prepare(header, driver)
-            if (pairs := search.checks - 1) and tuning.check_seeds < _seeds_for(pairs):
-                note(_too_few("hydra.sweeper.check_seeds", tuning.check_seeds, pairs))
-            _turn(driver, aim, {})
+            if too_few := too_few_seeds("hydra.sweeper.check_seeds", tuning.check_seeds, search.checks - 1):
+                note(too_few)
+            redirect_records(driver, aim, {})
             search.run()
+            _keep_replays(header, search.checked_jobs, driver, is_changed=True)
 
-        facts = {"axes": list(space), "planned": tuning.n_trials, "score_direction": aim.score_direction}
-        plan, checked = search.plan, search.extremes
-        return _conduct(train, workers, search.problems, options, plan, checked, search.make_job, **facts)
+        return _conduct(train, watch, search.problems, options, search.plan, search.extremes, job_of, **facts)
 
 
 def _is_of_format_1(folder: Path) -> bool:
     header, _ = read_manifest(folder)
     return header.get("first_format") == 1
-
-
-def _is_over(search: Results, tuning: Tuning) -> bool:
-    """Whether a stored search has all that is asked for."""
-    checks = [record for record in search.records if record.role == "check"]
-    is_checked = all(len(check.seeds) >= tuning.check_seeds for check in checks)
-    return search.complete and search.planned >= tuning.n_trials and is_checked
 
 
 def _check(worker: Worker, checked: Checked, options: RunOptions, objective: str | None) -> None:
@@ -212,7 +206,7 @@ def _check(worker: Worker, checked: Checked, options: RunOptions, objective: str
 
 def _conduct(
     train: Callable[[Results, Driver], None],
-    workers: list[Worker],
+    watch: InputWatch,
     problems: Problems,
     options: RunOptions,
     plan: Plan,
@@ -223,11 +217,11 @@ def _conduct(
     """Hold the folder and W&B around `train`, and publish what it leaves on disk."""
     folder, to_train = options.out, [(job, problem) for job, problem in checked if problem]
     facts |= {"command": options.command, "experiment": options.experiment}
-    if _is_of_format_1(folder):
-        changes = (changes_since_1(job, problem, plan.kind == "search") for job, problem in to_train)
-        is_over = plan.tuning and _is_over(load_results(folder), plan.tuning)
-        facts["changes"] = [] if is_over else [text for texts in changes for text in texts]
+    if material(facts.get("changes", ())) and not material(read_manifest(folder)[0].get("changes", ())):
+        facts["first_jobs"] = job_numbers(folder)
     with claim(folder, plan, **facts) as header:
+        watch.save()
+        workers = watch.workers
         asked = {cell.number: job for cell, job in zip(plan.cells, plan.jobs, strict=True)}
         delete_study = partial(_delete_study, folder, header, plan)
         voiding = Voiding(folder, problems, workers[0], asked, make_trial, delete_study)

@@ -32,9 +32,9 @@ def test_cells_scored_on_different_environments_are_not_ranked(cli, line, cure, 
     assert "beats another" not in (ran.folder / "report.html").read_text()
 
 
-def test_the_true_reward_crowns_the_other_cell_and_a_declared_score_ranks_as_told(cli):
+def test_the_true_reward_crowns_the_other_cell_and_a_score_that_the_argument_changes_does_not(cli):
     assert best_rows(cli(f"{BANDIT} env.kwargs.hint=5,0 env.eval_kwargs.hint=0")) == ["0"]
-    assert best_rows(cli(f"{BANDIT} env.kwargs.hint=0,5 score=return", "declared")) == ["5"]
+    assert best_rows(cli(f"{BANDIT} env.kwargs.hint=0,5 score=return", "declared")) == []
 
 
 @pytest.mark.parametrize(

@@ -60,14 +60,14 @@ def test_an_interrupted_one_finishes_and_says_what_has_changed(cli, copy, name):
     assert {row["status"] for row in ran.rows()} == {"finished"}
     for old in (row for row in rows(STORED / name / "results.csv") if row["status"] == "finished"):
         assert any(row.items() >= old.items() for row in ran.rows())
-    said = {"masks": "action masks are honoured", "search": "no further trial is pruned", "table": None}
+    said = {"search": "no further trial is pruned", "table": None}
     if words := said.get(name.partition("_")[2], "normalised by the data alone"):
         assert words in ran.err and words in " ".join(cli("task=report", name).out.split())
     else:
         assert "earlier release" not in ran.err + ran.out
         assert holds(ran.rows(), rows(STORED / f"{name}.unbroken.csv"))
     if "masks" in name:
-        assert [row["return_mean"] for row in ran.rows()] == ["50", "10"]
+        assert [row["return_mean"] for row in ran.rows()] == ["50", "50"]  # it goes on without masks
 
 
 @pytest.mark.parametrize(
@@ -77,8 +77,7 @@ def test_an_interrupted_one_finishes_and_says_what_has_changed(cli, copy, name):
 def test_each_policy_plays_as_it_was_scored(cli, copy, policy):
     name, _, job, _ = Path(policy).parts
     copy(name)
-    unmasked = "env.masks=false" if "masks" in name else ""
-    (played,) = cli(f"task=play checkpoint={policy} show=0 {unmasked}", "play").rows()
+    (played,) = cli(f"task=play checkpoint={policy} show=0", "play").rows()
     trained = next(row for row in rows(STORED / name / "results.csv") if row["job"] == job)
     assert float(played["return_mean"]) == pytest.approx(float(trained["return_mean"]), rel=1e-3)
 
@@ -86,7 +85,7 @@ def test_each_policy_plays_as_it_was_scored(cli, copy, policy):
 def test_another_experiment_is_still_told_from_it(cli, copy, tmp_path):
     copy("interrupted_masks")
     line = command("interrupted_masks")
-    assert "its env.masks is True, not False" in cli(f"{line} env.masks=false", code=2).err
+    assert "its env.masks is False, not True" in cli(f"{line} env.masks=true", code=2).err
     with (tmp_path / "stored_envs.py").open("a") as module:
         module.write("Doors.prize = 2\n")
     assert "data or code has changed" in cli(line, code=2).err
@@ -130,11 +129,19 @@ def test_more_episodes_keep_the_best_packing_of_training(cli, copy):
         assert now["value_best"] == before["value_best"] and now["return_mean"] != before["return_mean"]
 
 
-def test_new_seeds_that_train_differently_are_told_of(cli, copy):
+@pytest.mark.parametrize(
+    "more", ["seeds=2", "seeds=1 agent.clip=0.2,0.1 -m", "seeds=auto agent.clip=0.2,0.1 -m"]
+)
+def test_what_would_train_differently_is_not_added(cli, copy, more):
+    folder = copy("ppo")
+    ran = cli(command("ppo").replace("seeds=1", more), "ppo", code=2)
+    assert "normalised by the data alone" in ran.err and "a new out=" in ran.err
+    assert (folder / "run.json").read_bytes() == (STORED / "ppo/run.json").read_bytes()
+
+
+def test_its_policies_can_still_be_scored_on_more_episodes(cli, copy):
     copy("ppo")
-    ran = cli(command("ppo").replace("seeds=1", "seeds=2"), "ppo")
-    assert holds(ran.rows()[:1], rows(STORED / "ppo/results.csv")) and len(ran.rows()) == 2
-    assert "normalised by the data alone" in ran.err
+    assert "earlier release" not in cli(command("ppo").replace("episodes=3", "episodes=4"), "ppo").err
 
 
 def test_a_search_gains_trials_and_keeps_its_checks(cli, copy):
@@ -151,8 +158,8 @@ def test_a_folder_keeps_the_defaults_that_it_was_begun_with(cli, copy):
     folder, line = copy("interrupted_torques"), command("interrupted_torques")
     for typed in ("agent.action_levels=null", "agent.lr=0.003"):
         assert f"its {typed.partition('=')[0]} is" in cli(f"{line} {typed}", code=2).err
-    assert len(cli(line.replace("seeds=2", "seeds=3"), "interrupted_torques").rows()) == 3
-    agent = rl.load_policy(folder, seed=2).job().agent
+    cli(line, "interrupted_torques")
+    agent = rl.load_policy(folder, seed=1).job().agent
     assert (agent.action_levels, agent.lr, agent.state_dependent_std) == (7, 0.007, True)
     agent = rl.load_policy(cli(line.replace("out=interrupted_torques", "")).folder).job().agent
     assert (agent.action_levels, agent.lr, agent.state_dependent_std) == (None, 0.003, False)

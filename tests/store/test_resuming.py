@@ -1,5 +1,6 @@
 """What a folder remembers of its experiment: enough to refuse another, and no more."""
 
+import re
 import shutil
 import sys
 
@@ -114,7 +115,7 @@ def test_a_file_that_it_reads_counts_and_one_that_it_writes_does_not(cli, tmp_pa
     cli(line)
     assert "not trained again" in cli(line).err
     (tmp_path / "prize").write_text("9")
-    assert "the file of env.kwargs.prize has changed" in cli(line, code=2).err
+    assert re.search("the file .*prize.* has changed", cli(line, code=2).err)
 
 
 def test_a_setting_that_is_newer_than_the_folder_counts_as_its_default(cli):

@@ -14,11 +14,13 @@ from rewardlab.cli.failures import explained
 from rewardlab.cli.invocation import Invocation
 from rewardlab.cli.stock_sweepers import stock_sweep
 from rewardlab.cli.tasks import run_one
+from rewardlab.core.readings import readings_kept
 from rewardlab.core.snapshots import files_frozen
 
 
 @explained()
 @files_frozen()
+@readings_kept()
 def main() -> None:
     gc.set_threshold(100_000)  # collecting among libraries as they load takes a fifth of a short run
     atexit.register(gc.freeze)  # and so would a last collection

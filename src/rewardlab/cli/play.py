@@ -1,18 +1,20 @@
 """task=play: score a saved policy, and show some of its episodes."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 from rewardlab.cli.config import job_of
 from rewardlab.cli.overrides import Command
 from rewardlab.core.errors import InputError, TableRefuted
 from rewardlab.core.notes import note, plain
-from rewardlab.core.secrets import hide_in_message, revealed, variables_in
+from rewardlab.core.secrets import HIDDEN, hide_in_message, revealed, variables_in
 from rewardlab.envs.base import Env
 from rewardlab.reports.formats.console import print_results
 from rewardlab.running.problems import refuse_idle
 from rewardlab.store.files import write_atomically
-from rewardlab.store.folder import claim, write_tables
+from rewardlab.store.first_release import maybe_from_variables
+from rewardlab.store.folder import claim, read_manifest, write_tables
 from rewardlab.store.job import Job
 from rewardlab.store.job_files import save_record
 from rewardlab.store.plans import Plan
@@ -88,9 +90,19 @@ def _job(saved: SavedPolicy, values: dict[str, Any], given: Collection[str]) -> 
     config = revealed(parts)
     if variables := variables_in(parts, config):
         note(f"As in training, the environment is given {', '.join(variables.values())}.")
+    doubtful = dict.fromkeys(maybe_from_variables(saved.config, _command_of(saved)), HIDDEN)
+    variables = doubtful | variables
     return job_of(
         values | saved.config | own | seeds | config | {"variables": values["variables"] | variables}
     )
+
+
+def _command_of(saved: SavedPolicy) -> str:
+    """That trained it, if it is still in its folder."""
+    folder = saved.path.absolute().parent.parent.parent
+    with suppress(InputError):
+        return read_manifest(folder)[0].get("command", "")
+    return ""
 
 
 def _replayed(env: dict[str, Any], typed: dict[str, Any], given: Collection[str]) -> dict[str, Any]:

@@ -17,12 +17,50 @@ import numpy as np
 _BASIC = {*sys.stdlib_module_names, "rewardlab", "gymnasium", "numpy", "pandas", "pydantic", "torch"}
 """What everything builds on, and whose source is left out."""
 _MOST_DEPTH = 40
+ASSIGNED = ", in the value of "
+"""Part of the name of a digest, if it is of a value that the code itself may change."""
 
 
 def digest(value: Any) -> str:
     """Of any value. Code counts by what it does, and not by its comments, layout or place on the disk."""
+    return _digest(value, {})
+
+
+def named_digests(name: str, value: Any) -> dict[str, str]:
+    """Its digest, and one for each class attribute or global that is left out since code may assign it."""
+    met: dict[int, Any] = {}
+    digests = {name: _digest(value, met)}
+    for code in met.values():
+        if isinstance(code, type | FunctionType) and not _module_of(code):
+            assigned = (
+                pair for pair in _assigned(code).items() if pair[1] is not None
+            )  # a cache not yet filled
+            digests |= {f"{name}{ASSIGNED}{own},": digest(held) for own, held in assigned}
+    return digests
+
+
+def _assigned(code: type | FunctionType) -> dict[str, Any]:
+    if isinstance(code, type):
+        return {
+            f"{code.__name__}.{name}": vars(code)[name] for name in sorted(_written(code) & {*vars(code)})
+        }
+    names = sorted(_names(code, "STORE_GLOBAL") & _names(code, "LOAD_GLOBAL"))
+    return {name: code.__globals__[name] for name in names if name in code.__globals__}
+
+
+def _module_of(code: type | FunctionType) -> ModuleType | None:
+    """If its source stands for the code. None for that of a notebook, a script or a function."""
+    module = sys.modules.get(code.__module__)
+    return module if module is not None and _file(module) and "<" not in code.__qualname__ else None
+
+
+def _written(kind: type) -> set[str]:
+    return {name for member in vars(kind).values() for name in _names(member, "STORE_ATTR")}
+
+
+def _digest(value: Any, met: dict[int, Any]) -> str:
     total = hashlib.sha256()
-    for part in _parts(value, {}, _MOST_DEPTH):
+    for part in _parts(value, met, _MOST_DEPTH):
         total.update(part if isinstance(part, bytes) else part.encode(errors="replace") + b"\0")
     return total.hexdigest()[:16]
 
@@ -56,8 +94,7 @@ def _contents(value: Any) -> list[Any]:
     if isinstance(value, CodeType):
         return [value.co_code, value.co_names, value.co_consts]
     if isinstance(value, type | FunctionType):
-        module = sys.modules.get(value.__module__)
-        if module is not None and _file(module) and "<" not in value.__qualname__:
+        if module := _module_of(value):
             return [value.__qualname__, module, *getattr(value, "__bases__", ())]
         return _class(value) if isinstance(value, type) else _function(value)
     if isinstance(value, MethodType | staticmethod | classmethod):
@@ -80,7 +117,7 @@ def _class(kind: type) -> list[Any]:
     """One from a notebook, a script or a function, which no module stands for."""
     if kind.__module__ == "builtins":
         return [kind.__qualname__]
-    written = {name for member in vars(kind).values() for name in _names(member, "STORE_ATTR")}
+    written = _written(kind)
     skipped = ("__doc__", "__module__", "__firstlineno__", "__slotnames__", "__dict__", "__weakref__")
     members = {
         name: member

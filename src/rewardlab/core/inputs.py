@@ -1,56 +1,113 @@
-"""The files and environment variables that code reads as it runs, since a kept table depends on them."""
+"""Hearing of the files and environment variables that code uses as it runs, since results depend on them."""
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any
-from unittest import mock
 
 from rewardlab.core.digests import digest, file_digest
 
-_FILE, _VARIABLE = "file ", "variable "
-_open_lists: list[set[str]] = []
+FILE, VARIABLE = "file ", "variable "
+Listener = Callable[[str, str, bool], None]
+"""Is given `FILE` or `VARIABLE`, its path or name, and whether it is being written."""
+_WRITING = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+_listeners: list[Listener] = []
+_thread = threading.local()
 
 
 @contextmanager
 def inputs_noted() -> Iterator[set[str]]:
-    """Yields their names, for `fingerprint_of`."""
-    names, read = set[str](), type(os.environ).__getitem__
+    """Yields the names of all that is read, for `fingerprint_of`."""
+    names = set[str]()
 
-    def noting(environ: Any, name: str) -> Any:
-        names.add(f"{_VARIABLE}{name}")
-        return read(environ, name)
+    def note(kind: str, name: str, is_written: bool) -> None:
+        if not (is_written or name.startswith("/proc/")):
+            names.add(kind + name)
 
-    _listen()
-    _open_lists.append(names)
-    try:
-        with mock.patch.object(type(os.environ), "__getitem__", noting):
-            yield names
-    finally:
-        _open_lists.remove(names)
+    with listening(note):
+        yield names
 
 
 def fingerprint_of(names: list[str]) -> str:
     return digest(
         [
-            file_digest(name.removeprefix(_FILE))
-            if name.startswith(_FILE)
-            else os.environ.get(name.removeprefix(_VARIABLE))
+            file_digest(name.removeprefix(FILE))
+            if name.startswith(FILE)
+            else os.environ.get(name.removeprefix(VARIABLE))
             for name in names
         ]
     )
 
 
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    _add_hook()
+    with nullcontext() if _listeners else _variables_heard():
+        _listeners.append(listener)
+        try:
+            yield
+        finally:
+            _listeners.remove(listener)
+
+
+@contextmanager
+def _variables_heard() -> Iterator[None]:
+    """A line that goes through all the variables, as to pass them on, depends on none in particular."""
+    environ: Any = type(os.environ)
+    read, listed, copying = environ.__getitem__, environ.__iter__, set()
+
+    def reading(self: Any, name: str) -> Any:
+        if _calling_line() not in copying:
+            _tell(VARIABLE, os.fsdecode(name), False)
+        return read(self, name)
+
+    def listing(self: Any) -> Any:
+        copying.add(_calling_line())
+        return listed(self)
+
+    environ.__getitem__, environ.__iter__ = reading, listing
+    try:
+        yield
+    finally:
+        environ.__getitem__, environ.__iter__ = read, listed
+
+
+def _calling_line() -> tuple[str, int]:
+    frame = sys._getframe(2)
+    while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc"):
+        frame = frame.f_back
+    return frame.f_code.co_filename, frame.f_lineno
+
+
 @cache
-def _listen() -> None:
+def _add_hook() -> None:
     """Python cannot take such a hook away again."""
     sys.addaudithook(_hear)
 
 
 def _hear(event: str, arguments: tuple[Any, ...]) -> None:
-    if _open_lists and event == "open" and isinstance(arguments[0], str | os.PathLike):
-        path, is_written = os.fspath(arguments[0]), arguments[2] & os.O_WRONLY
-        if not (is_written or path.endswith((".py", ".pyc")) or path.startswith("/proc/")):
-            _open_lists[-1].add(f"{_FILE}{path}")
+    if event not in ("open", "os.rename", "os.putenv") or not _listeners:
+        return
+    subject = arguments[1] if event == "os.rename" else arguments[0]
+    if isinstance(subject, int):  # a file that is open already
+        return
+    name = os.fsdecode(subject)
+    if event == "os.putenv":
+        _tell(VARIABLE, name, True)
+    elif not name.endswith((".py", ".pyc")):
+        _tell(FILE, name, event == "os.rename" or bool(arguments[2] & _WRITING))
+
+
+def _tell(kind: str, name: str, is_written: bool) -> None:
+    """What a listener reads in its turn is not heard."""
+    if getattr(_thread, "is_telling", False):
+        return
+    _thread.is_telling = True
+    try:
+        for listener in list(_listeners):
+            listener(kind, name, is_written)
+    finally:
+        _thread.is_telling = False

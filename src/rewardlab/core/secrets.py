@@ -96,9 +96,26 @@ def without_secrets(config: Any) -> Any:
 
 
 def names_secret(spelling: str) -> bool:
-    return any(
-        is_secret(name, spelling) or name.upper().endswith("_KEY") for name in _VARIABLE.findall(spelling)
+    return spelling == HIDDEN or any(map(is_secret_variable, _VARIABLE.findall(spelling)))
+
+
+def is_secret_variable(name: str) -> bool:
+    return is_secret(name, name) or _ends_in(name, "_(?:key|pass|dsn)")
+
+
+def is_secret_file(name: str) -> bool:
+    return bool(
+        re.search(
+            rf"(?i)(?:^|[._-])(?:{_SECRET}|secrets)(?:\.\w+)?$|^\.env\b|netrc$|\.(?:env|pem|key)$", name
+        )
     )
+
+
+def strings_in(config: Any) -> list[str]:
+    """Its values that are text, at any depth, less those that are hidden."""
+    found: list[Any] = []
+    _mapped(config, lambda key, value: found.append(value))
+    return [value for value in found if isinstance(value, str) and value != HIDDEN]
 
 
 def variables_in(written: Any, resolved: Any) -> dict[str, str]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from rewardlab.core.digests import digest, file_digest
+from rewardlab.core.digests import ASSIGNED, digest, file_digest, named_digests
 from rewardlab.core.errors import InputError
 from rewardlab.core.plain import as_plain, tagged, untagged
 from rewardlab.core.secrets import hidden
@@ -22,6 +22,11 @@ Names = Annotated[
 ]
 FILE = "the file of "
 """How the name of a digest begins, if it is of a file that an argument names."""
+
+
+def may_be_output(name: str) -> bool:
+    """Whether the digest of that name is of something that the environment itself may change."""
+    return name.startswith(FILE) or ASSIGNED in name
 
 
 class Settings(BaseModel):
@@ -118,13 +123,15 @@ class Component(Settings):
 
     def digests(self) -> dict[str, str]:
         """Of all that the saved config does not hold in full."""
-        digests = {name: digest(hidden(value)) for name, value in self.sources().items()}
+        digests: dict[str, str] = {}
+        for name, value in self.sources().items():
+            digests |= named_digests(name, hidden(value))
         for name, values in self._free_form().items():
             for key, value in values.items():
                 if content := file_digest(value):
                     digests[f"{FILE}{self.section}{name}.{key}"] = content
                 elif '{"$' in json.dumps(tagged(value)):
-                    digests[f"{self.section}{name}.{key}"] = digest(hidden(value))
+                    digests |= named_digests(f"{self.section}{name}.{key}", hidden(value))
         return digests
 
     def identity(self) -> Any:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from rewardlab.core.digests import digest
+from rewardlab.core.digests import named_digests
 from rewardlab.core.errors import InputError
 from rewardlab.core.settings import Component
 from rewardlab.designs.bonus import Bonus
@@ -77,8 +77,11 @@ class Env(Component):
         return self
 
     def digests(self) -> dict[str, str]:
-        code = {f"the code of the term {name}": term.code(name) for name, term in self.bonus.terms.items()}
-        return super().digests() | {what: digest(own) for what, own in code.items() if own}
+        digests = super().digests()
+        for name, term in self.bonus.terms.items():
+            if code := term.code(name):
+                digests |= named_digests(f"the code of the term {name}", code)
+        return digests
 
     def without_terms(self) -> Self:
         """All that its `problem` depends on. Terms are added to any problem alike."""

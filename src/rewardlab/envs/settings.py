@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from rewardlab.core.digests import digest
+from rewardlab.core.digests import named_digests
 from rewardlab.core.errors import InputError
 from rewardlab.core.settings import Count, Names
 from rewardlab.designs.code import id_of, name_of, wrapper_of
@@ -17,8 +17,11 @@ if TYPE_CHECKING:
 
 
 def _wrapper_digests(entries: tuple[Any, ...]) -> dict[str, str]:
+    digests: dict[str, str] = {}
     wrappers: list[Any] = [wrapper_of(entry) for entry in entries]
-    return {f"the code of the wrapper {name_of(wrapper)}": digest(wrapper.func) for wrapper in wrappers}
+    for wrapper in wrappers:
+        digests |= named_digests(f"the code of the wrapper {name_of(wrapper)}", wrapper.func)
+    return digests
 
 
 class _Control(Env):
@@ -217,9 +220,11 @@ class Gym(Env):
     def how_to_score_alike(cls, option: str) -> str:
         if option.startswith("kwargs."):
             return (
-                f"Set env.eval_{option} to the value on which all are to be scored or, if it leaves the "
-                "reward as it is, say so with score=return."
+                f"Set env.eval_{option} to the value on which all are to be scored or, if it changes only "
+                "the reward, name a score= that it leaves alone."
             )
+        if option == "masks":
+            return "Give all the same env.masks. Release 0.1.0 ignored masks, as env.masks=false does."
         return super().how_to_score_alike(option)
 
     @classmethod

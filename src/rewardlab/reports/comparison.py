@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
@@ -13,7 +13,7 @@ from rewardlab.reports.sequential import round_levels
 from rewardlab.reports.statistics import SIGNIFICANCE
 from rewardlab.reports.text import decimals, setting
 from rewardlab.reports.view import View
-from rewardlab.store.comparing import env_class, scored_on, why_incomparable
+from rewardlab.store.comparing import env_class, is_score, scored_on, task_key, why_incomparable
 from rewardlab.store.records import JobRecord, Origin, Results, Rounds, Search, SeedResult
 
 
@@ -31,6 +31,10 @@ class Cell:
     """If its scores had a say in how many seeds it got."""
     digests: dict[str, str] = field(default_factory=dict)
     """Of the code and data that scored it, where cells are of several folders."""
+    rules: str = ""
+    """As `Results.rules_of` gives them."""
+    task: Hashable = None
+    """Equal for cells whose configs score them alike."""
 
     @cached_property
     def finished_scores(self) -> tuple[float, ...]:
@@ -75,10 +79,7 @@ class Cell:
     @cached_property
     def problem(self) -> str:
         """Scores can be compared only between cells that agree on this."""
-        config = self.record.config
-        return repr(
-            (config["env"].get("_target_"), scored_on(config, self.metric), sorted(self.digests.items()))
-        )
+        return repr((_env_target(self.record), self.task, sorted(self.digests.items()), self.rules))
 
 
 _MakeCell = Callable[[JobRecord, dict[str, str], str, str], Cell]
@@ -155,11 +156,17 @@ class Comparison:
         if len(self.scored_alike) < 2:
             return ""
         first, *others = (cells[0] for cells in self.scored_alike)
-        reason = why_incomparable([cell.record.config for cell in (first, *others)], self.metric)
-        if not reason:
-            ours, theirs = first.digests, others[0].digests
-            changed = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
-            reason = f"{changed[0] if changed else 'the environment'} differs."
+        ours, theirs = first.digests, others[0].digests
+        changed = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
+        reason = None
+        if any(cell.task != first.task for cell in others):
+            configs = [
+                cell.record.config for cell in (first, *others) if cell is first or cell.task != first.task
+            ]
+            reason = why_incomparable(configs, self.metric)
+        if not reason and (rules := first.rules or others[0].rules):
+            reason = f"{rules}. To compare them, train them again in a new out=."
+        reason = reason or f"{changed[0] if changed else 'the environment'} differs."
         return f"Cells are ranked only against those that were scored alike, and here {reason}"
 
     def shown(self, count: int) -> list[Cell]:
@@ -177,15 +184,35 @@ def comparison_of(results: Results) -> Comparison:
     configs = {_env_target(record): record.config for record in results.records}
     views = {target: env_class(config).view() or View() for target, config in configs.items()}
     distinct = list({type(view): view for view in views.values()}.values())
-    own_origin = Origin(results.rounds_in_force, {})
+    rounds = results.rounds_in_force
 
     def cell(record: JobRecord, keys: dict[str, str], name: str, metric: str) -> Cell:
-        view, origin = views[_env_target(record)], results.origins.get(record.number, own_origin)
-        return Cell(record, keys, name, record.metric(metric), metric, view, origin.rounds, origin.digests)
+        origin = results.origins.get(record.number) or Origin(rounds, {}, results.rules_of(record))
+        return Cell(
+            record,
+            keys,
+            name,
+            scores=record.metric(metric),
+            metric=metric,
+            view=views[_env_target(record)],
+            rounds=origin.rounds,
+            digests=origin.digests,
+            rules=origin.rules,
+            task=_task(results, record, metric),
+        )
 
     if results.search:
         return _of_search(results, results.search, distinct, cell)
     return _of_grid(results, distinct, cell)
+
+
+def _task(results: Results, record: JobRecord, metric: str) -> Hashable:
+    config, key = record.config, task_key(record.config, metric)
+    if config.get("score") and is_score(metric, config):
+        # A search has replayed the ends of its space before it began.
+        key = "trials" if record.role == "trial" else results.replays.get(key, key)
+    # In a folder of the first release, masks that had any effect are among its changes.
+    return key, results.first_format > 1 and scored_on(config, metric).get("masks")
 
 
 def _of_search(results: Results, search: Search, views: list[View], cell: _MakeCell) -> Comparison:

@@ -7,9 +7,10 @@ from typing import Any, Literal
 
 from rewardlab.reports.baselines import paired
 from rewardlab.reports.comparison import Cell, Comparison, comparison_of
-from rewardlab.reports.differences import Scores, difference, seeds_needed
+from rewardlab.reports.differences import Scores, difference, fewest_seeds, seeds_needed
 from rewardlab.reports.sequential import round_levels
 from rewardlab.reports.statistics import SIGNIFICANCE, Estimate
+from rewardlab.reports.text import counted
 from rewardlab.store.records import Results
 
 COLUMNS = ("difference", "low", "high", "seeds", "result", "seeds_needed", "baseline", "job")
@@ -110,6 +111,17 @@ class Verdicts:
         )
         is_whole = not self.comparison.missing and first.record.status == "finished"
         return Leader(first, unbeaten, unbeaten is None and is_whole)
+
+
+def too_few_seeds(key: str, seeds: int, comparisons: int) -> str:
+    """A sentence, if so many seeds a cell can give no verdict."""
+    fewest = fewest_seeds(SIGNIFICANCE / comparisons) if comparisons > 0 else 0
+    if seeds >= fewest:
+        return ""
+    return (
+        f"{key}={seeds} can give no verdict: with {counted(comparisons, 'comparison')}, that takes {fewest} "
+        "or more. You can raise it later with the same out=."
+    )
 
 
 def comparisons(results: Results) -> list[dict[str, Any]]:

@@ -79,12 +79,24 @@ def compare(
     """
     if isinstance(runs, str | Path):
         raise InputError(f"runs needs a list of folders, and not {runs} alone.")
-    results = merged([Path(run).expanduser() for run in runs], as_saved(baseline), _checked(direction))
+    folders = [Path(run).expanduser() for run in runs]
+    results = merged(folders, as_saved(baseline), _checked(direction))
+    _add_replays(results, folders)
     check_baseline(comparison_of(results))
     folder = Path(out).expanduser() if out else new_folder()
     with claim_for_comparing(folder, runs):
         _write(replace(results, command=command), folder, html=True)
     return results
+
+
+def _add_replays(results: Results, folders: Sequence[Path]) -> None:
+    if results.lacks_replays:
+        from rewardlab.running.replaying import entrants_of, replays_of
+        from rewardlab.running.workers import this_process
+
+        entrants = [each for folder in folders for each in entrants_of(folder, load_results(folder), {})]
+        with this_process(1) as (worker,):
+            results.replays |= replays_of(entrants, worker)
 
 
 def _checked(direction: Direction | None) -> Direction | None:
@@ -99,6 +111,8 @@ def publish(folder: Path, html: bool, baseline: Any = None, direction: Direction
         if results.search and direction not in (None, results.score_direction or "maximize"):
             raise InputError(f"{folder} holds a search, whose trials were chosen in the other direction.")
         results = results.directed(direction)
+        if html:  # training has not replayed them if it was cut short, or of an earlier release
+            _add_replays(results, [folder])
         if results.records:
             if baseline is not None:
                 results.baseline = as_saved(baseline)

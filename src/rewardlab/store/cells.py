@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any, Literal, NamedTuple
 
+from rewardlab.core.digests import ASSIGNED
 from rewardlab.core.secrets import without_secrets
-from rewardlab.core.settings import FILE
+from rewardlab.core.settings import may_be_output
 from rewardlab.store import migrations
 from rewardlab.store.job import Job
 
@@ -136,12 +137,13 @@ def cell_difference(old: StoredCell, new: AskedCell, ignored: Collection[str] = 
 
 
 def changed_digests(old: StoredCell, new: AskedCell, only_shared: bool = False) -> list[str]:
-    """Their names. A file that has no stored digest is an output."""
+    """Their names. A file or a value that has no stored digest is an output."""
     if old.has_first_digests:
         names = migrations.changed_code(old.digests, new.job)
         return [name for name in names if not only_shared or (old.digests[name] and name in new.cell.digests)]
     before, now = old.digests, new.cell.digests
-    names = [*before, *(name for name in now if name not in before and not name.startswith(FILE))]
+    names = [name for name in before if name in now or ASSIGNED not in name]
+    names += [name for name in now if name not in before and not may_be_output(name)]
     return [
         name
         for name in names

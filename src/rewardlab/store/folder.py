@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import filelock
 
+from rewardlab.core.digests import ASSIGNED
 from rewardlab.core.errors import InputError
 from rewardlab.designs.design import Direction
 from rewardlab.store.cells import StoredCell
@@ -92,7 +93,10 @@ def claim(folder: Path, plan: Plan, **header: Any) -> Iterator[Results]:
         write_json(folder / MANIFEST, {"header": header, "plan": joined.to_json()})
         write_yaml(folder / "config.yaml", joined.cells[0].config)
         write_atomically(folder / "command.txt", header["command"] + "\n")
-        yield Results(**header)
+        try:
+            yield Results(**header)
+        finally:
+            _forget_assigned(folder, plan)
 
 
 @contextmanager
@@ -118,6 +122,21 @@ def delete_reports(folder: Path) -> None:
     """All that a run or sweep derives from its records."""
     for name in _DERIVED:
         (folder / name).unlink(missing_ok=True)
+
+
+def update_header(folder: Path, **fields: Any) -> None:
+    """Of a claimed folder."""
+    manifest = read_json(folder / MANIFEST)
+    write_json(folder / MANIFEST, manifest | {"header": manifest["header"] | fields})
+
+
+def _forget_assigned(folder: Path, plan: Plan) -> None:
+    """A class attribute or a global that training has changed is the code's own, such as a counter."""
+    if any(ASSIGNED in name for cell in plan.cells for name in cell.digests):
+        header, stored = read_manifest(folder)
+        assert stored
+        kept = plan.without_outputs(stored, lambda name: ASSIGNED in name)
+        write_json(folder / MANIFEST, {"header": header, "plan": kept.to_json()})
 
 
 def ask_for_seeds(folder: Path, numbers: Collection[int], seeds: int) -> None:

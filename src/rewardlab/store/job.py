@@ -10,9 +10,10 @@ import psutil
 from pydantic import Field, model_validator
 
 from rewardlab.agents.base import Agent, Policy
-from rewardlab.core.digests import digest
+from rewardlab.core.digests import digest, named_digests
 from rewardlab.core.errors import InputError
 from rewardlab.core.plain import untagged
+from rewardlab.core.readings import SHORT
 from rewardlab.core.secrets import names_secret, refuse_hidden
 from rewardlab.core.settings import Settings, as_json
 from rewardlab.designs.code import Code, id_of
@@ -64,7 +65,7 @@ class Job(Settings):
     score: Code | None = None
     """`return`, `sum.KEY`, `last.KEY` or a function of a step; by default the environment's choice.
 
-    Given, it also declares that cells with different `env.kwargs` can be compared.
+    Given, it lets cells with different `env.kwargs` be compared, if replays show that those leave it alone.
     """
     direction: Direction | None = None
     """Of the score. By default that of the folder which the job joins, and otherwise "maximize"."""
@@ -193,8 +194,8 @@ class Job(Settings):
         A variable's is too short to give away a secret that has a harmless name.
         """
         score = self.score and self.reward_design.score_function()
-        return ({"the code of the score": digest(score)} if score else {}) | {
-            spelling: digest(value)[:4]
+        return (named_digests("the code of the score", score) if score else {}) | {
+            spelling: digest(value)[:SHORT]
             for value, spelling in self.variables.items()
             if not names_secret(spelling)
         }

@@ -8,7 +8,7 @@ import inspect
 import itertools
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +20,6 @@ from rewardlab.envs.settings import Gym
 
 if TYPE_CHECKING:
     from rewardlab.core.settings import Component
-    from rewardlab.envs.problem import Problem
     from rewardlab.store.job import Job
 
 FORMAT = 2
@@ -115,6 +114,8 @@ def _renamed(node: dict[str, Any]) -> dict[str, Any]:
         node["_target_"] = _MOVED.sub("rewardlab.", node["_target_"])
         if node["_target_"] == _PPO:
             node["state_dependent_std"] = True
+        elif node["_target_"] == "rewardlab.Gym":
+            node["masks"] = False
     if {"seed", "status", "values", "packing"} <= node.keys():
         details = {key: node.pop(key) for key in ("values", "packing")}
         node["details"] = details if details["values"] else {}
@@ -203,30 +204,10 @@ def best_of_training(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> dict
     return {name: earlier[name] for name in ("value_best", "gap_percent", "packing") if name in earlier}
 
 
-def changes_since_1(job: "Job", problem: "Problem", is_search: bool) -> Iterator[str]:
-    """How a seed that format 1 left unfinished trains differently from those that it finished."""
-    from rewardlab.envs.gym.problem import GymProblem
-
-    agent = job.agent
-    if (getattr(agent, "normalising_share", 0) and not problem.architecture.is_scaled) or hasattr(
-        agent, "normalise_observations"
-    ):
-        yield "observations are normalised by the data alone, and not by their bounds"
-    if problem.masked and not problem.punishes_forbidden:
-        yield "action masks are honoured"
-    if getattr(agent, "imitation", 0) and (problem.masked or problem.precision.__name__ == "float64"):
-        yield "imitation starts with an empty memory"
-    if isinstance(problem, GymProblem):
-        recipe, _ = problem.training
-        yield "any random generator besides the environment's np_random is seeded for each episode"
-        if getattr(problem, "is_for_training", False):
-            yield "seeds that had not begun train on a table of the environment's states"
-        if recipe.limit is None and problem.episode_steps != 1_000:
-            yield f"episodes are stopped after {problem.episode_steps:,} steps, and not 1,000"
-        if recipe.spec.additional_wrappers:
-            yield "the time limit counts the steps inside the registered wrappers"
-    if is_search:
-        yield "no further trial is pruned, since the earlier ones reported training returns and not scores"
+def changed_scoring(env: "Component") -> list[str]:
+    """How one of our own environments scores differently than in format 1."""
+    is_burst_paid = type(env).__module__.startswith("rewardlab.") and (getattr(env, "burst", None) or 0) > 0
+    return ["an episode without a valid packing scores at most 0"] if is_burst_paid else []
 
 
 _PENDULUM_PRESET = {
@@ -248,6 +229,9 @@ def with_first_defaults(job: "Job", stored: Sequence[Mapping[str, Any]], chosen:
 
     So the same command still means the same experiment there. The `chosen` keys stay as they are.
     """
+    ignored_masks = bool(stored) and all(config["env"].get("masks") is False for config in stored)
+    if ignored_masks and isinstance(job.env, Gym) and "env.masks" not in chosen:
+        job = job.replace(env=job.env.replace(masks=False))
     earlier = [config["agent"] for config in stored if config["agent"]["_target_"] == _PPO]
     if not (earlier and type(job.agent).__module__.startswith("rewardlab.agents.ppo.")):
         return job

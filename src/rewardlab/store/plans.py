@@ -1,7 +1,7 @@
 """What a command asks of a folder, and how that joins what the folder holds."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, repeat
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 
 from rewardlab.core.errors import InputError
 from rewardlab.core.secrets import without_secrets
-from rewardlab.core.settings import FILE
+from rewardlab.core.settings import may_be_output
 from rewardlab.store.cells import AskedCell, Matching, StoredCell, cell_difference, differences
 from rewardlab.store.job import Job
 
@@ -117,14 +117,14 @@ class Plan:
         search = {"hydra.sweeper": _fixed(self.tuning.plan())} if self.tuning else {}
         return json.loads(json.dumps({**self.facts, **search}))
 
-    def without_outputs(self, plan: StoredPlan) -> StoredPlan:
-        """A file that has changed since this plan was made is the environment's output."""
-        with_files = [new for new in self._asked if any(name.startswith(FILE) for name in new.cell.digests)]
+    def without_outputs(self, plan: StoredPlan, may_be: Callable[[str], bool] = may_be_output) -> StoredPlan:
+        """A file or a value that has changed since this plan was made is the environment's output."""
+        with_files = [new for new in self._asked if any(map(may_be, new.cell.digests))]
         outputs = {
             name
             for (_, cell), now in zip(with_files, _digests([job for job, _ in with_files]), strict=True)
             for name, before in cell.digests.items()
-            if name.startswith(FILE) and now.get(name) != before
+            if may_be(name) and now.get(name) != before
         }
         cells = [
             replace(cell, digests={name: own for name, own in cell.digests.items() if name not in outputs})
@@ -139,6 +139,10 @@ def _again(old: StoredCell, new: StoredCell) -> StoredCell:
 
 def _fixed(tuning: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in tuning.items() if key not in _GROWING_SEARCH}
+
+
+def digests_of(job: Job) -> dict[str, str]:
+    return next(_digests([job]))
 
 
 def _digests(jobs: Sequence[Job]) -> Iterator[dict[str, str]]:

@@ -6,8 +6,10 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
+from rewardlab.core.readings import Input
 from rewardlab.designs.design import Direction
-from rewardlab.store.comparing import env_class, is_score
+from rewardlab.store.comparing import env_class, is_score, needs_replays, task_key
+from rewardlab.store.first_release import is_first, material
 from rewardlab.store.migrations import FORMAT
 
 Status = Literal["finished", "partial", "pruned", "failed"]
@@ -278,7 +280,9 @@ class Origin:
 
     rounds: Rounds | None
     digests: dict[str, str]
-    """Of the code and data that scored it."""
+    """Of the code and data that scored it, where the folders differ in them."""
+    rules: str = ""
+    """As `Results.rules_of` gives them."""
 
 
 @dataclass
@@ -327,6 +331,12 @@ class Results:
     """The format in which the folder was begun."""
     changes: list[str] = field(default_factory=list)
     """How the seeds that a later release finished were trained differently from the others."""
+    first_jobs: list[int] | None = None
+    """With `changes`, the jobs that the first release had begun; None if that is not known."""
+    inputs: dict[str, Input] = field(default_factory=dict)
+    """The files and environment variables that the user's code has read."""
+    replays: dict[str, str] = field(default_factory=dict)
+    """From a cell's `task_key` to that of the first cell whose other arguments gave the same scores."""
     earlier_commands: list[str] = field(default_factory=list)
     """The other commands that it has grown by."""
     records: list[JobRecord] = field(default_factory=list)
@@ -356,6 +366,24 @@ class Results:
         unchecked = ("trial" in finished and not checks) or ("check" in finished and not has_winner)
         ended = sum(record.status != "partial" for record in self.records)
         return ended == self.planned + checks and not unchecked
+
+    @property
+    def needs_replays(self) -> bool:
+        return needs_replays([record.config for record in self.records if record.role != "trial"])
+
+    @property
+    def lacks_replays(self) -> bool:
+        keys = (task_key(record.config) for record in self.records if record.role != "trial")
+        return self.needs_replays and not all(key in self.replays for key in keys)
+
+    def rules_of(self, record: JobRecord) -> str:
+        """In words, if the folder spans a change in training or scoring, and the record began before it."""
+        changes = "; ".join(material(self.changes))
+        if changes and is_first(record.config):
+            return f"release 0.1.0 trained some of them, and since then {changes}"
+        if changes and (self.first_jobs is None or record.number in self.first_jobs):
+            return f"release 0.1.0 began job {record.number} of the run {self.id}, and since then {changes}"
+        return ""
 
     def directed(self, direction: Direction | None) -> "Results":
         """The same results, where the score has that direction."""

@@ -1,12 +1,15 @@
 """What ranks a folder's cells, and which way: as the command says, or else as the folder has it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rewardlab.core.errors import InputError
+from rewardlab.running.driver import Driver
+from rewardlab.running.evaluation import job_references
 from rewardlab.store.comparing import is_score
 from rewardlab.store.folder import Aim, stored_aim
 from rewardlab.store.job import Job
+from rewardlab.store.job_files import JobFiles, job_numbers
 from rewardlab.sweeps.tuning import Tuning
 
 _RETURNS = ("return_mean", "return_with_bonus")
@@ -31,3 +34,22 @@ def aim_of(jobs: Sequence[Job], tuning: Tuning | None, folder: Path) -> Aim:
             "is better, with hydra.sweeper.direction=maximize or minimize."
         )
     return Aim(objective, direction or "maximize", of_score)
+
+
+def directed(job: Job, aim: Aim) -> Job:
+    return job.model_copy(update={"direction": aim.score_direction})
+
+
+def redirect_records(driver: Driver, aim: Aim, jobs: Mapping[int, Job]) -> bool:
+    """Bring the records that were made for the other direction up to date. Returns whether there were any."""
+    context, worker, is_any = driver.context, driver.workers[0], False
+    for number in job_numbers(context.folder) if aim.score_direction else ():
+        files = JobFiles(context.folder, number)
+        old = files.as_it_stands()
+        if old is None or (new := old.directed(aim.score_direction)) is old:
+            continue
+        if old.audit and (job := jobs.get(number)):
+            _, new.audit = worker.call(job_references, job, context.problems.of(job, worker))
+        files.save(new)
+        is_any = True
+    return is_any

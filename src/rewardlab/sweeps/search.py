@@ -55,6 +55,8 @@ class SearchRun:
         self.problems, self._lock = Problems(), threading.Lock()  # SQLite takes one writer at a time
         self.sign = -1 if tuning.direction == "minimize" else 1
         self._plans: dict[str, Plan] = {}
+        self.checked_jobs: dict[int, Job] = {}
+        """Those of the checks on unseen seeds, by their numbers."""
         self.required = required_params(partial(self._plan_and_try, worker), space)
         self.plan = self._plans[repr(self.required)]
         self.base, *others = (make_job(self.required | end) for end in [{}, *ends(space)])
@@ -162,7 +164,7 @@ class SearchRun:
         try:
             job = self.make_job(trial.params)
             if self.tuning.custom_search_space and not self.is_old:
-                refuse_incomparable([self.base, job], self.tuning.objective)
+                refuse_incomparable([self.base, job], self.tuning.objective, worker)
             self.problems.of(job, worker)
             cell = PlannedJob(trial.number, trial.params, job, "trial", self.tuning.objective)
         except InputError as error:
@@ -242,7 +244,7 @@ class SearchRun:
             if place < tuning.check_best + len(self.references) or number in begun:
                 if (shelved := self._shelf(candidate)).exists():
                     shelved.rename(job_folder(self.folder, number))
-                job = self.make_job(candidate.params).changed(unseen)
+                job = self.checked_jobs[number] = self.make_job(candidate.params).changed(unseen)
                 cells.append(PlannedJob(number, candidate.params, job, "check"))
                 search.checked[str(number)] = candidate.trial
         self._save(search)

@@ -6,7 +6,8 @@ from typing import Any
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from rewardlab.core.errors import InputError
-from rewardlab.store.comparing import why_incomparable
+from rewardlab.running.workers import Worker
+from rewardlab.store.comparing import differ_in_arguments, is_score, task_key, why_incomparable
 from rewardlab.store.job import Job
 
 MakeJob = Callable[[Mapping[str, Any]], Job]
@@ -61,7 +62,19 @@ def check_space(make_job: MakeJob, space: Space, required: Mapping[str, Any]) ->
                 raise InputError(f"{key} takes whole numbers. {advice}") from None
 
 
-def refuse_incomparable(jobs: Sequence[Job], objective: str) -> None:
-    """The best of such trials would be the one with the most generous reward."""
-    if reason := why_incomparable([job.to_config() for job in jobs], objective):
+def refuse_incomparable(jobs: Sequence[Job], objective: str, worker: Worker) -> None:
+    """The best of such trials would be the one with the most generous reward, or the easiest task."""
+    first, *others = (job.to_config() for job in jobs)
+    if is_score(objective, first) and any(differ_in_arguments(first, other) for other in others):
+        from rewardlab.running.replaying import Entrant, replays_of
+
+        replays = replays_of(map(Entrant, jobs), worker)
+        tasks = [replays.get(task_key(config)) for config in (first, *others)]
+        usual = next(filter(None, tasks), None)  # a job that cannot be played will fail, and is no rival
+        others = [
+            other
+            for other, task in zip(others, tasks[1:], strict=True)
+            if task not in (usual, None) or not differ_in_arguments(first, other)
+        ]
+    if reason := why_incomparable([first, *others], objective):
         raise InputError(f"A search ranks its trials, and these cannot be compared by {objective}: {reason}")
