@@ -70,6 +70,8 @@ def run_grid(jobs: Jobs, tuning: Tuning | None, options: RunOptions) -> Results:
             for job, due in zip(plan.jobs, is_due, strict=True)
         ]
         _check(worker, checked, options, aim.objective)
+        if any(is_due):
+            watch.vouch(by_number)
         if _is_of_format_1(folder):
             facts["changes"] = changes_in_grid(folder, plan, checked, worker, is_auto=bool(most))
         seeds = max(len(job.seed_numbers) for job in first)
@@ -174,6 +176,7 @@ def run_search(
         worker = watch.workers[0]
         search = SearchRun(job_of, space, tuning, describe, worker)
         _check(worker, search.extremes, options, tuning.objective)
+        watch.vouch({})
         if not (folder / MANIFEST).exists():
             refuse_incomparable([job for job, _ in search.extremes], tuning.objective, worker)
         facts = {"axes": list(space), "planned": tuning.n_trials, "score_direction": aim.score_direction}

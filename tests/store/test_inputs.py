@@ -1,5 +1,6 @@
 """The files, variables and class attributes that an environment reads are part of a folder's experiment."""
 
+import json
 import shutil
 import sys
 from pathlib import Path
@@ -78,6 +79,27 @@ def test_a_folder_neither_grows_nor_is_ranked_across_a_change(cli, shop, monkeyp
     assert cli("task=compare runs=[out,same]", "compared").rows("comparisons.csv")
     ran = cli("task=compare runs=[out,changed]", "compared")
     assert not ran.rows("comparisons.csv") and f"{name} differs" in " ".join(ran.out.split())
+
+
+def test_a_folder_without_a_record_must_score_as_it_did(cli, shop, monkeypatch):
+    shop(when_made=f"self.hint = int({READS})")
+    line = LINE.replace("episodes=1", "episodes=20")
+
+    def unrecorded(name):
+        manifest = cli(f"{line} seeds=1", name).folder / "run.json"
+        content = json.loads(manifest.read_text())
+        del content["header"]["inputs"]
+        manifest.write_text(json.dumps(content))
+
+    for name in ("out", "same"):
+        unrecorded(name)
+    assert cli("task=compare runs=[out,same]", "compared").rows("comparisons.csv")
+    assert rl.load_results(cli(f"{line} seeds=2", "same").folder).inputs
+    change(monkeypatch)
+    cli(f"{line} seeds=1")
+    assert "the file prices.txt, which your code reads, may have" in cli(f"{line} seeds=2", code=2).err
+    unrecorded("changed")
+    assert not cli("task=compare runs=[out,changed]", "compared").rows("comparisons.csv")
 
 
 def test_a_worker_process_tells_what_it_read(cli, shop, monkeypatch):

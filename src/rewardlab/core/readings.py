@@ -56,8 +56,9 @@ class Readings:
 
     def settled(self) -> "Readings":
         """A copy in which whatever has changed since is an output, as of a simulator's own process."""
-        inputs = dict(self.inputs)
-        return Readings(inputs, self.outputs | set(changed(inputs)))
+        known = dict(self.inputs)
+        outputs = self.outputs | set(changed(known))
+        return Readings({name: own for name, own in known.items() if name not in outputs}, outputs)
 
     def hear(self, kind: str, name: str, is_written: bool) -> None:
         is_variable = kind == inputs.VARIABLE

@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from rewardlab.core.errors import InputError
 from rewardlab.core.notes import note
+from rewardlab.core.readings import readings_kept
 from rewardlab.designs.design import Direction
 from rewardlab.reports.baselines import as_saved, check_baseline
 from rewardlab.reports.comparison import comparison_of
@@ -48,6 +49,7 @@ def report(out: Path | str, *, baseline: Any = None, direction: Direction | None
     return publish(Path(out).expanduser(), html=True, baseline=baseline, direction=_checked(direction))
 
 
+@readings_kept()
 def compare(
     runs: Sequence[Path | str],
     *,
@@ -77,10 +79,12 @@ def compare(
         >>> [(row["run"], row["result"]) for row in rl.comparisons(results)]
         [('friday', 'undecided')]
     """
+    from rewardlab.running.watching import inputs_of
+
     if isinstance(runs, str | Path):
         raise InputError(f"runs needs a list of folders, and not {runs} alone.")
     folders = [Path(run).expanduser() for run in runs]
-    results = merged(folders, as_saved(baseline), _checked(direction))
+    results = merged(folders, as_saved(baseline), _checked(direction), inputs_of)
     _add_replays(results, folders)
     check_baseline(comparison_of(results))
     folder = Path(out).expanduser() if out else new_folder()

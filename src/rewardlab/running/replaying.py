@@ -17,7 +17,6 @@ import numpy as np
 from rewardlab.agents.base import Arrays, Policy
 from rewardlab.core.errors import InputError
 from rewardlab.core.readings import changed
-from rewardlab.core.secrets import revealed, variables_in
 from rewardlab.designs.bonus import Bonus
 from rewardlab.designs.design import Design
 from rewardlab.designs.meter import Meter
@@ -77,8 +76,7 @@ def entrants_of(folder: Path, results: Results, jobs: Mapping[int, Job]) -> Iter
 
 def _unchanged_job(record: JobRecord, digests: Mapping[str, str]) -> Job | None:
     with suppress(InputError):
-        config = revealed(record.config)
-        job = Job.from_config(config | {"variables": variables_in(record.config, config)})
+        job = Job.from_saved(record.config)
         return job if digests.items() <= digests_of(job).items() else None
     return None
 

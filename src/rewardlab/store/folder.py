@@ -151,7 +151,8 @@ def ask_for_seeds(folder: Path, numbers: Collection[int], seeds: int) -> None:
 
 def _new_header() -> dict[str, Any]:
     versions = {"python": platform.python_version()} | {name: metadata.version(name) for name in _PACKAGES}
-    return {"id": secrets.token_hex(4), "created": f"{datetime.now():%Y-%m-%d %H:%M}", "versions": versions}
+    created = f"{datetime.now():%Y-%m-%d %H:%M}"
+    return {"id": secrets.token_hex(4), "created": created, "versions": versions, "inputs": {}}
 
 
 def _continued(earlier: Mapping[str, Any], header: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from rewardlab.core.digests import digest, named_digests
 from rewardlab.core.errors import InputError
 from rewardlab.core.plain import untagged
 from rewardlab.core.readings import SHORT
-from rewardlab.core.secrets import names_secret, refuse_hidden
+from rewardlab.core.secrets import names_secret, refuse_hidden, revealed, variables_in
 from rewardlab.core.settings import Settings, as_json
 from rewardlab.designs.code import Code, id_of
 from rewardlab.designs.design import Design, Direction
@@ -219,6 +219,12 @@ class Job(Settings):
                 "agent": Agent.from_config(config["agent"]),
             }
         )
+
+    @classmethod
+    def from_saved(cls, saved: Mapping[str, Any]) -> "Job":
+        """With today's values of the variables that the config names."""
+        config = revealed(saved)
+        return cls.from_config(config | {"variables": variables_in(saved, config)})
 
     def changed(self, changes: Mapping[str, Any]) -> "Job":
         """A copy with some settings changed.

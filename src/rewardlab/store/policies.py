@@ -10,7 +10,6 @@ import numpy as np
 
 from rewardlab.agents.base import Arrays
 from rewardlab.core.errors import InputError
-from rewardlab.core.secrets import revealed, variables_in
 from rewardlab.store.acting import LoadedPolicy
 from rewardlab.store.files import read_arrays, write_arrays
 from rewardlab.store.job import Job
@@ -54,8 +53,7 @@ class SavedPolicy:
 
     def job(self) -> Job:
         """The job that trained it."""
-        config = revealed(self.config)
-        return Job.from_config(config | {"variables": variables_in(self.config, config)})
+        return Job.from_saved(self.config)
 
     def policy(self, job: Job | None = None, problem: "Problem | None" = None) -> LoadedPolicy:
         """Build the policy.
