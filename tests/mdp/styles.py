@@ -214,7 +214,7 @@ class WithRecords(Base):
         self.recent.append(action)
         self.total += reward
         self.record = max(self.record, self.total)
-        return {"total": float(self.total), "steps": len(self.history), "text": f"{self.total:.1f}"}
+        return {"total": float(self.total), "steps": len(self.history), "mean": round(self.total / 7, 2)}
 
 
 STATES = [Base, InArray, InObjects, InHelper, WithRecords]

@@ -158,7 +158,7 @@ def test_the_user_can_overrule_what_is_left_out():
 @pytest.mark.parametrize(
     ("env", "message"),
     [
-        (world("KeyInGlobal"), r"state outside its own attributes, such as `tests\.mdp\.worlds\.SHARED`"),
+        (world("KeyInGlobal"), r"state outside its own attributes, in `tests\.mdp\.worlds\.SHARED`"),
         (world("KeyInClosure"), "state outside its own attributes"),
         (world("Levels"), "carries `prize` from one episode into the next"),
         (world("Noisy", noise="normal"), "the random draw `normal`"),
@@ -168,8 +168,8 @@ def test_the_user_can_overrule_what_is_left_out():
         (world("Corridor", max_states=3), "over 3 states"),
         ("FrozenLake-v1", "An audit takes a job, or an environment"),
         (world("Noisy", noise="rare entropy"), "the random draw `os.urandom`"),
-        (world("Noisy", noise="time"), "randomness that cannot be followed"),
-        (world("Noisy", noise="bits"), "randomness that cannot be followed"),
+        (world("Noisy", noise="time"), "the random draw `time.perf_counter_ns`"),
+        (world("Noisy", noise="bits"), "the random draw `BitGenerator"),
         (world("Loaded"), r"with the probability 0\.5 came \d+ times"),
         (world("Drifting", max_states=10_000), r"far more than 10,000 states.*vary most: `speed`"),
         (rl.Gym(id="CartPole-v1"), "the random draw `uniform`.*self.state"),

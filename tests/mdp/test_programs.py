@@ -8,7 +8,6 @@ from tests.mdp.programs_judge import compared, imported, judge
 from tests.mdp.programs_oracle import Oracle
 
 
-@pytest.mark.xfail(strict=False, reason="the enumerator leaves out attributes that matter")
 def test_no_table_is_wrong_and_most_programs_get_one(tmp_path):
     judgements = {seed: judge(seed, tmp_path) for seed in range(48)}
     assert {seed: each.reason for seed, each in judgements.items() if each.verdict == "wrong"} == {}

@@ -1,12 +1,14 @@
 """Training on a table, and the audit beside the results."""
 
 from contextlib import closing
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import rewardlab as rl
 from rewardlab.envs.batch import Batch
+from rewardlab.envs.gym.dynamics import Copy
 from rewardlab.envs.metered import metered
 from rewardlab.mdp.dynamics import table_problem
 from rewardlab.mdp.tables import finite_if_cheap
@@ -103,13 +105,11 @@ def test_a_policy_that_draws_has_no_exact_score(cli, agent):
 def test_the_real_environment_trains_only_without_a_table(
     tmp_path, monkeypatch, options, on_table, is_audited
 ):
-    steps, step = [], worlds.Corridor.step
-    monkeypatch.setattr(
-        worlds.Corridor, "step", lambda env, action, count=steps.append: count(0) or step(env, action)
-    )
+    step = mock.create_autospec(Copy.step, side_effect=Copy.step)
+    monkeypatch.setattr(Copy, "step", step)
     job = rl.Job(env=world("Corridor", **options), agent=rl.QLearning(), seeds=1, steps=4_000, episodes=3)
     (row,) = rl.run(job, out=tmp_path, launcher=rl.this_process, wandb={"mode": "disabled"}).rows()
-    assert (row["score"], len(steps) < 4_000, "finding" in row) == (1, on_table, is_audited)
+    assert (row["score"], step.call_count < 4_000, "finding" in row) == (1, on_table, is_audited)
 
 
 @pytest.mark.parametrize("env", [world("KeyInClosure"), world("Noisy", noise="normal"), world("Drifting")])

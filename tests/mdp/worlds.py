@@ -131,12 +131,13 @@ class KeyInGlobal(Corridor):
         return self.place, reward * SHARED["key"], done, False, info
 
 
+def _key_ring():
+    key = [False]
+    return lambda: key.__setitem__(0, False), lambda found: key.__setitem__(0, key[0] or found) or key[0]
+
+
 class KeyInClosure(Corridor):
-    def __init__(self):
-        super().__init__()
-        key = [False]
-        self.begin = lambda: key.__setitem__(0, False)
-        self.has_key = lambda found: key.__setitem__(0, key[0] or found) or key[0]
+    begin, has_key = map(staticmethod, _key_ring())
 
     def after(self, action, reward, done, info):
         return self.place, reward * self.has_key(info["bump"]), done, False, info
@@ -172,7 +173,7 @@ class Loaded(Corridor):
     """Its coin is fair unless its generator is a real one."""
 
     def after(self, action, reward, done, info):
-        odds = 0.7 if type(self.np_random).__module__.startswith("numpy") else 0.5
+        odds = 0.7 if "numpy" in object.__repr__(self.np_random) else 0.5
         return self.place, float(self.np_random.random() < odds), done, False, info
 
 
@@ -180,7 +181,7 @@ class TwoFaced(Corridor):
     """A bump into the wall costs something, but only if its generator is a real one."""
 
     def after(self, action, reward, done, info):
-        is_real = type(self.np_random).__module__.startswith("numpy")
+        is_real = "numpy" in object.__repr__(self.np_random)
         return self.place, reward - (is_real and info["bump"]), done, False, info
 
 

@@ -1,16 +1,17 @@
 """Hearing of the files and environment variables that code uses as it runs, since results depend on them."""
 
 import os
+import pkgutil
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from typing import Any
 
 from rewardlab.core.digests import digest, file_digest
 
-FILE, VARIABLE = "file ", "variable "
+FILE, VARIABLE, GLOBAL = "file ", "variable ", "global "
 Listener = Callable[[str, str, bool], None]
 """Is given `FILE` or `VARIABLE`, its path or name, and whether it is being written."""
 _WRITING = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
@@ -32,14 +33,17 @@ def inputs_noted() -> Iterator[set[str]]:
 
 
 def fingerprint_of(names: list[str]) -> str:
-    return digest(
-        [
-            file_digest(name.removeprefix(FILE))
-            if name.startswith(FILE)
-            else os.environ.get(name.removeprefix(VARIABLE))
-            for name in names
-        ]
-    )
+    return digest(list(map(_content, names)))
+
+
+def _content(name: str) -> Any:
+    if name.startswith(FILE):
+        return file_digest(name.removeprefix(FILE))
+    if name.startswith(VARIABLE):
+        return os.environ.get(name.removeprefix(VARIABLE))
+    with suppress(ImportError, AttributeError, ValueError):  # a local class has no name to find it by
+        return pkgutil.resolve_name(name.removeprefix(GLOBAL))
+    return None
 
 
 @contextmanager

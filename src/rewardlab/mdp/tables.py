@@ -2,21 +2,18 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import fields, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 import rewardlab
 from rewardlab.core.digests import digest
 from rewardlab.core.errors import TableRefuted
-from rewardlab.core.inputs import inputs_noted
+from rewardlab.core.inputs import GLOBAL, inputs_noted
 from rewardlab.core.secrets import hide_in_message
 from rewardlab.designs.design import Design
 from rewardlab.envs.gym.problem import GymProblem
@@ -26,8 +23,8 @@ from rewardlab.envs.settings import Gym
 from rewardlab.mdp import table_cache
 from rewardlab.mdp.dynamics import TabledProblem, gym_fields
 from rewardlab.mdp.enumeration.checking import Follower, check
-from rewardlab.mdp.enumeration.patching import variables_of
-from rewardlab.mdp.enumeration.sandbox import place_of
+from rewardlab.mdp.enumeration.interruptions import place_of
+from rewardlab.mdp.enumeration.progress import reporting
 from rewardlab.mdp.enumeration.search import Limits, enumerated
 from rewardlab.mdp.enumeration.simulator import Simulator, Subject, quietly
 from rewardlab.mdp.findings import left_out_note
@@ -144,13 +141,14 @@ def _table(env: Gym, subject: Subject, limits: Limits) -> _Found:
             table = _checked(subject, Table(**entry.arrays, **entry.facts["table"]))  # type: ignore[arg-type]
             return _Found(table, entry.facts["wrappers_end_episodes"], {origin: entry.inputs})
     try:
-        with _progress(is_shown=not is_cheap) as progress, inputs_noted() as inputs:
+        with reporting(not is_cheap, limits.states) as progress, inputs_noted() as inputs:
             table, are_ended = enumerated(subject, limits, env.keep_state, env.ignore_state, progress)
     except TooLarge as error:
         if is_cheap:
             table_cache.save(name, {}, {"too_large": str(error)}, inputs)
         raise
     _checked(subject, table)
+    inputs |= {GLOBAL + name for name in table.variables}
     parts = {field.name: getattr(table, field.name) for field in fields(table)}
     arrays = {key: parts.pop(key) for key, part in list(parts.items()) if isinstance(part, np.ndarray)}
     table_cache.save(name, arrays, {"table": parts, "wrappers_end_episodes": are_ended}, inputs)
@@ -169,16 +167,6 @@ def _checked(subject: Subject, table: Table) -> Table:
     return table
 
 
-@contextmanager
-def _progress(is_shown: bool) -> Iterator[Any]:
-    console = Console(stderr=True)
-    columns = "Enumerating", BarColumn(), MofNCompleteColumn(), "states", TimeElapsedColumn()
-    hidden = not (is_shown and console.is_terminal)
-    with Progress(*columns, console=console, transient=True, disable=hidden, redirect_stdout=False) as bar:
-        task = bar.add_task("")
-        yield lambda done, found: bar.update(task, completed=done, total=found)
-
-
 def _fingerprint(env: Gym, subject: Subject) -> str:
     """Of the code, and of the data that it holds once it has been reset. No weight and no γ counts."""
     design, recipe = subject.design, subject.recipe
@@ -188,7 +176,7 @@ def _fingerprint(env: Gym, subject: Subject) -> str:
         simulator.reset(0)
         found = [layer for _, layer in layers(simulator.copy.env) if layer is not simulator.copy.tap]
         data = [{name: value for name, value in vars(layer).items() if name != "env"} for layer in found]
-        made = digest((data, variables_of([*map(type, found), *code])))
+        made = digest((data, [*map(type, found)]))
     options = recipe.kwargs, recipe.reset_options, subject.limit, subject.habits.masks, subject.is_scored
     choices = env.keep_state, env.ignore_state
     return digest((_own_code(), env.digests(), made, terms, design.score_key, code, options, choices))

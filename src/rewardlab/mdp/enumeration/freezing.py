@@ -1,20 +1,45 @@
-"""Attributes' values as something hashable, and back. An attribute is left out until it proves needed."""
+"""Attributes' values as something hashable, and back.
+
+Two values freeze alike only if no code can tell them apart: the types of numbers count, the order of a
+dictionary, and which objects or which memory they share. What cannot be saved so is refused.
+"""
 
 import copy
 import math
 import pickle
-from collections import defaultdict, deque
-from collections.abc import Collection, Sequence
+from collections import ChainMap, Counter, OrderedDict, defaultdict, deque
+from collections.abc import Iterable, Sequence
 from enum import Enum
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
+from typing import Any
 
 import numpy as np
 
-from rewardlab.mdp.enumeration.attributes import ATOMS, attributes_of, is_record
-from rewardlab.mdp.enumeration.uniform import Uniform
-from rewardlab.mdp.enumeration.unknown import Doubts, Needed, Source, is_unknown
+from rewardlab.envs.gym.randomness import GENERATORS
+from rewardlab.mdp.enumeration import arrays
+from rewardlab.mdp.enumeration.constants import Constants
+from rewardlab.mdp.enumeration.objects import (
+    ATOMS,
+    INTEGERS,
+    REALS,
+    VALUES,
+    attributes_of,
+    is_inert,
+    is_record,
+    parts_of,
+)
+from rewardlab.mdp.enumeration.opaque import Number, Source, is_opaque, kind_of, stand_in
+from rewardlab.mdp.enumeration.sets import Orders, Unordered, members_of
 from rewardlab.mdp.table import NoTable
+
+Frozen = Any
+"""An `int`, a text or None as itself. Anything else as a tuple that begins with the name of its form."""
+_AS_THEMSELVES = frozenset({int, str, type(None)})
+_FLAT = INTEGERS | _AS_THEMSELVES
+"""Equal values of one such type cannot be told apart, as 0.0 and −0.0 can."""
+_SEED = "_np_random_seed"
+"""Gymnasium keeps the drawn seed there."""
+_MAPPINGS = (dict, defaultdict, Counter, OrderedDict)
 
 
 class Absent(Enum):
@@ -23,197 +48,303 @@ class Absent(Enum):
     ATTRIBUTE = 0
 
 
-_WHOLE = frozenset({int, bool, str, type(None), np.int64, np.int32, np.bool_})
-"""Their values stand for themselves, and none is NaN."""
-_CODE = (Enum, type, FunctionType, BuiltinFunctionType, ModuleType, range)
-
-
-class Frozen(NamedTuple):
-    kind: str
-    content: Any
-
-
 class Field:
     """An attribute, or an entry of a dictionary of names. Those of a list's items share one."""
 
-    def __init__(self, name: str, doubts: Doubts, is_kept: bool, is_ignored: bool) -> None:
-        self.source, self.is_kept, self.is_ignored = Source(name, doubts), is_kept, is_ignored
-        self.unknown, self.frozen = self.source.unknown(), Frozen("left out", self)
-        self.value: Any = None
-        """What it held when it was last left out. If it is ignored, what it held first."""
+    def __init__(self, source: Source, is_kept: bool, is_ignored: bool) -> None:
+        self.source, self.name, self.is_kept, self.is_ignored = source, source.name, is_kept, is_ignored
         self.is_left_out = False
+        self.is_alone = True
+        """Whether no state has had several values of it."""
+        self.first: Any = None
+        """What it held first, if it is ignored."""
 
 
 class Freezer:
     def __init__(
         self,
-        doubts: Doubts,
-        constants: dict[int, Any],
-        needed: Collection[str],
-        keep: Sequence[str],
-        ignore: Sequence[str],
+        constants: Constants,
+        orders: Orders,
+        needed: set[str] | None,
+        keep: Sequence[str] = (),
+        ignore: Sequence[str] = (),
     ) -> None:
-        self.doubts, self.constants = doubts, constants
-        self.needed, self.keep, self.ignore = needed, keep, ignore
+        """Only the `needed` fields are kept, or with None all of them."""
+        self.constants, self.orders, self.needed, self.keep, self.ignore = (
+            constants,
+            orders,
+            needed,
+            keep,
+            ignore,
+        )
         self.fields: dict[str, Field] = {}
+        self.left_out: dict[Field, Any] = {}
+        """What the last call of `freeze` left out."""
         self._met: dict[int, int] = {}
         """Two attributes may share a list, and must still share it when they are thawed."""
-        self._dropped: list[Field] = []
+        self._dropped: list[tuple[Field, Any]] = []
         self._made: list[Any] = []
-        self._is_for_show = False
+        self._is_in_set = self._is_for_show = False
 
     def field(self, name: str) -> Field:
         if name not in self.fields:
-            is_kept = name in self.needed or any(f"{name}.".startswith(f"{own}.") for own in self.keep)
-            is_ignored = name in self.ignore
+            is_kept = name in self.needed if self.needed is not None else not name.endswith(_SEED)
+            is_kept |= any(f"{name}.".startswith(f"{own}.") for own in self.keep)
             is_kept |= any(own.startswith(f"{name}.") for own in (*self.keep, *self.ignore))
-            self.fields[name] = Field(name, self.doubts, is_kept and not is_ignored, is_ignored)
+            is_ignored = name in self.ignore
+            self.fields[name] = Field(Source(name, self.needed), is_kept and not is_ignored, is_ignored)
         return self.fields[name]
 
-    def freeze(self, values: Sequence[Any], fields: Sequence[Field]) -> tuple[Any, ...]:
-        frozen = tuple(map(self._entry, values, fields))
-        if self._met or self._dropped:
-            shared = [field for field in self._dropped if id(field.value) in self._met]
-            self._met, self._dropped = {}, []
-            if shared:  # a change through that name would go unseen
-                raise Needed(shared[0].source)
+    def freeze(self, values: Sequence[Any], fields: Sequence[Field]) -> tuple[Frozen, ...]:
+        self._met, self._dropped, self.left_out, self._is_in_set = {}, [], {}, False
+        try:
+            frozen = tuple(map(self._entry, values, fields))
+        except RecursionError:
+            raise NoTable("its attributes are nested too deeply to be saved") from None
+        for field, value in self._dropped:
+            if id(value) in self._met:  # a change through one name must show through the other
+                field.source.make(Number).need()
+            self._met[id(value)] = -1
         return frozen
 
-    def thaw(self, frozen: Sequence[Any], for_show: bool = False) -> list[Any]:
+    def thaw(self, frozen: Sequence[Frozen], for_show: bool = False) -> list[Any]:
+        """For show, what is left out comes back as an ellipsis."""
         self._made, self._is_for_show = [], for_show
-        return [self._thawed(value) if type(value) is Frozen else value for value in frozen]
+        return [self._thawed(value) if type(value) is tuple else value for value in frozen]
 
-    def _entry(self, value: Any, field: Field) -> Any:
-        kind = type(value)
+    def _entry(self, value: Any, field: Field) -> Frozen:
         if field.is_kept:
-            return value if kind in _WHOLE else self._frozen(value, field)
+            return value if type(value) in _AS_THEMSELVES else self._frozen(value, field)
         if field.is_ignored:
             if not field.is_left_out:
-                field.value, field.is_left_out = copy.deepcopy(value), True
-            return field.frozen
-        if value is None or kind is bool:  # code can ask for these with `is`, which no stand-in would notice
-            return value
-        if kind not in ATOMS and not is_unknown(value):
-            if id(value) in self.constants or not _is_plain(value):
-                return self._frozen(value, field)
-            self._dropped.append(field)
-        field.value, field.is_left_out = value, True
-        return field.frozen
+                field.first, field.is_left_out = self._copied(value), True
+            return "ignored", field
+        kind = kind_of(value)
+        if kind is None or (id(value) in self.constants.objects and type(value) is not tuple):
+            return self._frozen(value, field)
+        if kind[0] is not Number and type(value) not in (str, bytes, tuple):
+            self._dropped.append((field, value))
+        field.is_left_out, field.is_alone = True, field.is_alone and field not in self.left_out
+        self.left_out[field] = value
+        return "left out", field, kind
 
-    def _frozen(self, value: Any, field: Field) -> Any:
+    def _copied(self, value: Any) -> Any:
+        try:
+            return copy.deepcopy(value, ChainMap({}, self.constants.objects))  # type: ignore[arg-type]
+        except Exception:  # such as an open file
+            return value
+
+    def _frozen(self, value: Any, field: Field) -> Frozen:
         kind = type(value)
-        if kind in ATOMS:
-            return value if value == value else math.nan
-        if is_unknown(value) or kind is Uniform:
-            if value.source.is_draw:
-                raise NoTable(
-                    f"its attribute `{field.source.name}` holds a real number from the random draw "
-                    f"`{value.source.name}`"
-                )
-            raise Needed(value.source)
-        if kind is tuple and _WHOLE.issuperset(map(type, value)):
+        if kind in _AS_THEMSELVES:
             return value
-        if issubclass(kind, tuple | frozenset):
-            return Frozen("immutable", (kind, self._items(value, field)))
-        if id(value) in self.constants:
-            return Frozen("constant", id(value))
-        if issubclass(kind, _CODE):
-            return value
-        if kind is MethodType:
-            return Frozen("method", (value.__func__, self._frozen(value.__self__, field)))
+        if kind in REALS:
+            return ("same", value, kind, math.copysign(1, value)) if value == value else ("nan", kind)
+        if kind in ATOMS or issubclass(kind, Enum):
+            return "same", value, kind
+        if kind is tuple and _FLAT.issuperset(kinds := tuple(map(type, value))):
+            return "same", value, kinds
+        if id(value) in self.constants.objects:
+            return self._constant(value)
+        if is_opaque(value):
+            return self._opaque(value, field)
+        if issubclass(kind, tuple) and not attributes_of(value):
+            return "tuple", kind, self._items(value, field)
+        if kind is frozenset or (issubclass(kind, Unordered) and issubclass(kind, frozenset)):
+            return "frozenset", self._members(value, field)
+        if kind not in (list, dict, np.ndarray) and (frozen := self._unchanging(value, field)):
+            return frozen
+        if self._is_in_set:
+            return self._member(value, field)
         if id(value) in self._met:
-            return Frozen("again", self._met[id(value)])
+            return "again", self._met[id(value)]
         self._met[id(value)] = len(self._met)
         return self._mutable(value, field)
+
+    def _constant(self, value: Any) -> Frozen:
+        self.constants.refer(value)
+        return "constant", id(value)
+
+    def _opaque(self, value: Any, field: Field) -> Frozen:
+        if value.source.needed is None:
+            raise NoTable(
+                f"its attribute `{field.name}` holds the result of the random draw `{value.source.name}`, "
+                "whose values cannot all be tried"
+            )
+        value.need()
+
+    def _unchanging(self, value: Any, field: Field) -> Frozen:
+        """None unless it is such."""
+        kind = type(value)
+        if issubclass(kind, VALUES) and not getattr(value, "__dict__", None):
+            return "same", value, kind, repr(value)
+        if kind is MethodType:
+            return "method", self._frozen(value.__func__, field), self._frozen(value.__self__, field)
+        if kind is BuiltinFunctionType and type(value.__self__) not in (ModuleType, type(None)):
+            return "attribute", self._frozen(value.__self__, field), value.__name__
+        is_named = kind is FunctionType and "<" not in value.__qualname__
+        is_code = is_named or issubclass(kind, type | ModuleType | BuiltinFunctionType)
+        return self._constant(value) if is_code or is_inert(value) else None
 
     def _mutable(self, value: Any, field: Field) -> Frozen:
         kind = type(value)
         if kind is np.ndarray:
-            if value.dtype.hasobject:
-                return Frozen("objects", (value.shape, self._items(value.ravel().tolist(), field)))
-            return Frozen("array", (value.shape, value.dtype, value.tobytes()))
-        if issubclass(kind, list | set | deque):
-            options = (value.maxlen,) if kind is deque else ()
-            return Frozen("items", (kind, options, self._items(value, field)))
-        if issubclass(kind, dict):
-            options = (value.default_factory,) if kind is defaultdict else ()
-            return Frozen("mapping", (kind, options, self._pairs(value, field)))
-        if is_record(value):
-            return Frozen("record", (kind, self._pairs(attributes_of(value), field)))
-        try:
-            return Frozen("pickled", pickle.dumps(value))
-        except Exception:
-            raise NoTable(
-                f"its attribute `{field.source.name}` holds a {kind.__name__}, which cannot be saved and "
-                "restored. If it has no effect on later steps, name it in env.ignore_state"
-            ) from None
+            return self._array(value, field)
+        if kind in (list, deque):
+            return "items", kind, (value.maxlen,) if kind is deque else (), self._items(value, field)
+        if kind is set or issubclass(kind, Unordered):
+            return "set", self._members(value, field)
+        if kind in _MAPPINGS:
+            factory = self._items([value.default_factory] if kind is defaultdict else [], field)
+            return "mapping", kind, factory, self._pairs(value, field)
+        if is_record(kind):
+            return "record", self._constant(kind), self._pairs(attributes_of(value), field)
+        if kind is FunctionType:
+            self.constants.objects[id(value.__globals__)] = value.__globals__
+            parts = self._items(parts_of(value) or (), field)
+            return "function", value.__code__, id(value.__globals__), parts
+        if kind is CellType:
+            return "cell", self._items(parts_of(value) or (), field)
+        if kind in GENERATORS:  # one with a fixed seed
+            return "pickled", pickle.dumps(value)
+        raise _unsaved(f"a {kind.__name__}", field)
 
-    def _items(self, items: Any, field: Field) -> Any:
-        gather = frozenset if isinstance(items, set | frozenset) else tuple
-        if _WHOLE.issuperset(map(type, items)):
-            return gather(items)
-        return gather([self._frozen(item, field) for item in items])
+    def _array(self, array: np.ndarray, field: Field) -> Frozen:
+        if parts_of(array) is None or (array.dtype.hasobject and not arrays.is_of_objects(array)):
+            raise _unsaved("an array that is a view of something else", field)
+        if array.dtype.hasobject:
+            return "objects", array.shape, self._items(array.flat, field)
+        if type(array.base) is np.ndarray:
+            return "view", self._frozen(array.base, field), arrays.place_in_base(array)
+        return "array", arrays.content_of(array)
 
-    def _pairs(self, mapping: dict[Any, Any], field: Field) -> tuple[Any, ...]:
-        name = field.source.name
+    def _items(self, items: Iterable[Any], field: Field) -> tuple[Frozen, ...]:
+        return tuple([item if type(item) in _AS_THEMSELVES else self._frozen(item, field) for item in items])
+
+    def _members(self, members: Any, field: Field) -> frozenset[Frozen]:
+        was_in_set, self._is_in_set = self._is_in_set, True
+        frozen = frozenset(self._items(items := members_of(members), field))
+        self._is_in_set = was_in_set
+        if len(frozen) < len(items):
+            raise _unsaved("a set with several NaNs", field)
+        return frozen
+
+    def _member(self, value: Any, field: Field) -> Frozen:
+        """Members have no order by which to tell what they share, so they must be mere values."""
+        options = getattr(type(value), "__dataclass_params__", None)
+        if not (options and options.frozen and options.eq):
+            raise _unsaved(f"a set of {type(value).__name__} objects", field)
+        pairs = tuple((name, self._frozen(part, field)) for name, part in attributes_of(value).items())
+        return "member", self._constant(type(value)), pairs
+
+    def _pairs(self, mapping: dict[Any, Any], field: Field) -> tuple[Frozen, ...]:
         return tuple(
-            (key, self._entry(value, self.field(f"{name}.{key}")))
+            (key, self._entry(value, self.field(f"{field.name}.{key}")))
             if type(key) is str
             else (self._frozen(key, field), self._frozen(value, field))
             for key, value in mapping.items()
         )
 
-    def _thawed(self, value: Any) -> Any:
-        if type(value) is not Frozen:
+    def _all_thawed(self, items: Iterable[Frozen]) -> list[Any]:
+        return [self._thawed(item) if type(item) is tuple else item for item in items]
+
+    def _thawed(self, value: Frozen) -> Any:
+        if type(value) is not tuple:
             return value
-        match value:
-            case "left out", field if self._is_for_show:
+        match value[0]:
+            case "same":
+                return value[1]
+            case "left out" | "ignored" if self._is_for_show:
                 return ...
-            case "left out", field:
-                return copy.deepcopy(field.value) if field.is_ignored else field.unknown
-            case "constant", identity:
-                return self.constants[identity]
-            case "again", place:
-                return self._made[place]
-            case "immutable", (kind, items):
-                return getattr(kind, "_make", kind)(map(self._thawed, items))
-            case "method", (function, owner):
-                return MethodType(function, self._thawed(owner))
+            case "left out":
+                return stand_in(value[1].source, value[2], value[1].is_alone)
+            case "constant":
+                return self.constants.objects[value[1]]
+            case "again" if self._made[value[1]] is None:
+                raise NoTable("one of its attributes holds a local function that refers to itself")
+            case "again":
+                return self._made[value[1]]
+            case "tuple":
+                return tuple.__new__(value[1], self._all_thawed(value[2]))
+            case "frozenset":
+                return self.orders.new(frozenset, self._all_thawed(value[1]))
+            case "ignored":
+                return self._copied(value[1].first)
+            case "nan":
+                return value[1]("nan")
+            case "method":
+                return MethodType(*self._all_thawed(value[1:]))
+            case "attribute":
+                return getattr(self._thawed(value[1]), value[2])
+            case "member":
+                return self._filled(object.__new__(self._thawed(value[1])), value[2])
         return self._new(value)
 
     def _new(self, value: Frozen) -> Any:
         """An object is noted before its parts are made, since they may refer to it."""
+        place = len(self._made)
+        self._made.append(None)
+        made: Any
         match value:
-            case "array", (shape, dtype, content):
-                self._made.append(made := np.frombuffer(content, dtype).reshape(shape).copy())
-            case "objects", (shape, items):
-                self._made.append(made := np.empty(shape, object))
-                made.flat[:] = np.fromiter(map(self._thawed, items), object)
-            case "items", (kind, options, items):
-                self._made.append(made := kind((), *options))
-                add = made.update if isinstance(made, set) else made.extend
-                add(map(self._thawed, items) if Frozen in map(type, items) else items)
-            case "mapping", (kind, options, pairs):
-                self._made.append(made := kind(*options))
-                for key, part in pairs:
-                    key = self._thawed(key)
-                    made[key] = self._thawed(part)
-            case "record", (kind, pairs):
-                self._made.append(made := object.__new__(kind))
-                for name, part in pairs:
-                    object.__setattr__(made, name, self._thawed(part))
-            case _:
-                self._made.append(made := pickle.loads(value.content))
-        return made
+            case "array", content:
+                self._made[place] = arrays.array_of(content)
+            case "items", kind, options, items:
+                self._made[place] = made = kind((), *options)
+                made.extend(self._all_thawed(items))
+            case "record", kind, pairs:
+                self._made[place] = made = object.__new__(self._thawed(kind))
+                self._filled(made, pairs)
+            case "set", items:
+                self._made[place] = self.orders.new(set, self._all_thawed(items))
+            case "mapping", kind, factory, pairs:
+                self._made[place] = made = kind()
+                for own in self._all_thawed(factory):
+                    made.default_factory = own
+                for pair in pairs:
+                    key, part = self._all_thawed(pair)
+                    made[key] = part
+            case "view", base, where:
+                self._made[place] = arrays.view_of(self._thawed(base), where)
+            case "objects", shape, items:
+                self._made[place] = made = np.empty(shape, object)
+                made.flat[:] = np.fromiter(self._all_thawed(items), object)
+            case "cell", content:
+                self._made[place] = made = CellType()
+                for own in self._all_thawed(content):
+                    made.cell_contents = own
+            case "function", code, variables, parts:
+                self._made[place] = _function(
+                    code, self.constants.objects[variables], *self._all_thawed(parts)
+                )
+            case "pickled", content:
+                self._made[place] = pickle.loads(content)
+        return self._made[place]
+
+    def _filled(self, record: Any, pairs: Iterable[tuple[str, Frozen]]) -> Any:
+        slots = getattr(type(record), "__slotnames__", ())
+        for name, part in pairs:
+            if name in slots:
+                object.__setattr__(record, name, self._thawed(part))
+            else:
+                vars(record)[name] = self._thawed(part)
+        return record
 
 
-def _is_plain(value: Any) -> bool:
-    """Whether it is data alone, with no method that could change anything else."""
-    kind = type(value)
-    if kind in ATOMS or is_unknown(value) or kind is Uniform:
-        return True
-    if kind is np.ndarray:
-        return not value.dtype.hasobject or all(map(_is_plain, value.flat))
-    if issubclass(kind, dict):
-        return all(map(_is_plain, value.items()))
-    return issubclass(kind, list | tuple | set | frozenset | deque) and all(map(_is_plain, value))
+def _unsaved(what: str, field: Field) -> NoTable:
+    return NoTable(
+        f"its attribute `{field.name}` holds {what}, which cannot be saved and restored. If it has no effect "
+        "on later steps, name it in env.ignore_state"
+    )
+
+
+def _function(code: Any, variables: Any, closure: Any, defaults: Any, keywords: Any, attributes: Any) -> Any:
+    function = FunctionType(code, variables, None, defaults, closure)
+    function.__kwdefaults__, function.__dict__ = keywords, attributes
+    return function
+
+
+class MomentFreezer(Freezer):
+    """For the middle of a step, where all counts, also what is known of opaque values. It cannot thaw."""
+
+    def _opaque(self, value: Any, field: Field) -> Frozen:
+        return "opaque", type(value), self._frozen(vars(value), field)

@@ -1,44 +1,95 @@
-"""Stand-ins for NumPy's and Python's random generators, which ask `Chance` for each draw."""
+"""Stand-ins for NumPy's and Python's random generators, which ask `Chance` for each draw.
 
+A stand-in first gives each call to a real generator. So it raises the same errors, and its result has the
+same type and shape. Only the calls that `Rules` describes give numbers; any other gives an opaque value.
+"""
+
+import copy
+import inspect
 import math
 import random
-from collections.abc import Callable, Sequence
-from functools import lru_cache
-from typing import Any
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache, lru_cache
+from typing import Any, NoReturn
 
 import numpy as np
 
-from rewardlab.mdp.enumeration.chance import NEGLIGIBLE, TooManyDraws
+from rewardlab.mdp.enumeration.chance import NEGLIGIBLE, Chance
+from rewardlab.mdp.enumeration.interruptions import Refusal
+from rewardlab.mdp.enumeration.opaque import Number, Source, Value, is_opaque
 from rewardlab.mdp.enumeration.uniform import Uniform
-from rewardlab.mdp.enumeration.unknown import Doubts, Source, Unknown
 
-_WIDEST = 50_000
+_WIDEST, _MOST_COUNTED = 50_000, 10**6
+_FEWEST_SEEDS = 10**9
+"""With so many, a generator that gets a drawn seed is as good as a new one."""
 Distribution = tuple[tuple[int, ...], tuple[float, ...]]
 """The possible values and their probabilities."""
+
+
+class Seed(Number):
+    """One of too many whole numbers to try, which may still seed a generator."""
+
+    def __init__(self, origin: Hashable) -> None:
+        self.is_int, self.origin = True, origin
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return int
+
+    def __add__(self, other: Any) -> Any:
+        return type(self)(self.origin) if type(other) is int and not other else self.derived(other)
+
+    def __mod__(self, other: Any) -> Any:
+        return (
+            type(self)(self.origin) if type(other) is int and other >= _FEWEST_SEEDS else self._divided(other)
+        )
+
+    def __bool__(self) -> bool:
+        return self.source.name == "seed" or self.need()  # training passes 0 once in 2³² episodes
+
+    __radd__ = __add__
 
 
 class Draws:
     """The few kinds of draw from which the generators' methods are made."""
 
-    def __init__(self, doubts: Doubts) -> None:
-        self.doubts, self.chance = doubts, doubts.chance
-        self.source = lru_cache(lambda name: Source(name, doubts, is_draw=True))
-        self.wide = Source("integers", doubts)
-        """A number from a wide range may only seed a generator, so it is doubted like an attribute."""
+    def __init__(self, chance: Chance) -> None:
+        self.chance, self.source = chance, cache(Source)
+        self.in_run = Counter[Hashable]()
+        """How many seeds this run has drawn, and how often it has used each."""
+        self._drawn_from: dict[Hashable, int] = {}
 
-    def real(self, name: str) -> Uniform:
-        return Uniform(self.source(name), [0.0, 1.0])
+    def real(self, name: str, kind: type = float) -> Uniform:
+        return self.source(name).make(Uniform, self.chance, [0.0, 1.0], kind(1))
 
-    def below(self, count: int) -> int:
-        if count < 1:
-            raise ValueError("there is nothing to draw from")
-        if count > _WIDEST:
-            return count - 1 if self.wide.is_high() else 0
-        return self.chance.choose(_even(count))
+    def below(self, count: int) -> Any:
+        if count <= _WIDEST:
+            return self.chance.choose(_even(count))
+        return self.seed("integers") if count >= _FEWEST_SEEDS else self.source("integers").make(Number, True)
 
     def among(self, distribution: Distribution) -> int:
         values, probabilities = distribution
         return values[self.chance.choose(probabilities)]
+
+    def seed(self, name: str) -> Seed:
+        self.in_run[name] += 1
+        return self.source(name).make(Seed, (name, self.in_run[name]))
+
+    def stream(self, algorithm: str, seed: Any) -> tuple[Hashable, int] | None:
+        """What a generator with this seed would give, and how many such there were before it."""
+        if seed is None:
+            return None
+        if not issubclass(type(seed), Seed):
+            if is_opaque(seed):
+                seed.need()
+            raise Refusal(f"it gives a lasting generator the fixed seed {seed!r:.40}, so its draws repeat")
+        self.in_run[algorithm, seed.origin] += 1
+        return (algorithm, seed.origin), self.in_run[algorithm, seed.origin]
+
+    def draw_from(self, stream: tuple[Hashable, int] | None) -> None:
+        if stream and self._drawn_from.setdefault(stream[0], stream[1]) != stream[1]:
+            raise Refusal("it draws from two generators with the same seed, whose draws are not independent")
 
 
 @lru_cache(maxsize=64)
@@ -54,8 +105,8 @@ def _weighted(weights: Sequence[float], least: float = 0) -> Distribution:
 
 def _counts(log_probability: Callable[[int], float], first: int, last: float) -> Distribution:
     """Without its negligible tails."""
-    if last > 10**6:
-        raise TooManyDraws
+    if last > _MOST_COUNTED:
+        raise Refusal(f"one of its draws has over {_MOST_COUNTED:,} results")
     weights = [math.exp(log_probability(count)) for count in range(first, int(last) + 1)]
     return _weighted([0.0] * first + weights, NEGLIGIBLE)
 
@@ -63,10 +114,9 @@ def _counts(log_probability: Callable[[int], float], first: int, last: float) ->
 @lru_cache(maxsize=1024)
 def _binomial(n: int, p: float) -> Distribution:
     if not 0 < p < 1:
-        return (int(n * p),), (1.0,)
-    return _counts(
-        lambda k: math.log(math.comb(int(n), k)) + k * math.log(p) + (n - k) * math.log1p(-p), 0, n
-    )
+        return (int(n) * (p >= 1),), (1.0,)
+    n = int(n)
+    return _counts(lambda k: math.log(math.comb(n, k)) + k * math.log(p) + (n - k) * math.log1p(-p), 0, n)
 
 
 @lru_cache(maxsize=1024)
@@ -81,127 +131,222 @@ def _geometric(p: float) -> Distribution:
     return _counts(lambda k: (k - 1) * math.log1p(-p) + math.log(p), 1, 45 / p) if p < 1 else ((1,), (1.0,))
 
 
-def _each(draw: Callable[..., Any], size: Any, *parameters: Any, dtype: Any = np.int64) -> Any:
-    """One draw or an array of them, with the parameters broadcast as NumPy does."""
-    if size is None and all(type(each) is int or type(each) is float for each in parameters):
-        return draw(*parameters)
-    arrays = [np.asarray(each) for each in parameters]
-    drawn = np.empty(np.broadcast_shapes(*(a.shape for a in arrays)) if size is None else size, dtype)
-    arrays = [np.broadcast_to(array, drawn.shape) for array in arrays]
-    for index in np.ndindex(drawn.shape):
-        drawn[index] = draw(*(array.item(index) for array in arrays))
-    return drawn.item() if size is None and not drawn.ndim else drawn
+def _like(real: Any, draw: Callable[..., Any], *parameters: Any) -> Any:
+    """One draw for each number of the real result, with the parameters broadcast as NumPy does."""
+    if type(real) is not np.ndarray:
+        drawn = draw(*(own.item() if isinstance(own, np.ndarray | np.generic) else own for own in parameters))
+        return drawn if is_opaque(drawn) else type(real)(drawn)
+    arrays = [np.broadcast_to(own, real.shape) for own in parameters]
+    result = np.empty(real.shape, object if real.dtype.kind == "f" else real.dtype)
+    for index in np.ndindex(real.shape):
+        result[index] = draw(*(array.item(index) for array in arrays))
+    return result
 
 
-class NumpyGenerator:
-    """Both `Generator` and `RandomState`. A draw that it does not know gives an unknown number."""
+def _unfollowed(call: str) -> NoReturn:
+    raise Refusal(f"it calls {call}, which cannot be followed")
+
+
+class Rules:
+    """NumPy's methods, with the result of a real generator before their own arguments."""
 
     def __init__(self, draws: Draws) -> None:
-        self._draws = draws
+        self.draws = draws
 
-    @property  # type: ignore[misc]
-    def __class__(self) -> Any:  # SciPy takes nothing else
-        return np.random.Generator
+    def _real(self, name: str, real: Any, low: Any = 0.0, high: Any = 1.0) -> Any:
+        kind = np.float64 if type(real) is np.ndarray else float
+        return _like(real, lambda a, b: self.draws.real(name, kind) * float(b - a) + float(a), low, high)
 
-    def __getattr__(self, name: str) -> Callable[..., Unknown]:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return lambda *arguments, **options: self._draws.source(name).unknown(0)
-
-    def seed(self, seed: Any = None) -> None:
-        """The check against real episodes finds out if the seed was a constant."""
-
-    def random(self, size: Any = None, dtype: Any = None) -> Any:
-        if size is None:
-            return self._draws.real("random")
-        return _each(self.random, size, dtype=object)
+    def random(self, real: Any, size: Any = None) -> Any:
+        return self._real("random", real)
 
     random_sample = random
 
-    def rand(self, *shape: int) -> Any:
-        return self.random(shape or None)
+    def rand(self, real: Any, *shape: int) -> Any:
+        return self._real("random", real)
 
-    def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
-        return _each(lambda a, b: self._draws.real("uniform") * (b - a) + a, size, low, high, dtype=object)
+    def uniform(self, real: Any, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
+        return self._real("uniform", real, low, high)
 
-    def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
+    def normal(self, real: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
         """Noise that is switched off is no draw."""
-        if np.any(scale):
-            return self._draws.source("normal").unknown(0)
-        return _each(lambda mean, spread: float(mean), size, loc, scale, dtype=float)
+        return self.opaque("normal", real) if np.any(scale) else real
 
-    def randint(self, low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:
-        low, high = (0, low) if high is None else (low, high)
-        return _each(lambda a, b: int(a) + self._draws.below(int(b - a)), size, low, high, dtype=dtype)
+    def opaque(self, name: str, real: Any) -> Any:
+        return self.draws.source(name).make(Number if type(real) in (int, float) else Value)
 
     def integers(
-        self, low: Any, high: Any = None, size: Any = None, dtype: Any = np.int64, endpoint: bool = False
+        self,
+        real: Any,
+        low: Any,
+        high: Any = None,
+        size: Any = None,
+        dtype: Any = None,
+        endpoint: bool = False,
     ) -> Any:
+        """NumPy cuts a bound's fraction off."""
         low, high = (0, low) if high is None else (low, high)
-        return np.asarray(self.randint(low, np.add(high, 1) if endpoint else high, size, dtype), dtype)[()]
+        if type(real) is np.ndarray and any(np.any(np.mod(bound, 1)) for bound in (low, high)):
+            _unfollowed("`integers` for an array, with bounds that are not whole")
+        return _like(
+            real, lambda a, b: int(a) + self.draws.below(int(b) - int(a) + bool(endpoint)), low, high
+        )
 
-    def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None, axis: int = 0) -> Any:
+    randint = integers
+
+    def choice(
+        self,
+        real: Any,
+        a: Any,
+        size: Any = None,
+        replace: bool = True,
+        p: Any = None,
+        axis: int = 0,
+        shuffle: bool = True,
+    ) -> Any:
+        if not (shuffle or replace) and p is None:
+            _unfollowed("`choice` with replace=False and shuffle=False")
         items = np.asarray(a)
         count = items.shape[axis] if items.ndim else int(items)
+        shape = 0 if size is None else np.empty(size, int)
         if p is None and (replace or size is None):
-            places = self.randint(count, size=size)
+            places = _like(shape, self.draws.below, count)
         else:
-            weights = [1.0] * count if p is None else np.asarray(p, float).tolist()
+            places = self._places(
+                shape, [1.0] * count if p is None else np.asarray(p, float).tolist(), replace
+            )
+        if items.ndim:
+            return np.take(items, places, axis)
+        return places if type(real) is np.ndarray or is_opaque(places) else type(real)(places)
 
-            def place() -> int:
-                chosen = self._draws.among(_weighted(weights))
-                weights[chosen] *= replace
-                return chosen
+    def _places(self, shape: Any, weights: list[float], replace: bool) -> Any:
+        def place() -> int:
+            chosen = self.draws.among(_weighted(weights))
+            weights[chosen] *= bool(replace)
+            return chosen
 
-            places = _each(place, size)
-        return np.take(items, places, axis) if items.ndim else places
+        return _like(shape, place)
 
-    def permutation(self, x: Any) -> np.ndarray:
-        count = len(x) if np.ndim(x) else x
-        return self.choice(x, count, replace=False)
+    def _order(self, count: int) -> np.ndarray:
+        return self._places(np.empty(count, int), [1.0] * count, replace=False)
 
-    def shuffle(self, x: Any) -> None:
-        order = self.permutation(len(x))
-        x[:] = x[order] if isinstance(x, np.ndarray) else [x[place] for place in order]
+    def permutation(self, real: Any, x: Any, axis: int = 0) -> Any:
+        return np.take(x, self._order(real.shape[axis]), axis) if np.ndim(x) else self._order(len(real))
 
-    def _counted(self, distribution: Callable[..., Distribution], size: Any, *parameters: Any) -> Any:
-        return _each(lambda *own: self._draws.among(distribution(*own)), size, *parameters)
+    def shuffle(self, real: Any, x: Any, axis: int = 0) -> None:
+        if type(x) is np.ndarray:
+            x[...] = np.take(x, self._order(x.shape[axis]), axis)
+        elif x.__class__ in (list, deque):
+            for place, item in enumerate([x[place] for place in self._order(len(x))]):
+                x[place] = item
+        else:
+            _unfollowed(f"`shuffle` on a {type(x).__name__}")
 
-    def binomial(self, n: Any, p: Any, size: Any = None) -> Any:
-        return self._counted(_binomial, size, n, p)
+    def _counted(self, distribution: Callable[..., Distribution], real: Any, *parameters: Any) -> Any:
+        return _like(real, lambda *own: self.draws.among(distribution(*own)), *parameters)
 
-    def poisson(self, lam: Any = 1.0, size: Any = None) -> Any:
-        return self._counted(_poisson, size, lam)
+    def binomial(self, real: Any, n: Any, p: Any, size: Any = None) -> Any:
+        return self._counted(_binomial, real, n, p)
 
-    def geometric(self, p: Any, size: Any = None) -> Any:
-        return self._counted(_geometric, size, p)
+    def poisson(self, real: Any, lam: Any = 1.0, size: Any = None) -> Any:
+        return self._counted(_poisson, real, lam)
 
-    def multinomial(self, n: int, pvals: Any) -> np.ndarray:
-        counts, shares = np.zeros(len(pvals), np.int64), np.asarray(pvals, float)
-        for kind in np.flatnonzero(shares):
-            counts[kind] = self.binomial(n - counts.sum(), shares[kind] / shares[kind:].sum())
+    def geometric(self, real: Any, p: Any, size: Any = None) -> Any:
+        return self._counted(_geometric, real, p)
+
+    def multinomial(self, real: Any, n: Any, pvals: Any, size: Any = None) -> Any:
+        """The last kind gets what the others leave, whatever its own probability."""
+        counts = np.zeros_like(real)
+        totals, shares = np.broadcast_to(n, real.shape[:-1]), np.broadcast_to(pvals, real.shape)
+        for index in np.ndindex(totals.shape):
+            left, rest = int(totals[index]), 1.0
+            for kind, share in enumerate(shares[index].tolist()[:-1]):
+                is_all = share > 0 and rest - share < 1e-15
+                counts[index][kind] = self.draws.among(
+                    _binomial(left, 1 if is_all else share and share / rest)
+                )
+                left, rest = left - int(counts[index][kind]), rest - share
+            counts[index][-1] = left
         return counts
 
 
-class PythonGenerator(random.Random):
+class _Uncopied:
+    def __reduce_ex__(self, protocol: Any) -> NoReturn:
+        raise Refusal("it copies a random generator, and so may see its own draws ahead")
+
+
+class NumpyGenerator(_Uncopied):
+    def __init__(self, draws: Draws, real: Any, stream: Any = None) -> None:
+        """`real` is a `Generator` or a `RandomState`."""
+        self._draws, self._real, self._stream, self._rules = draws, real, stream, Rules(draws)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return type(self._real)
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if not callable(method := getattr(self._real, name)):
+            raise Refusal(f"it uses a random generator's `{name}`")
+        rule = getattr(self._rules, name, None)
+        signature = rule and inspect.signature(rule)
+
+        def draw(*arguments: Any, **options: Any) -> Any:
+            if name == "seed":
+                return self._seed(*arguments, **options)
+            self._draws.draw_from(self._stream)
+            real = self._tried(method, name, arguments, options)
+            if (
+                rule
+                and signature
+                and (not (options or name == "random") or _fits(signature, arguments, options))
+            ):
+                return rule(real, *arguments, **options)
+            if real is None or any(real is own for own in (*arguments, *options.values())):
+                _unfollowed(f"`{name}` to change a generator or an array")
+            return self._rules.opaque(name, real)
+
+        setattr(self, name, draw)
+        return draw
+
+    def _seed(self, seed: Any = None) -> None:
+        self._stream = self._draws.stream("RandomState", seed)
+
+    def _tried(self, method: Any, name: str, arguments: Any, options: Any) -> Any:
+        if name == "shuffle":
+            return method(*map(copy.copy, arguments), **{key: copy.copy(own) for key, own in options.items()})
+        return method(*arguments, **options)
+
+
+def _fits(signature: inspect.Signature, arguments: Sequence[Any], options: dict[str, Any]) -> bool:
+    return len(arguments) < len(signature.parameters) and options.keys() <= signature.parameters.keys()
+
+
+class PythonGenerator(_Uncopied, random.Random):
     """Python builds every other method on these."""
 
-    def __init__(self, draws: Draws) -> None:
-        self._draws, self.gauss_next = draws, None
+    def __init__(self, draws: Draws, stream: Any = None) -> None:
+        self._draws, self._stream, self.gauss_next = draws, stream, None
 
-    def seed(self, *arguments: Any, **options: Any) -> None:
-        """As for NumPy's."""
+    def seed(self, a: Any = None, version: int = 2) -> None:
+        self._stream = self._draws.stream("Random", a)
 
     def random(self) -> Any:
+        self._draws.draw_from(self._stream)
         return self._draws.real("random")
 
     def _randbelow(self, count: int) -> int:
+        self._draws.draw_from(self._stream)
         return self._draws.below(count)
 
     def getrandbits(self, bits: int) -> int:
-        return self._draws.below(1 << bits)
+        return self._randbelow(1 << bits)
 
     def gauss(self, mu: float = 0.0, sigma: float = 1.0) -> Any:
-        return self._draws.source("gauss").unknown(0) if sigma else mu
+        return self._draws.source("gauss").make(Number) if sigma else mu + 0.0
 
     normalvariate = gauss
+
+    def getstate(self, *state: Any) -> NoReturn:
+        _unfollowed("a generator's `getstate` or `setstate`")
+
+    setstate = getstate

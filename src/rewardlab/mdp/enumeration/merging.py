@@ -7,11 +7,20 @@ import numpy as np
 from rewardlab.mdp.table import Table, distinct_rows
 
 _MOST_WORK = 5_000_000
-"""Rounds times outcomes. Past it, states are left as they are, which changes no figure but their number."""
+"""Rounds times outcomes. In a hurry, states are then left apart, which changes only their number."""
+_LAST_PLACES, _MOST_ROUNDING = 4, 1e-4
 
 
-def merged(table: Table) -> Table:
-    classes = _classes(table)
+def merged(table: Table, is_hurried: bool) -> Table:
+    """So are states whose numbers differ only by rounding, as sums in another order do."""
+    classes = classes_of(table, is_hurried)
+    observations, columns = _rounded(table.observations, is_near_zero=True), _rounded(table.columns)
+    potentials = _rounded(table.potentials)
+    pairs = (observations, table.observations), (columns, table.columns), (potentials, table.potentials)
+    if not all(np.array_equal(*pair) for pair in pairs):
+        rounded = replace(table, observations=observations, columns=columns, potentials=potentials)
+        if (fewer := classes_of(rounded, is_hurried)).max() < classes.max():
+            table, classes = replace(table, is_rounded=True), fewer
     _, kept = np.unique(classes, return_index=True)
     if len(kept) == table.states:
         return table
@@ -29,15 +38,33 @@ def merged(table: Table) -> Table:
     )
 
 
-def _classes(table: Table) -> np.ndarray:
+def _rounded(rows: np.ndarray, is_near_zero: bool = False) -> np.ndarray:
+    """With the least of its column's numbers for each that is a few last places above it.
+
+    Near zero, those may be the last places of 1, since terms of that size may have cancelled.
+    """
+    rounded = rows.copy()
+    for column in rounded.T:
+        values, places = np.unique(column, return_inverse=True)
+        with np.errstate(over="ignore"):
+            kind = np.float32 if np.array_equal(values.astype(np.float32), values) else np.float64
+        sizes = np.maximum(abs(values), min(abs(values).max(initial=0), 1) if is_near_zero else 0)
+        slack = np.minimum(_LAST_PLACES * np.finfo(kind).eps * sizes, _MOST_ROUNDING)
+        is_first = np.concatenate([[True], np.diff(values) > slack[1:]])
+        least = values[is_first][is_first.cumsum() - 1]
+        column[:] = np.where(values - least <= slack, least, values)[places]
+    return rounded
+
+
+def classes_of(table: Table, is_hurried: bool) -> np.ndarray:
     """Split the looks until all states of a class have the same hash of where their actions lead."""
     classes = distinct_rows(np.column_stack([table.looks, table.potentials, table.acts]))
     if classes.max() + 1 == table.states:
         return classes
     state, action = np.divmod(table.row_of, len(table.actions))
     steps = _scrambled(distinct_rows(np.column_stack([action, table.ended, table.columns])))
-    weights = np.rint(table.probability * 2.0**48).astype(np.uint64)
-    for _ in range(_MOST_WORK // max(len(steps), 5_000) + 3):
+    weights = np.rint(table.probability * 2.0**48).clip(1).astype(np.uint64)
+    for _ in range(_MOST_WORK // max(len(steps), 5_000) + 3 if is_hurried else table.states):
         hashes = _scrambled(classes)
         np.add.at(hashes, state, weights * _scrambled(steps + classes[table.next_state].astype(np.uint64)))
         finer = np.unique(hashes, return_inverse=True)[1]

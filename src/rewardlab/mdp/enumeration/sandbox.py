@@ -1,157 +1,310 @@
 """One copy of an environment whose changing attributes can be read and set, and whose draws are ours."""
 
-import copy
-import traceback
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from pathlib import Path
-from random import Random
+import importlib
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
+from types import CodeType
 from typing import Any
 
 import gymnasium
 
-import rewardlab
-from rewardlab.envs.gym.randomness import layers, module_states
-from rewardlab.envs.gym.tap import Tap
-from rewardlab.envs.problem import RUNNING
-from rewardlab.mdp.enumeration.attributes import Watch, records
-from rewardlab.mdp.enumeration.freezing import Absent
-from rewardlab.mdp.enumeration.patching import StandIns
-from rewardlab.mdp.enumeration.simulator import Simulator, Subject
-from rewardlab.mdp.enumeration.unknown import Doubts
+from rewardlab.core.inputs import FILE, listening
+from rewardlab.envs.gym.randomness import module_states
+from rewardlab.mdp.enumeration import calls
+from rewardlab.mdp.enumeration.chance import Chance
+from rewardlab.mdp.enumeration.constants import Constants, Place, reachable
+from rewardlab.mdp.enumeration.freezing import Absent, Freezer, MomentFreezer
+from rewardlab.mdp.enumeration.holders import holders_of, layers_of
+from rewardlab.mdp.enumeration.interruptions import Interruption, Refusal, Reopen, Restart, place_of
+from rewardlab.mdp.enumeration.lessons import Lessons
+from rewardlab.mdp.enumeration.objects import is_library, joined
+from rewardlab.mdp.enumeration.opaque import Number, source_named_in
+from rewardlab.mdp.enumeration.reading import Reading, read
+from rewardlab.mdp.enumeration.sets import Orders
+from rewardlab.mdp.enumeration.simulator import Look, Simulator, Subject
+from rewardlab.mdp.enumeration.stand_ins import StandIns
+from rewardlab.mdp.enumeration.tracing import Tracer
 from rewardlab.mdp.table import NoTable
 
-_OURS = "rewardlab's "
-_OUR_LAYERS = (gymnasium.wrappers.TimeLimit, gymnasium.wrappers.OrderEnforcing, Tap)
-_NOT_THEIRS = (str(Path(rewardlab.__file__).parent), "numpy", "random.py", "contextlib.py")
-_WARM_UP = 12
-"""Real steps, which show most of the attributes that change."""
-
-
-class Changed(BaseException):
-    """More attributes change than was known, so this copy's state is lost."""
+OURS = "rewardlab's "
+_OUR_LAYERS = (gymnasium.wrappers.TimeLimit, gymnasium.wrappers.OrderEnforcing)
+_SHARED_ADVICE = "All copies of the environment share that. Keep it in an attribute, and set that in reset"
 
 
 @contextmanager
-def opened(subject: Subject, changing: set[str], doubts: Doubts) -> Iterator["Sandbox"]:
-    """`changing` names the attributes that are known to change. It grows, before `Changed` is raised."""
+def opened(subject: Subject, lessons: Lessons, chance: Chance, ignore: Sequence[str]) -> Iterator["Sandbox"]:
+    for name in lessons.imports:
+        with suppress(Exception):  # the user's code will meet that error itself
+            importlib.import_module(name)
     simulated = subject if subject.shows_time_limit else subject.without_time_limit()
-    with closing(Simulator(simulated)) as simulator:
-        stand_ins = StandIns(doubts)
-        try:
-            sandbox = Sandbox(subject, simulator, changing, stand_ins)
-        except Exception as error:  # the user's code may raise anything
-            raise raised(error) from None
-        generators = module_states()
-        with stand_ins.installed(sandbox.code):
-            yield sandbox
-            sandbox.check_constants()
-        for name, state in module_states().items():
-            if generators.get(name, state) != state:
-                raise NoTable(f"it draws from {name}'s own generator in a way that cannot be followed")
+    generators = module_states()
+    with closing(Simulator(simulated)) as simulator, ExitStack() as undo:
+        undo.enter_context(calls.available())
+        sandbox = Sandbox(subject, simulator, lessons, chance, ignore, undo)
+        undo.enter_context(_without_state_in_files())
+        yield sandbox
+        sandbox.take()
+        sandbox.check_constants()
+    for name, state in module_states().items():
+        if generators.get(name, state) != state:
+            raise NoTable(f"it draws from {name}'s own generator in a way that cannot be followed")
+
+
+@contextmanager
+def _without_state_in_files() -> Iterator[None]:
+    """Nor in environment variables. A log that is only written does no harm."""
+    uses = defaultdict[str, set[bool]](set)
+
+    def note(kind: str, name: str, is_written: bool) -> None:
+        uses[kind + (os.path.realpath(name) if kind == FILE else name)].add(is_written)
+
+    with listening(note):
+        yield
+    for name in (name for name, ways in uses.items() if len(ways) == 2):
+        raise NoTable(f"it has state outside its own attributes: it writes and reads the {name}")
+
+
+class _NoStreams:
+    """The stand-ins need no seeding."""
+
+    def seed(self, *arguments: Any) -> None: ...
+
+    take_turn = release = seed
 
 
 class Sandbox:
     """A **slot** is a changing attribute of a **holder**, which is an object that outlives a reset."""
 
     def __init__(
-        self, subject: Subject, simulator: Simulator, changing: set[str], stand_ins: StandIns
+        self,
+        subject: Subject,
+        simulator: Simulator,
+        lessons: Lessons,
+        chance: Chance,
+        ignore: Sequence[str],
+        undo: ExitStack,
     ) -> None:
-        self.subject, self.simulator, self.changing = subject, simulator, changing
-        roots: dict[str, Any] = {}
-        for _, layer in reversed(list(layers(simulator.copy.env))):
-            name = type(layer).__name__ if roots else ""
-            roots[name + "_" * sum(own.rstrip("_") == name for own in roots)] = layer
-        self.our_layers = {name for name, layer in roots.items() if type(layer) in _OUR_LAYERS}
-        roots = {name: layer for name, layer in roots.items() if layer is not simulator.copy.tap}
-        simulator.reset(0)
-        earlier = {id(record): record for _, record, _ in records(roots)}
-        simulator.reset(1)
-        lasting = ((name, own) for name, own, _ in records(roots) if id(own) in earlier)
-        self.holders = {name: own for name, own in lasting if hasattr(own, "__dict__")}
-        self.code = [*map(type, self.holders.values()), *subject.design.functions()]
-        if not changing:
-            changing |= self._warm_up()
-        for _, record, parts in list(records(roots)):
-            stand_ins.replace_in(getattr(record, "__dict__", {}), parts)
+        self.subject, self.simulator, self.lessons, self.chance = subject, simulator, lessons, chance
+        self.ignore = ignore
+        self.freezers: list[Freezer] = []
+        """Those whose opaque values may be about."""
+        simulator.copy.streams = _NoStreams()  # type: ignore[assignment]
+        self.stand_ins, self.orders, self.tracer = StandIns(chance), Orders(), Tracer(self, chance)
+        self.constants = Constants(self.stand_ins, undo, lessons.locks_arrays)
+        self.layers = layers_of(simulator.copy.env)
+        self.holders = holders_of(self.layers, lessons.changing)
         self.names, self.slots = self._slots()
-        self.first_values = self.take()
-        self.watch = Watch(self.holders, set(self.names))
-        ours = (simulator.copy.tap, stand_ins.numpy, stand_ins.python)
-        self.constants = self.watch.constants | {id(each): each for each in ours}
+        self._named, self._followed = set[str](), set[tuple[int, str]]()
+        """The names in the code that has run, and the variables that are watched for that reason."""
+        self._in_slots: dict[int, Any] = {}
+        values = self.take()
+        undo.callback(self._close, values)
+        self._watch()
+        self.first_values = self._with_stand_ins(values)
+        """As the constructor left them."""
+        self.stand_ins.install(undo)
+        self._moments = MomentFreezer(self.constants, self.orders, None)
 
-    def _warm_up(self) -> set[str]:
-        simulator, generator, watch = self.simulator, Random(0), Watch(self.holders, ())
-        look, changed = simulator.reset(None), set[str]()
-        for step in range(_WARM_UP):
-            look, _, ended = simulator.step(generator.choice(simulator.allowed(look)))
-            if step in (0, _WARM_UP - 1):
-                changed |= watch.changed()
-            if ended != RUNNING:
-                look = simulator.reset(None)
-        return changed
+    def _close(self, values: Sequence[Any]) -> None:
+        """The environment's own `close` gets real values."""
+        self.take()
+        self.put(values)
 
     def _slots(self) -> tuple[list[str], list[tuple[dict[str, Any], str]]]:
         simulator, slots = self.simulator, {}
-        for name in sorted(self.changing):
+        for name in sorted(self.lessons.changing):
             holder, _, attribute = name.rpartition(".")
             if holder in self.holders:
                 slots[name] = vars(self.holders[holder]), attribute
         if simulator.is_metered:
-            slots[f"{_OURS}previous observation"] = vars(simulator.meter), "observation"
-            slots |= {
-                f"{_OURS}last score": (vars(simulator), "last"),
-                f"{_OURS}score before the first step": (vars(simulator), "owed"),
-            }
+            slots[f"{OURS}previous observation"] = vars(simulator.meter), "observation"
+            slots[f"{OURS}last score"] = vars(simulator), "last"
+            slots[f"{OURS}score before the first step"] = vars(simulator), "owed"
         if self.subject.shows_time_limit:
-            slots[f"{_OURS}step count"] = vars(simulator.copy.tap), "steps"
+            slots[f"{OURS}step count"] = vars(simulator.copy.tap), "steps"
         return list(slots), list(slots.values())
 
-    def take(self) -> list[Any]:
-        """The slots' values. It leaves None in their place."""
-        values = []
-        for attributes, name in self.slots:
-            values.append(attributes.get(name, Absent.ATTRIBUTE))
-            attributes[name] = None
+    def _watch(self) -> None:
+        constants = self.constants
+        constants.apart = apart = {id(holder): holder for holder in self.holders.values()}
+        constants.layers = set(map(id, self.layers.values()))
+        constants.objects |= apart
+        for name, holder in self.holders.items():
+            for attribute in list(vars(holder)):
+                constants.add(
+                    Place(joined(name, attribute), False), constants.replaced(vars(holder), attribute), apart
+                )
+            constants.add_holder(name, holder)
+        for name, value in self.subject.recipe.kwargs.items():
+            self._share(f"env.kwargs.{name}", value)
+        for function in self.subject.design.functions():
+            self._share(getattr(function, "__name__", type(function).__name__), function)
+        for code, variables in self.lessons.code:
+            self._watch_variables(read(code, variables), variables)
+
+    def _share(self, name: str, value: Any) -> None:
+        found = self.constants.add(Place(name, True), value, self.constants.layers)
+        if any(id(own) in self._in_slots for own in found):
+            raise Reopen  # states hold copies of it
+
+    def _with_stand_ins(self, values: list[Any]) -> list[Any]:
+        values, constants = list(values), self.constants
+        prepare = partial(constants.prepare, replacement=self.stand_ins.of)
+        found = reachable(
+            [values], lambda own: id(own) in constants.objects or issubclass(type(own), type), prepare
+        )
+        self._in_slots = {id(own): own for own in found if type(own) is not tuple}
         return values
+
+    def take(self) -> list[Any]:
+        """The slots' values. It leaves them absent."""
+        return [attributes.pop(name, Absent.ATTRIBUTE) for attributes, name in self.slots]
 
     def put(self, values: Sequence[Any]) -> None:
         for (attributes, name), value in zip(self.slots, values):  # noqa: B905 - the check takes as long
-            attributes[name] = value
-            if value is Absent.ATTRIBUTE:
-                del attributes[name]
+            if value is not Absent.ATTRIBUTE:
+                attributes[name] = value
 
-    def begin_again(self) -> None:
-        """With real values in all slots."""
-        self.check_constants()
+    def reset(self) -> Look:
+        """With a seed, as in training."""
+        return self.simulator.reset(self.stand_ins.draws.seed("seed"))  # type: ignore[arg-type]
+
+    def run(self, values: Sequence[Any], function: Callable[[], Any]) -> tuple[Any, list[Any]]:
+        """The result of a reset or a step with these values in the slots, and their values after it."""
         try:
-            self.put(copy.deepcopy(self.first_values, self.constants.copy()))
-        except Exception as error:
-            raise NoTable(f"one of its changing attributes cannot be copied: {error}") from None
+            return self.run_unchecked(values, function)
+        finally:
+            if not self.constants.hold():
+                self.check_constants()
+            self.constants.end_run()
+
+    def run_unchecked(self, values: Sequence[Any], function: Callable[[], Any]) -> tuple[Any, list[Any]]:
+        self.put(values)
+        try:
+            result = self.tracer.run(function)
+        except Exception as error:  # the user's code may raise anything
+            try:
+                self.check_error(error.__cause__ or error)
+            except Interruption as interruption:
+                raise interruption.with_traceback(error.__traceback__) from None
+            raise raised(error) from None
+        finally:
+            self.stand_ins.draws.in_run.clear()
+            after = self.take()
+        return result, after
+
+    def check_error(self, error: BaseException) -> None:
+        """It must be one that real values would have caused too."""
+        if Interruption.pending:
+            raise Interruption.pending[0]
+        if isinstance(error, ValueError) and "read-only" in str(error) and self.lessons.locks_arrays:
+            self.lessons.locks_arrays = False
+            raise Reopen
+        if name := source_named_in(error):
+            sources = (field.source for freezer in self.freezers for field in freezer.fields.values())
+            named = (
+                own
+                for own in sources
+                if own.classes and own.name[-30:] == name and own.name not in (own.needed or ())
+            )
+            next(named, self.stand_ins.draws.source(name)).make(Number).need()
+        if isinstance(error, TypeError):  # code in C may have refused a stand-in without naming it
+            self._keep_all()
+
+    def _keep_all(self) -> None:
+        if not self.lessons.keeps_all:
+            self.lessons.keeps_all = True
+            raise Restart
 
     def check_constants(self) -> None:
-        self.take()
-        if changed := self.watch.changed():
-            if changed <= self.changing:
-                raise NoTable(f"its attribute `{min(changed)}` cannot be saved and restored")
-            self.changing |= changed
-            raise Changed
+        """With the slots taken."""
+        changed = self.constants.changed()
+        if shared := sorted(place.name for place in changed if place.is_shared):
+            raise NoTable(f"it has state outside its own attributes, in `{shared[0]}`. {_SHARED_ADVICE}")
+        if names := {place.name for place in changed} - self.lessons.changing:
+            self.lessons.changing |= names
+            raise Reopen
+        if not self.constants.hold():
+            raise NoTable("it changes an object that none of its attributes leads to")
+
+    def admit(self, code: CodeType, variables: dict[str, Any]) -> Reading:
+        module = variables.get("__name__")
+        if code.co_name == "<module>" and module not in self.lessons.imports and module in sys.modules:
+            self.lessons.imports.add(module)
+            raise Reopen  # it would keep our stand-ins
+        reading = read(code, variables)
+        if code.co_name == "<module>" or is_library(module):
+            return reading
+        if reading.unfollowed:
+            raise Refusal(f"it uses `{reading.unfollowed}`, which cannot be followed")
+        if not any(own is code for own, _ in self.lessons.code):
+            self.lessons.code.append((code, variables))
+        self._watch_variables(reading, variables)
+        for place, value in self.constants.unwatched.items():
+            if place.name not in self.ignore and place.name.rpartition(".")[2] in self._named:
+                advice = (
+                    ""
+                    if place.is_shared
+                    else ". If it has no effect on later steps, name it in env.ignore_state"
+                )
+                raise Refusal(
+                    f"`{place.name}` holds a {type(value).__name__}, which cannot be watched{advice}"
+                )
+        if reading.sees_stand_ins:
+            self._keep_all()
+        return reading
+
+    def _watch_variables(self, reading: Reading, variables: dict[str, Any]) -> None:
+        """Those that the code names: among its own, and in any of the user's modules that it can reach."""
+        constants, self._named = self.constants, self._named | reading.names
+        if reading.sets_globals:
+            module = variables.get("__name__", "")
+            constants.add_names(Place(module, True), variables, sys.modules.get(module))
+        for name in reading.imports & sys.modules.keys():
+            self._share(name, sys.modules[name])
+        self._watch_named(variables, reading.names)
+        for module in constants.modules:  # the list grows meanwhile
+            self._watch_named(vars(module), self._named)
+
+    def _watch_named(self, variables: dict[str, Any], names: set[str]) -> None:
+        for name in sorted(names & variables.keys()):
+            if (id(variables), name) not in self._followed and not name.startswith("__"):
+                self._followed.add((id(variables), name))
+                self.constants.variables.add(f"{variables.get('__name__')}:{name}")
+                self._share(f"{variables.get('__name__')}.{name}", self.constants.replaced(variables, name))
+
+    def moment(self, variables: dict[str, Any]) -> Hashable | None:
+        simulator, values = self.simulator, self.take()
+        is_as_before = self.constants.hold()
+        self.put(values)
+        values += [
+            variables,
+            simulator.meter.state(),
+            simulator.copy.tap.terminated,
+            simulator.copy.tap.truncated,
+        ]
+        try:
+            return self._moments.freeze([values], [self._moments.field("")]) if is_as_before else None
+        except NoTable:
+            return None
 
     @property
     def shown_names(self) -> list[str]:
-        return [name.replace(_OURS, "the ") for name in self.names]
+        return [name.replace(OURS, "the ") for name in self.names]
 
     def is_users(self, name: str) -> bool:
         """Whether an attribute is worth naming."""
-        return not name.startswith(_OURS) and name.partition(".")[0] not in self.our_layers
+        layer = self.layers.get(name.partition(".")[0])
+        return not (name.startswith(OURS) or "_np_random" in name or type(layer) in _OUR_LAYERS)
 
 
-def raised(error: Exception) -> NoTable:
-    return NoTable(f"it raises {type(error).__name__}: {str(error).rstrip('.')}{place_of(error)}")
+class Raised(NoTable):
+    """The user's code has an error."""
 
 
-def place_of(error: BaseException) -> str:
-    """The innermost line of the user's."""
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if not any(part in frame.filename for part in _NOT_THEIRS)]
-    return f" (in {theirs[-1].name}, line {theirs[-1].lineno}: `{theirs[-1].line}`)" if theirs else ""
+def raised(error: Exception) -> Raised:
+    return Raised(f"it raises {type(error).__name__}: {str(error).rstrip('.')}{place_of(error)}")

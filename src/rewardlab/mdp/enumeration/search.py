@@ -5,37 +5,37 @@ import itertools
 import math
 import time
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
 import psutil
 
-from rewardlab.core.digests import digest
 from rewardlab.envs.problem import RUNNING
 from rewardlab.mdp.enumeration.chance import Chance
+from rewardlab.mdp.enumeration.constants import Place
 from rewardlab.mdp.enumeration.describing import hidden_values, most_varied
-from rewardlab.mdp.enumeration.merging import merged
-from rewardlab.mdp.enumeration.patching import variables_of
-from rewardlab.mdp.enumeration.resets import check_resets
-from rewardlab.mdp.enumeration.sampling import is_vast
-from rewardlab.mdp.enumeration.sandbox import Changed, opened
+from rewardlab.mdp.enumeration.interruptions import Interruption, Reopen, Restart
+from rewardlab.mdp.enumeration.lessons import Lessons
+from rewardlab.mdp.enumeration.merging import classes_of, merged
+from rewardlab.mdp.enumeration.progress import Report
+from rewardlab.mdp.enumeration.resets import Resets
+from rewardlab.mdp.enumeration.sampling import Sample, is_vast
+from rewardlab.mdp.enumeration.sandbox import Raised, Sandbox, opened
 from rewardlab.mdp.enumeration.simulator import Look, Subject, quietly
-from rewardlab.mdp.enumeration.stepper import Lessons, Restart, State, Stepper
-from rewardlab.mdp.enumeration.unknown import Doubts
+from rewardlab.mdp.enumeration.stepper import State, Stepper, are_alike
 from rewardlab.mdp.table import NoTable, Table, TooLarge
 
 _MOST_RUNS_A_STEP = 50_000
-_SAMPLED_AT = 3_000
-"""Once it has found so many states, the search estimates their number."""
+_ESTIMATED_AT, _SAMPLED_AT = 500, 3_000
+"""Once it has found so many states, the search estimates their number; and tests whether that is vast."""
 _PAST_THE_LIMIT = 4_000
 """At least so many states are followed there."""
-_MOST_RESETS, _REPEATED = 200, 300
-Progress = Callable[[int, int], None]
-"""Told how many states are done, and how many are found."""
+_REPEATED = 300
+_MOST_OTHER_STARTS = 12
 
 
 @dataclass(frozen=True)
@@ -50,27 +50,41 @@ class Limits:
 
 
 def enumerated(
-    subject: Subject, limits: Limits, keep: Sequence[str], ignore: Sequence[str], progress: Progress
+    subject: Subject, limits: Limits, keep: Sequence[str], ignore: Sequence[str], progress: Report
 ) -> tuple[Table, bool]:
     """The table, not yet checked against real episodes, and whether wrappers end episodes of their own."""
-    chance, changing = Chance(int(min(_MOST_RUNS_A_STEP, limits.steps))), set[str]()
-    lessons, doubts = Lessons(subject.limit), Doubts(chance, subject.limit)
-    search = None
-    while search is None:
-        try:
-            with quietly(), _collecting_seldom(), opened(subject, changing, doubts) as sandbox:
-                search = _searched(partial(Stepper, sandbox, doubts, lessons, keep, ignore), limits, progress)
-        except Changed:
-            search = None
-    return merged(search.table()), sandbox.simulator.wrappers_end_episodes
+    chance = Chance(int(min(_MOST_RUNS_A_STEP, limits.steps)))
+    lessons = Lessons(subject.limit, subject.limit)
+    try:
+        while True:
+            with suppress(Reopen, Restart), quietly(), _collecting_seldom():
+                with opened(subject, lessons, chance, ignore) as sandbox:
+                    table = _table(sandbox, keep, limits, progress)
+                return table, sandbox.simulator.wrappers_end_episodes
+    finally:
+        Interruption.pending.clear()
 
 
-def _searched(new_stepper: Callable[[], Stepper], limits: Limits, progress: Progress) -> "_Search":
+def _table(sandbox: Sandbox, keep: Sequence[str], limits: Limits, progress: Report) -> Table:
     while True:
-        with suppress(Restart), (stepper := new_stepper()).learning():
-            search = _Search(stepper, limits)
-            search.run(progress)
-            return search
+        with suppress(Restart), (stepper := Stepper(sandbox, keep)).learning():
+            resets = Resets(stepper)
+            while len(resets.others) <= _MOST_OTHER_STARTS:
+                search = _Search(stepper, resets, limits)
+                try:
+                    search.run(progress)
+                except _OtherStarts:
+                    continue
+                except TooLarge:
+                    if len(resets.others) < 2:
+                        raise
+                    break
+                return search.merged_table()
+            raise resets.refusal()
+
+
+class _OtherStarts(Exception):
+    """A later episode can begin in states that the search has not begun from."""
 
 
 @contextmanager
@@ -85,8 +99,9 @@ def _collecting_seldom() -> Iterator[None]:
 
 
 class _Search:
-    def __init__(self, stepper: Stepper, limits: Limits) -> None:
-        self.stepper, self.limits = stepper, limits
+    def __init__(self, stepper: Stepper, resets: Resets, limits: Limits) -> None:
+        self.stepper, self.resets, self.limits = stepper, resets, limits
+        self.sample: Sample | None = None
         self.numbers: dict[tuple[State | None, Look], int] = {}
         self.states: list[tuple[State | None, Look]] = []
         """Where an episode has ended, only the look counts."""
@@ -94,33 +109,32 @@ class _Search:
         self.first, self.next_state, self.ended = array("q", [0]), array("i"), array("b")
         self.probability, self.columns = array("d"), array("d")
         self.actions = len(stepper.simulator.actions)
-        self.first_far = math.inf
+        self.first_far, self.expected = math.inf, 0
         self.memory, self.began = _memory(), (time.process_time(), stepper.chance.runs)
-        self.variables = [self._variables()]
 
-    def run(self, progress: Progress) -> None:
-        self.start = {self._number(*start): p for start, p in self.stepper.starts().items()}
-        self.variables.append(self._variables())
+    def run(self, progress: Report) -> None:
+        self.starts = [
+            {self._number(*start): probability for start, probability in starts.items()}
+            for starts in (self.resets.first, *self.resets.others)
+        ]
         done = 0
         for _ in range(self.stepper.lessons.limit):
             if done == len(self.states):
                 break
             done = self._expand(done, len(self.states), progress)
+        self._check_resets()
         self._go_past_the_time_limit(done, progress)
         self._keep_to_limits(len(self.states))
         self._check_repeats()
-        self._check_resets()
 
-    def _go_past_the_time_limit(self, done: int, progress: Progress) -> None:
+    def _go_past_the_time_limit(self, done: int, progress: Report) -> None:
         """A learner bootstraps there. If the states go on without end, the table stops further on."""
         found, rows, outcomes = len(self.states), len(self.first), len(self.ended)
         layers = [done]
         try:
             while layers[-1] < len(self.states) < found + max(found // 2, _PAST_THE_LIMIT):
                 layers.append(self._expand(layers[-1], len(self.states), progress))
-        except TooLarge:
-            raise
-        except NoTable:  # its code cannot go on there, so nor can a learner
+        except Raised:  # its code cannot go on there, so nor can a learner
             width = len(self.columns) // len(self.ended)
             del self.states[found:], self.first[rows:], self.columns[outcomes * width :]
             del self.probability[outcomes:], self.next_state[outcomes:], self.ended[outcomes:]
@@ -138,7 +152,7 @@ class _Search:
                 self._refuse(f"far more than {most:,} states, by a sample")
         return number
 
-    def _expand(self, begin: int, end: int, progress: Progress) -> int:
+    def _expand(self, begin: int, end: int, progress: Report) -> int:
         stepper = self.stepper
         for number in range(begin, end):
             state, look = self.states[number]
@@ -152,12 +166,20 @@ class _Search:
                 self._check_resets()
             if number % 16 == 0:
                 self._keep_to_limits(number + 1)
-                progress(number, len(self.states))
+            if number % 64 == 0 and self.limits.steps == math.inf:
+                progress(number, self._expected(number))
         return end
+
+    def _expected(self, done: int) -> int:
+        """How many states there seem to be."""
+        if len(self.states) > _ESTIMATED_AT and done % 256 == 0:
+            self.sample = self.sample or Sample(self.stepper)
+            self.expected = round(len(self.states) / self.sample.share_in(self.numbers))
+        return max(self.expected, len(self.states))
 
     def _add(self, outcomes: dict[Any, float]) -> None:
         for (state, look, columns, ended), probability in outcomes.items():
-            if ended != RUNNING and len(self.endings) < _MOST_RESETS:
+            if ended != RUNNING:
                 self.endings[state] = None
             self.next_state.append(self._number(state if ended == RUNNING else None, look))
             self.probability.append(probability)
@@ -169,7 +191,9 @@ class _Search:
         steps = runs - self.began[1]
         if found > limits.states:
             self._refuse(f"over {limits.states:,} states")
-        if len(self.ended) > limits.outcomes:
+        if len(self.ended) > limits.outcomes or (
+            done > 256 and len(self.ended) / done * found > 2 * limits.outcomes
+        ):
             self._refuse(f"over {limits.outcomes:,} outcomes of its steps")
         if runs + (found - done) * self.actions / 2 > limits.steps:
             self._refuse(f"too many states to enumerate in {limits.steps:,} steps")
@@ -186,24 +210,18 @@ class _Search:
         )
 
     def _check_resets(self) -> None:
-        running = [state for state, _ in _spread(self.states, _MOST_RESETS) if state is not None]
-        check_resets(self.stepper, [*self.endings, *running])
+        """The time limit can end an episode in any state."""
+        running = [state for state, _ in self.states if state is not None]
+        if self.resets.find_others([*self.endings, *self.stepper.last_states, *running]):
+            raise _OtherStarts
 
     def _check_repeats(self) -> None:
-        """A step must give what it gave before. All are tried again if a shared variable has changed."""
-        self.variables.append(now := self._variables())
-        changed = [f"`{name}`" for name in now if any(old.get(name) != now[name] for old in self.variables)]
+        """A step must give what it gave before. That is no part of the proof, but tests what it assumes."""
         rows = [row for row in range(len(self.first) - 1) if self.first[row] < self.first[row + 1]]
-        sample = rows if changed else _spread(rows, min(_REPEATED, len(rows) // 10 + 10))
-        is_same = all(map(self._repeats, sample))
-        for row in rows if changed else ():  # and as a reset leaves those variables
-            self.stepper.any_start(self.stepper.blank)
-            is_same = is_same and self._repeats(row)
-        if not is_same:
-            suspects = f", such as {' or '.join(changed[:3])}" if changed else ""
+        if not all(map(self._repeats, _spread(rows, min(_REPEATED, len(rows) // 10 + 10)))):
             raise NoTable(
                 "the same step from the same state gives another result later. It has randomness that "
-                f"cannot be followed, or state outside its own attributes{suspects}"
+                "cannot be followed, or state outside Python, such as in a file"
             )
 
     def _repeats(self, row: int) -> bool:
@@ -218,21 +236,33 @@ class _Search:
             for outcome in range(self.first[row], self.first[row + 1])
         ]
 
-    def _variables(self) -> dict[str, str]:
-        return {name: digest(value) for name, value in variables_of(self.stepper.sandbox.code).items()}
+    def merged_table(self) -> Table:
+        table = self._table()
+        if self.resets.others:
+            classes = classes_of(table, is_hurried=False)
+            first, *others = shares = [defaultdict[int, float](float) for _ in self.starts]
+            for own, starts in zip(shares, self.starts, strict=True):
+                for number, probability in starts.items():
+                    own[classes[number]] += probability
+            if not all(are_alike(first, other) for other in others):
+                raise self.resets.refusal()
+        return merged(table, is_hurried=not self.resets.others)
 
-    def table(self) -> Table:
+    def _table(self) -> Table:
         stepper, count = self.stepper, len(self.states)
         observations, masks, potentials = zip(*(look for _, look in self.states), strict=True)
         flags = b"".join(mask or b"\1" * len(masks[0]) for mask in masks)
         start = np.zeros(count)
-        np.add.at(start, list(self.start), list(self.start.values()))
+        np.add.at(start, list(self.starts[0]), list(self.starts[0].values()))
         columns = np.array(self.columns).reshape(len(self.ended), -1)
         seen = np.frombuffer(b"".join(observations)).reshape(count, -1).copy()
         if not (np.isfinite(columns).all() and np.isfinite(seen).all()):
             raise NoTable("it can give a reward or an observation that is NaN or infinite")
         for name in (*stepper.freezer.keep, *stepper.freezer.ignore):
-            if name not in stepper.freezer.fields:
+            if (
+                name not in stepper.freezer.fields
+                and Place(name, False) not in stepper.sandbox.constants.unwatched
+            ):
                 options = ", ".join(filter(stepper.sandbox.is_users, stepper.freezer.fields))
                 raise NoTable(f"it has no attribute `{name}` that changes. Those that do are: {options}")
         hidden, codes = hidden_values(stepper, self.states)
@@ -252,6 +282,7 @@ class _Search:
             hidden=hidden,
             hidden_codes=codes,
             is_far=np.arange(count) >= self.first_far,
+            variables=sorted(stepper.sandbox.constants.variables),
         )
 
 

@@ -2,10 +2,11 @@
 
 import io
 import itertools
+import logging
 import math
 import operator
-from collections.abc import Callable
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -133,9 +134,16 @@ class Simulator:
         self.copy.close()
 
 
-def quietly() -> Any:
-    """Thousands of steps that no learner takes should print nothing."""
-    return redirect_stdout(_Nowhere())
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Thousands of steps that no learner takes should print and log nothing."""
+    level = logging.root.manager.disable
+    logging.disable()
+    try:
+        with redirect_stdout(_Nowhere()), redirect_stderr(_Nowhere()):
+            yield
+    finally:
+        logging.disable(level)
 
 
 class _Nowhere(io.TextIOBase):

@@ -3,15 +3,20 @@
 import math
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
-from rewardlab.mdp.enumeration.unknown import NUMBERS, Needed, Source, Unknown, is_unknown
+from rewardlab.mdp.enumeration.chance import Chance
+from rewardlab.mdp.enumeration.objects import NUMBERS
+from rewardlab.mdp.enumeration.opaque import Comparison, Number, is_opaque
 
 _MOST_WHOLE_NUMBERS = 10**6
-_ROUNDING = 1e-12
-"""Probabilities that sum to 0.9999999999999999 leave a gap of about this size, which is no outcome."""
+_MOST_SHIFT = 10**4
+"""Times its scale. A larger offset would round the draw to too few values."""
+_ROUNDING = 2.3e-16
+"""Probabilities that sum to 0.9999999999999999 leave a gap, of up to this for each, which is no outcome."""
+_EXACT = (int, bool, float, np.float64, np.int64)
 Thresholds = tuple[float, ...] | bytes
 """An array's bytes are much quicker to hash than its numbers."""
 
@@ -23,88 +28,92 @@ def _divided(
     """The edges of the interval's parts, and their probabilities."""
     numbers = np.frombuffer(thresholds).tolist() if isinstance(thresholds, bytes) else thresholds
     cuts = {(threshold - offset) / scale for threshold in numbers}
-    edges = [low, *sorted(cut for cut in cuts if low < cut < min(high, 1 - _ROUNDING)), high]
+    top = min(high, 1 - _ROUNDING * (len(cuts) + 3))
+    edges = [low, *sorted(cut for cut in cuts if low < cut < top), high]
     return edges, [(end - begin) / (high - low) for begin, end in pairwise(edges)]
 
 
-class Uniform:
-    """`scale` × u + `offset`. What is known of u is `bounds`, which all functions of one draw share."""
+class Uniform(Number):
+    """`scale` × u + `offset`. What is known of u is `bounds`, which all functions of one draw share.
 
-    __slots__ = ("bounds", "offset", "scale", "source")
-    __array_ufunc__ = None  # so that `array > uniform` comes here whole
+    The scale has the type that the real number would have.
+    """
 
-    def __init__(self, source: Source, bounds: list[float], scale: float = 1, offset: float = 0) -> None:
-        self.source, self.bounds, self.scale, self.offset = source, bounds, scale, offset
+    def __init__(self, chance: Chance, bounds: list[float], scale: float, offset: float = 0) -> None:
+        self.is_int, self.chance, self.bounds, self.scale, self.offset = False, chance, bounds, scale, offset
 
-    def _settled(self, thresholds: Thresholds) -> float:
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return type(self.scale + self.offset)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__array"):  # so that NumPy compares it as an object
+            raise AttributeError(name)
+        self.need()
+
+    def _settled(self, thresholds: Thresholds) -> Any:
         """Fork until no threshold lies within the interval. Returns a value from it."""
         edges, fork = _divided(*self.bounds, self.scale, self.offset, thresholds)
-        choice = self.source.doubts.chance.choose(fork)
+        choice = self.chance.choose(fork)
         self.bounds[:] = low, high = edges[choice], edges[choice + 1]
         return self.scale * (low + high) / 2 + self.offset
 
-    def _against(self, other: Any) -> float:
+    def compared(self, holds: Comparison, other: Any) -> Any:
+        if other is self:
+            return holds(0, 0)
         if type(other) in NUMBERS:
-            return self._settled((float(other),))
-        if type(other) is np.ndarray and not other.dtype.hasobject:
-            return self._settled(other.astype(float, copy=False).tobytes())
-        raise Needed(other.source if is_unknown(other) else self.source)
+            sample = self._settled((float(other),))
+        elif type(other) is np.ndarray and other.dtype.kind in "biuf":
+            sample = self._settled(other.astype(float, copy=False).tobytes())
+        else:
+            (other if is_opaque(other) else self).need()
+        result = holds(np.float64(sample), other)  # a Python float would be rounded to the other's type
+        return bool(result) if type(sample) is float and type(other) in (int, bool, float) else result
 
-    def __lt__(self, other: Any) -> Any:
-        return other is not self and self._against(other) < other
-
-    def __gt__(self, other: Any) -> Any:
-        return other is not self and self._against(other) > other
-
-    __le__, __ge__ = __lt__, __gt__
-
-    def _between_whole_numbers(self) -> float:
-        low, high = sorted(self.scale * bound + self.offset for bound in self.bounds)
+    def _between(self, spacing: float, shift: float = 0) -> Any:
+        """A value, once it is known between which of the numbers (k + shift) × spacing it lies."""
+        low, high = sorted((self.scale * bound + self.offset) / spacing - shift for bound in self.bounds)
         if high - low > _MOST_WHOLE_NUMBERS:
-            self._needed()
-        return self._settled(tuple(range(math.ceil(low), math.floor(high) + 1)))
+            self.need()
+        return self._settled(
+            tuple((k + shift) * spacing for k in range(math.ceil(low), math.floor(high) + 1))
+        )
 
-    def __int__(self) -> int:
-        return int(self._between_whole_numbers())
+    def to_int(self) -> int:
+        return int(self._between(1))
+
+    __int__ = to_int
+
+    def to_float(self) -> Any:
+        return type(self)(self.chance, self.bounds, float(self.scale), float(self.offset))
 
     def __floor__(self) -> int:
-        return math.floor(self._between_whole_numbers())
+        return math.floor(self._between(1))
 
     def __ceil__(self) -> int:
-        return math.floor(self) + 1
+        return math.ceil(self._between(1))
 
-    def __round__(self, digits: int | None = None) -> Any:
-        return math.floor(self + 0.5) if digits is None else round(self * 10**digits) / 10**digits
+    def __round__(self, digits: Any = None) -> Any:
+        return round(self._between(10.0 ** -(digits or 0), 0.5), digits)
 
     def __add__(self, other: Any) -> Any:
-        if type(other) not in NUMBERS:
-            return self._unknown(other)
-        return Uniform(self.source, self.bounds, self.scale, self.offset + float(other))
+        if type(other) in _EXACT and abs(self.offset + other) <= _MOST_SHIFT * abs(self.scale):
+            return type(self)(self.chance, self.bounds, self.scale, self.offset + other)
+        return self.derived(other)
 
     def __mul__(self, other: Any) -> Any:
-        if type(other) not in NUMBERS:
-            return self._unknown(other)
-        factor = float(other)
-        return Uniform(self.source, self.bounds, self.scale * factor, self.offset * factor) if factor else 0.0
-
-    def __neg__(self) -> Any:
-        return self * -1
+        if type(other) not in _EXACT or not math.isfinite(other):
+            return self.derived(other)
+        scale = self.scale * other
+        return type(self)(self.chance, self.bounds, scale, self.offset * other) if scale else abs(scale)
 
     def __sub__(self, other: Any) -> Any:
-        return self + other * -1
+        return self + -other if type(other) in _EXACT else self.derived(other)
 
     def __rsub__(self, other: Any) -> Any:
         return -self + other
 
     def __truediv__(self, other: Any) -> Any:
-        return self * (1 / other)
-
-    def _unknown(self, other: Any = None) -> Unknown:
-        return (other.source if is_unknown(other) else self.source).unknown(0)
-
-    def _needed(self) -> NoReturn:
-        raise Needed(self.source)
+        return self * (1 / other) if type(other) in _EXACT else self.need()
 
     __radd__, __rmul__ = __add__, __mul__
-    __rtruediv__ = __floordiv__ = __mod__ = __pow__ = __rpow__ = __abs__ = _unknown
-    __float__ = __hash__ = _needed

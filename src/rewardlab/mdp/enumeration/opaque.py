@@ -1,0 +1,346 @@
+"""Stand-ins for values that are left out of the state, and for draws whose results are not tried.
+
+An opaque value allows only operations that succeed on every real value of its kind, and that touch nothing
+else. Their results are opaque too. Any other use raises `Needed`. So a run that ends without it would have
+gone the same way, whatever the real value.
+"""
+
+import math
+import operator
+import re
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NoReturn, Protocol
+
+import numpy as np
+
+from rewardlab.mdp.enumeration.interruptions import Interruption
+from rewardlab.mdp.enumeration.objects import ATOMS, NUMBERS
+
+Comparison = Callable[[Any, Any], Any]
+_EXACT = (int, bool, float, np.float64, np.int64, np.bool_)
+"""Adding one of these keeps a sum's precision."""
+
+
+class Needed(Interruption):
+    """The source's value matters."""
+
+    def __init__(self, source: "Source") -> None:
+        super().__init__()
+        self.source = source
+
+
+class Clock(Protocol):
+    def compare(self, number: "Affine", holds: Comparison, other: Any) -> Any: ...
+
+
+@dataclass(eq=False)
+class Source:
+    """An attribute, or a kind of draw."""
+
+    name: str
+    needed: set[str] | None = None
+    """The lesson that gains its name if it matters. None for a draw."""
+    clock: Clock | None = None
+    classes: dict[type, type] = field(default_factory=dict)
+
+    def make(self, kind: "type[Opaque]", *arguments: Any) -> Any:
+        """Code in C that refuses a value names its class, and so the source."""
+        if kind not in self.classes:
+            self.classes[kind] = type(f"Opaque<{self.name[-30:]}>", (kind,), {"source": self})
+        return self.classes[kind](*arguments)
+
+
+def source_named_in(error: BaseException) -> str | None:
+    """The end of its name."""
+    found = re.search(r"Opaque<(.*?)>", str(error))
+    return found[1] if found else None
+
+
+def is_opaque(value: Any) -> bool:
+    """`isinstance` would count as a use of it."""
+    return issubclass(type(value), Opaque)
+
+
+class Opaque:
+    """Operators are properties here, so that asking for one with `hasattr` is a use too."""
+
+    source: Source
+    __array_ufunc__ = None
+
+    def need(self) -> NoReturn:
+        raise Needed(self.source)
+
+    def __getattr__(self, name: str) -> Any:
+        self.need()
+
+
+def _forbid(kind: type, names: str) -> None:
+    for name in names.split():
+        type.__setattr__(kind, f"__{name}__", property(Opaque.need))
+
+
+class Anything(Opaque):
+    """It can only be passed on."""
+
+
+_BINARY = "add sub mul truediv floordiv mod divmod pow matmul and or xor lshift rshift"
+_forbid(Opaque, f"{_BINARY} {' '.join(f'r{name}' for name in _BINARY.split())} neg pos abs invert")
+_forbid(Opaque, "eq ne lt le gt ge hash bool int float complex index round trunc floor ceil")
+_forbid(Opaque, "str repr format bytes reduce reduce_ex getstate dir sizeof")
+_forbid(Anything, "len iter reversed contains getitem setitem delitem")
+
+
+class _Classless(Opaque):
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:  # `isinstance` asks for it
+        self.need()
+
+
+class Value(Anything, _Classless):
+    """Such as a text, a tuple or an array."""
+
+
+class Number(_Classless):
+    """A finite number. Its arithmetic is taken not to overflow."""
+
+    def __init__(self, is_int: bool = False) -> None:
+        self.is_int = is_int
+        """Whether it is surely a Python `int`."""
+
+    def derived(self, *others: Any) -> "Number":
+        """It names the source that is less like a running total. The other's turn comes if it matters."""
+        if not all(map(is_number, others)):
+            self.need()
+        is_int = all(own.is_int if is_opaque(own) else type(own) in (int, bool) for own in (self, *others))
+        blamed = next((own for own in others if is_opaque(own) and issubclass(type(self), Affine)), self)
+        return blamed.source.make(Number, is_int)
+
+    def _binary(self, other: Any) -> Any:
+        return self.derived(other)
+
+    def _divided(self, other: Any) -> Any:
+        return self.derived(other) if type(other) in NUMBERS and other else self.need()
+
+    def __truediv__(self, other: Any) -> Any:
+        return self._divided(other).derived(1.0)
+
+    def __round__(self, digits: Any = None) -> Any:
+        return self.to_int() if digits is None else self.derived(operator.index(digits))
+
+    def __neg__(self) -> Any:
+        return self * -1
+
+    def __abs__(self) -> Any:
+        return self.derived()
+
+    def compared(self, holds: Comparison, other: Any) -> Any:
+        self.need()
+
+    def __eq__(self, other: Any) -> Any:
+        return other is not None and self.compared(operator.eq, other)
+
+    def __ne__(self, other: Any) -> Any:
+        return other is None or self.compared(operator.ne, other)
+
+    def __lt__(self, other: Any) -> Any:
+        return self.compared(operator.lt, other)
+
+    def __le__(self, other: Any) -> Any:
+        return self.compared(operator.le, other)
+
+    def __gt__(self, other: Any) -> Any:
+        return self.compared(operator.gt, other)
+
+    def __ge__(self, other: Any) -> Any:
+        return self.compared(operator.ge, other)
+
+    def to_int(self) -> Any:
+        return self if self.is_int else self.source.make(Number, True)
+
+    def to_float(self) -> Any:
+        return self * 1.0
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _binary
+    __floordiv__ = __mod__ = _divided
+
+
+def is_number(value: Any) -> bool:
+    """Finite, or opaque."""
+    return math.isfinite(value) if type(value) in NUMBERS else issubclass(type(value), Number)
+
+
+class Affine(Number):
+    """`scale` × its source's value before the step + `offset`. That is exact for an `int` alone."""
+
+    def __init__(self, is_int: bool, scale: float = 1, offset: float = 0) -> None:
+        self.is_int, self.scale, self.offset = is_int, scale, offset
+
+    def __add__(self, other: Any) -> Any:
+        if type(other) in _EXACT and math.isfinite(other):
+            return type(self)(self.is_int and type(other) in (int, bool), self.scale, self.offset + other)
+        if type(other) is type(self) and self.is_int and other.is_int:
+            scale, offset = self.scale + other.scale, self.offset + other.offset
+            return type(self)(True, scale, offset) if scale else offset
+        return self.derived(other)
+
+    def __mul__(self, other: Any) -> Any:
+        if type(other) in (int, float) and other and math.isfinite(other):
+            return type(self)(self.is_int and type(other) is int, self.scale * other, self.offset * other)
+        return self.derived(other)
+
+    def __sub__(self, other: Any) -> Any:
+        return (
+            self + other * -1 if type(other) in _EXACT or type(other) is type(self) else self.derived(other)
+        )
+
+    def __rsub__(self, other: Any) -> Any:
+        return -self + other
+
+    def compared(self, holds: Comparison, other: Any) -> Any:
+        if not (self.source.clock and self.is_int and type(other) in NUMBERS):
+            self.need()
+        return self.source.clock.compare(self, holds, other)
+
+    def __bool__(self) -> bool:
+        return bool(self != 0)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+
+_forbid(Number, "hash")
+
+
+class Collection(Value):
+    """One that code can add to and measure, but not read."""
+
+    def __init__(self, kind: Any, length: Any) -> None:
+        self.kind, self.length = kind, length
+
+    def _resize(self) -> None:
+        self.length = self.source.make(Number, True)
+
+    def copy(self) -> Any:
+        return type(self)(self.kind, self.length)
+
+    def clear(self) -> None:
+        self.length = 0
+
+
+class Log(Collection):
+    """A list or a deque."""
+
+    def append(self, item: Any, /) -> None:
+        self.extend([item])
+
+    def extend(self, items: Any, /) -> None:
+        self.length += len(list(items))
+        if self.kind is not list:  # it may have a greatest length
+            self._resize()
+
+
+class Members(Collection):
+    """A set."""
+
+    def add(self, item: Any, /) -> None:
+        _as_key(item, self)
+        self._resize()
+
+
+class Tally(Collection):
+    """A dictionary of numbers."""
+
+    def get(self, key: Any, default: Any = None, /) -> Any:
+        _as_key(key, self)
+        return self.source.make(Number) if is_number(default) else self.need()
+
+    def __getitem__(self, key: Any) -> Any:
+        if self.kind is dict:
+            self.need()
+        self._resize()
+        return self.get(key, 0)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.get(key, value)
+        self._resize()
+
+
+class Counts(Value):
+    """An array of numbers that owns its memory, to whose single entries code can add."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self._shape = shape
+
+    def __getitem__(self, index: Any) -> Any:
+        places = index if type(index) is tuple else (index,)
+        is_entry = len(places) == len(self._shape) and all(
+            type(place) in (int, np.int64) and -size <= place < size
+            for place, size in zip(places, self._shape, strict=True)
+        )
+        return self.source.make(Number) if is_entry else self.need()
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self[index].derived(value)
+
+    def fill(self, value: Any, /) -> None:
+        self.source.make(Number).derived(value)
+
+    def copy(self) -> Any:
+        return type(self)(self._shape)
+
+
+class _Pairs(Value):
+    """A dictionary of anything."""
+
+
+for _kind in (Value, Log, Counts):  # so that a `match` asks for its length
+    Sequence.register(_kind)
+for _kind in (Tally, _Pairs):
+    Mapping.register(_kind)
+
+
+def _as_key(key: Any, collection: Opaque) -> None:
+    """Any other could have code of its own for comparing it with those that are there."""
+    if type(key) is tuple:
+        for part in key:
+            _as_key(part, collection)
+    elif type(key) not in ATOMS:
+        collection.need()
+
+
+Kind = tuple[Any, ...]
+"""All that a state keeps of a value that is left out: the class of its stand-in, and one detail."""
+
+
+def kind_of(value: Any) -> Kind | None:
+    """None if it must stay in the state. Code can ask for None, True or an object with `is`."""
+    kind = type(value)
+    if kind in NUMBERS:
+        return (Number, kind is int) if kind is not bool and math.isfinite(value) else None
+    if issubclass(kind, Number):
+        return Number, value.is_int
+    if issubclass(kind, Opaque):
+        return kind.__base__, *([value.kind] if issubclass(kind, Collection) else vars(value).values())
+    if kind in (list, deque):
+        return Log, kind
+    if kind in (dict, Counter) or (kind is defaultdict and value.default_factory in (int, float)):
+        return (Tally, kind) if all(map(is_number, value.values())) else (_Pairs,)
+    if kind is defaultdict:
+        return (_Pairs,)
+    if issubclass(kind, set) and value.__class__ is set:
+        return Members, set
+    if kind is np.ndarray:
+        is_own = value.base is None and value.flags.writeable and value.dtype in (int, float, np.int32)
+        return (Counts, value.shape) if is_own and np.isfinite(value).all() else (Value,)
+    return (Value,) if kind in (str, bytes, tuple) else None
+
+
+def stand_in(source: Source, kind: Kind, is_alone: bool) -> Opaque:
+    """Unless its source has one value `is_alone`, no two stand-ins are known to be related."""
+    number = Affine if is_alone else Number
+    if kind[0] is Number:
+        return source.make(number, kind[1])
+    if issubclass(kind[0], Collection):
+        return source.make(*kind, source.make(number, True))
+    return source.make(*kind)

@@ -1,0 +1,94 @@
+"""What a function's instructions show: the names that it can reach, its loops, and what we cannot follow."""
+
+import builtins
+import dis
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from types import CodeType
+from typing import Any
+
+from rewardlab.mdp.enumeration.opaque import kind_of
+
+_UNFOLLOWED = {"id", "eval", "exec", "globals", "__import__"}
+_READS_THE_DATE = {"now", "today", "utcnow"}, {"datetime", "date", "Timestamp"}
+_JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
+
+
+@dataclass(frozen=True)
+class Reading:
+    names: set[str]
+    """Of the variables and attributes that it can reach, also through `getattr`."""
+    imports: set[str]
+    sets_globals: bool
+    unfollowed: str | None
+    """A function that it calls, whose effects we cannot see."""
+    sees_stand_ins: bool
+    """Whether it may tell an opaque value from a real one, without a call of any of its methods."""
+    has_handlers: bool
+    loops: dict[int, set[str]]
+    """Where each turn of a `while` begins, with the local variables that it sets before it can read them."""
+
+
+def read(code: CodeType, variables: Mapping[str, Any]) -> Reading:
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    names = {code.co_name, *code.co_names, *(own for own in code.co_consts if type(own) is str)}
+    built_in = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"} - variables.keys()
+    calls, owners = (names & own for own in _READS_THE_DATE)
+    unfollowed = (built_in & _UNFOLLOWED) or (owners and {f"{min(owners)}.{call}" for call in calls})
+    has_handlers = bool(code.co_exceptiontable)
+    return Reading(
+        names=names,
+        imports={step.argval for step in steps if step.opname == "IMPORT_NAME"},
+        sets_globals=any(step.opname in ("STORE_GLOBAL", "DELETE_GLOBAL") for step in steps),
+        unfollowed=min(unfollowed, default=None),
+        sees_stand_ins="type" in built_in
+        or any(
+            step.opname == "IS_OP" and not _is_with_object(steps[: place + 1], variables)
+            for place, step in enumerate(steps)
+        ),
+        has_handlers=has_handlers,
+        loops={} if code.co_flags & inspect.CO_GENERATOR else _loops(steps, has_handlers),
+    )
+
+
+def _is_with_object(steps: Sequence[dis.Instruction], variables: Mapping[str, Any]) -> bool:
+    """Whether the last step, an `is`, has on its right what is never left out, as None or an Enum is."""
+    attributes = list(takewhile(lambda step: step.opname == "LOAD_ATTR", steps[-2::-1]))[::-1]
+    load = steps[-2 - len(attributes)]
+    if any(step.is_jump_target for step in (*attributes, steps[-1])):
+        return False
+    if attributes and attributes[-1].argval == "__class__":
+        return True
+    if load.opname == "LOAD_CONST":
+        value = load.argval
+    elif load.opname == "LOAD_GLOBAL":
+        value = variables.get(load.argval, vars(builtins).get(load.argval, 0))
+    else:
+        is_known = load.argval == "self" or "HAS_DEFAULT_FACTORY" in str(load.argval)  # a dataclass's
+        return is_known and load.opname.startswith(("LOAD_FAST", "LOAD_DEREF")) and not attributes
+    for step in attributes:
+        value = inspect.getattr_static(value, step.argval, 0)
+    is_computed = bool(attributes) and hasattr(type(value), "__get__")
+    return kind_of(value) is None and not is_computed
+
+
+def _loops(steps: Sequence[dis.Instruction], has_handlers: bool) -> dict[int, set[str]]:
+    """A `for` keeps its place where we cannot see it, and so has no turns that could be alike."""
+    loops = {}
+    for head in {step.argval for step in steps if step.opcode in _JUMPS and step.argval <= step.offset}:
+        turn = [step for step in steps if step.offset >= head]
+        if turn[0].opname != "FOR_ITER":
+            loops[head] = set() if has_handlers else _set_first(turn)
+    return loops
+
+
+def _set_first(steps: Sequence[dis.Instruction]) -> set[str]:
+    stored, others = set[str](), set[str]()
+    for step in takewhile(lambda step: step.opcode not in _JUMPS, steps):
+        if step.opcode in dis.haslocal:
+            names = step.argval if type(step.argval) is tuple else [step.argval]
+            is_store = step.opname in ("STORE_FAST", "STORE_FAST_STORE_FAST")
+            (stored if is_store else others).update(set(names) - stored - others)
+    return stored
