@@ -3,7 +3,7 @@
 import platform
 import secrets
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from importlib import metadata
@@ -149,10 +149,17 @@ def ask_for_seeds(folder: Path, numbers: Collection[int], seeds: int) -> None:
     write_json(folder / MANIFEST, {"header": header, "plan": plan.to_json()})
 
 
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for name in _PACKAGES:
+        with suppress(metadata.PackageNotFoundError):  # Ray and torch are extras
+            versions[name] = metadata.version(name)
+    return versions
+
+
 def _new_header() -> dict[str, Any]:
-    versions = {"python": platform.python_version()} | {name: metadata.version(name) for name in _PACKAGES}
     created = f"{datetime.now():%Y-%m-%d %H:%M}"
-    return {"id": secrets.token_hex(4), "created": created, "versions": versions, "inputs": {}}
+    return {"id": secrets.token_hex(4), "created": created, "versions": _versions(), "inputs": {}}
 
 
 def _continued(earlier: Mapping[str, Any], header: Mapping[str, Any]) -> dict[str, Any]:

@@ -125,8 +125,9 @@ def _ranking(runs: Sequence[Results], names: Sequence[str]) -> tuple[str | None,
 
 
 def _versions(runs: Sequence[Results]) -> dict[str, str]:
+    """An extra that only some of the runs had installed is no difference between them."""
     packages = dict.fromkeys(package for run in runs for package in run.versions)
     return {
-        package: " / ".join(dict.fromkeys(run.versions.get(package, "none") for run in runs))
+        package: " / ".join(dict.fromkeys(run.versions[package] for run in runs if package in run.versions))
         for package in packages
     }
