@@ -16,6 +16,7 @@ import numpy as np
 
 from rewardlab.agents.base import Arrays, Policy
 from rewardlab.core.errors import InputError
+from rewardlab.core.notes import note
 from rewardlab.core.readings import changed
 from rewardlab.designs.bonus import Bonus
 from rewardlab.designs.design import Design
@@ -91,15 +92,23 @@ def replays_of(entrants: Iterable[Entrant], worker: Worker) -> dict[str, str]:
         configs[task_key(config)] = config
     replays: dict[str, str] = {}
     firsts: dict[str, Task] = {}
+    refusals = []
     for key, config in configs.items():
         if not any(differ_in_arguments(config, other) for other in configs.values()):
             continue
-        if (task := _task(alike[key], worker)) is None:
+        try:
+            task = _task(alike[key], worker)
+        except InputError as refusal:
+            refusals.append(str(refusal))
+            continue
+        if task is None:
             continue
         rivals = [first for first in firsts if differ_in_arguments(config, configs[first])][:MOST_TASKS]
         replays[key] = next((first for first in rivals if _agree(firsts[first], task, worker)), key)
         if replays[key] == key:
             firsts[key] = task
+    for cause in dict.fromkeys(refusals):
+        note(f"A job cannot be replayed, so it is not ranked with those of other env.kwargs. {cause}")
     return replays
 
 
@@ -107,10 +116,7 @@ def _task(entrants: Sequence[Entrant], worker: Worker) -> Task | None:
     tasks: list[Task] = []
     for job, files in entrants:
         if files or not tasks:
-            try:
-                tasks.append(in_worker(worker, _played, job, [load_policy(file).arrays for file in files]))
-            except InputError:
-                return None
+            tasks.append(in_worker(worker, _played, job, [load_policy(file).arrays for file in files]))
     if not all(tasks):
         return None
     return replace(tasks[0], episodes=[episode for task in tasks for episode in task.episodes])
