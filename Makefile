@@ -41,7 +41,7 @@ races: $(INSTALLED) .venv-peers/.installed
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,ray,rllib,torch]"
 	touch $@
 
 .venv-peers/.installed: benchmarks/peers.txt

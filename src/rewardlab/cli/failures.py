@@ -14,6 +14,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from rewardlab.cli.overrides import Command
 from rewardlab.core.errors import InputError
+from rewardlab.core.extras import how_to_install
 from rewardlab.core.notes import note
 from rewardlab.core.secrets import hide_in_message
 
@@ -42,6 +43,8 @@ def explanation(error: BaseException, folder_option: str = "--config-dir {}") ->
         return str(error.__cause__)
     if isinstance(error, MissingConfigException) and error.missing_cfg_file:
         group, _, path = error.missing_cfg_file.partition("/")
+        if error.missing_cfg_file in ("hydra/launcher/ray", "hydra/launcher/ray_aws"):
+            return how_to_install("ray", f"hydra/launcher={Path(path).name}")
         if Path(path).is_file():
             where = f"conf/{group}/NAME.yaml, and write {folder_option.format('conf')} and {group}=NAME"
             return f"{group} takes the name of a config, and not a path. Copy {path} to {where}."

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from rewardlab.core.errors import InputError
+from rewardlab.core.extras import require
 from rewardlab.core.notes import note
 from rewardlab.running.workers import (
     Launcher,
@@ -70,6 +71,8 @@ class _RayWorker(Worker):
 def ray_cluster(init: Mapping[str, Any] | None = None, remote: Mapping[str, Any] | None = None) -> Launcher:
     """A launcher whose workers are Ray actors. Ray is started or joined only when a run begins.
 
+    It needs the `ray` extra.
+
     Args:
         init: For `ray.init`. Without an `address`, here or in RAY_ADDRESS, a cluster starts on loopback.
         remote: For `ray.remote`: what each worker needs, by default one CPU.
@@ -82,6 +85,7 @@ def ray_cluster(init: Mapping[str, Any] | None = None, remote: Mapping[str, Any]
         >>> job = rl.Job(env=rl.CartPole(), agent=rl.PPO(), seeds=100)
         >>> results = rl.run(job, launcher=launcher)  # doctest: +SKIP
     """
+    require("ray", "A Ray cluster")
 
     @contextmanager
     def launch(most: int) -> Iterator[list[Worker]]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from rewardlab.agents.base import Arrays
 from rewardlab.core.errors import InputError
+from rewardlab.core.extras import MissingExtra
 from rewardlab.store.acting import LoadedPolicy
 from rewardlab.store.files import read_arrays, write_arrays
 from rewardlab.store.job import Job
@@ -71,6 +72,8 @@ class SavedPolicy:
         problem = problem or job.env.problem()
         try:
             own = job.policy(problem, self.arrays)
+        except MissingExtra:
+            raise
         except (KeyError, ValueError) as error:
             raise InputError(f"checkpoint={self.path} does not fit this environment: {error}") from None
         return LoadedPolicy(own, problem, needs_masks=bool(self.config["env"].get("masks")))

@@ -8,6 +8,7 @@ from rewardlab.agents.actions import wide_bounds_hints
 from rewardlab.agents.base import Learner, Policy
 from rewardlab.agents.ppo.settings import PPOSettings
 from rewardlab.core.errors import InputError
+from rewardlab.core.extras import require
 from rewardlab.envs.problem import Choices, Problem
 
 
@@ -33,6 +34,7 @@ class PPO(PPOSettings):
 
     def check(self, problem: Problem) -> None:
         if self.device == "cuda":
+            require("torch", "device=cuda")
             import torch
 
             if not torch.cuda.is_available():

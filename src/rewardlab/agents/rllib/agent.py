@@ -8,11 +8,14 @@ import numpy as np
 from rewardlab.agents.actions import wide_bounds_hints
 from rewardlab.agents.base import Learner, Policy
 from rewardlab.agents.rllib.settings import RLlibPPOSettings
+from rewardlab.core.extras import require
 from rewardlab.envs.problem import Choices, Problem
 
 
 class RLlibPPO(RLlibPPOSettings):
     """RLlib's PPO, one seed to a process and with no Ray cluster. It keeps to action masks.
+
+    Training it, and acting with its policies, needs the `rllib` extra.
 
     Args:
         name: The label in results.
@@ -24,6 +27,9 @@ class RLlibPPO(RLlibPPOSettings):
         >>> agent.config.lr, agent.config.model.fcnet_hiddens
         (0.001, (32,))
     """
+
+    def check(self, problem: Problem) -> None:
+        require("rllib", f"agent={self.name}")
 
     def idle_options(self, problem: Problem) -> dict[str, str]:
         config = self.config
@@ -55,11 +61,13 @@ class RLlibPPO(RLlibPPOSettings):
         return 4 * 5 * weights + self.config.train_batch_size_per_learner * per_step
 
     def learner(self, problem: Problem, seeds: Sequence[int], steps: int) -> Learner:
+        self.check(problem)
         from rewardlab.agents.rllib.learner import RLlibLearner
 
         return RLlibLearner(self, problem, seeds[0])
 
     def policy(self, problem: Problem, arrays: Mapping[str, np.ndarray]) -> Policy:
+        require("rllib", f"A policy of agent={self.name}")
         from rewardlab.agents.rllib.policy import load_policy
 
         return load_policy(self, problem, arrays)
