@@ -24,8 +24,8 @@ class Lessons:
     """Where in the code each of those was first needed."""
     read_in_reset: set[str] = field(default_factory=set)
     """Those whose earlier values a reset uses, or lets stand."""
-    keeps_all: bool = False
-    """Whether the code could tell an opaque value from a real one without our notice."""
+    keeps_all: set[str] = field(default_factory=set)
+    """`step` and `reset`, if its code could tell an opaque value from a real one without our notice."""
     no_clocks: set[str] = field(default_factory=set)
     """Those that only seemed to count steps."""
     total: str | None = None

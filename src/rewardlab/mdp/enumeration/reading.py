@@ -30,6 +30,10 @@ class Reading:
     loops: dict[int, set[str]]
     """Where each turn of a `while` begins, with the local variables that it sets before it can read them."""
 
+    @property
+    def is_worth_following(self) -> bool:
+        return bool(self.sees_stand_ins or self.has_handlers or self.loops)
+
 
 def read(code: CodeType, variables: Mapping[str, Any]) -> Reading:
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]

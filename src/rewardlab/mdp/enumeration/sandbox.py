@@ -92,6 +92,8 @@ class Sandbox:
         self.ignore = ignore
         self.freezers: list[Freezer] = []
         """Those whose opaque values may be about."""
+        self.opaque_in: str | None = None
+        """`step` or `reset`, while one runs with those."""
         simulator.copy.streams = _NoStreams()  # type: ignore[assignment]
         self.stand_ins, self.orders, self.tracer = StandIns(chance), Orders(), Tracer(self, chance)
         self.constants = Constants(self.stand_ins, undo, lessons.locks_arrays)
@@ -213,11 +215,11 @@ class Sandbox:
             )
             next(named, self.stand_ins.draws.source(name)).make(Number).need()
         if isinstance(error, TypeError):  # code in C may have refused a stand-in without naming it
-            self._keep_all()
+            self.keep_all()
 
-    def _keep_all(self) -> None:
-        if not self.lessons.keeps_all:
-            self.lessons.keeps_all = True
+    def keep_all(self) -> None:
+        if self.opaque_in and self.opaque_in not in self.lessons.keeps_all:
+            self.lessons.keeps_all.add(self.opaque_in)
             raise Restart
 
     def check_constants(self) -> None:
@@ -254,8 +256,6 @@ class Sandbox:
                 raise Refusal(
                     f"`{place.name}` holds a {type(value).__name__}, which cannot be watched{advice}"
                 )
-        if reading.sees_stand_ins:
-            self._keep_all()
         return reading
 
     def _watch_variables(self, reading: Reading, variables: dict[str, Any]) -> None:

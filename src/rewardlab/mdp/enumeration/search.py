@@ -35,7 +35,7 @@ _ESTIMATED_AT, _SAMPLED_AT = 500, 3_000
 _PAST_THE_LIMIT = 4_000
 """At least so many states are followed there."""
 _REPEATED = 300
-_MOST_OTHER_STARTS = 12
+_MOST_OTHER_STARTS = 8
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def enumerated(
 def _table(sandbox: Sandbox, keep: Sequence[str], limits: Limits, progress: Report) -> Table:
     while True:
         with suppress(Restart), (stepper := Stepper(sandbox, keep)).learning():
-            resets = Resets(stepper)
+            resets = Resets(stepper, min(limits.outcomes, limits.steps))
             while len(resets.others) <= _MOST_OTHER_STARTS:
                 search = _Search(stepper, resets, limits)
                 try:

@@ -45,7 +45,7 @@ class Stepper:
         self.sandbox, self.subject, self.simulator = sandbox, sandbox.subject, sandbox.simulator
         self.chance, self.lessons = sandbox.chance, sandbox.lessons
         self.whole = Saver(sandbox, None)
-        self.saver = Saver(sandbox, None if self.lessons.keeps_all else self.lessons.needed, keep)
+        self.saver = Saver(sandbox, None if "step" in self.lessons.keeps_all else self.lessons.needed, keep)
         self.freezer, self.clocks = self.saver.freezer, Clocks(self.lessons)
         self.total: Field | None = None
         self.last_states: dict[State, None] = {}
@@ -72,7 +72,7 @@ class Stepper:
             raise NoTable(f"{refusal}{place_of(refusal)}") from None
 
     def _begin(self) -> None:
-        self.sandbox.freezers = [self.freezer]
+        self.sandbox.freezers, self.sandbox.opaque_in = [self.freezer], None
         self.made = self.whole.freeze(self.sandbox.first_values)
         """The state that the constructor leaves."""
         self.simulator.gain = lambda value, earlier: value - earlier
@@ -85,6 +85,7 @@ class Stepper:
             self.total = total
 
     def _reset(self, saver: Saver, state: State) -> tuple[State, Look]:
+        self.sandbox.opaque_in = None if saver is self.whole else "reset"
         look, values = self.sandbox.run(saver.thaw(state), self.sandbox.reset)
         start = self.saver.freeze(values)
         if self.total:
@@ -97,6 +98,7 @@ class Stepper:
         return start, look
 
     def _step(self, state: State, action: int) -> Any:
+        self.sandbox.opaque_in = "step"
         step = self._step_with_total if self.total else self.simulator.step
         reading, values = self.sandbox.run(self.saver.thaw(state), partial(step, action))
         state = self.saver.freeze(values)

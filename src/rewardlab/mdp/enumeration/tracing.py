@@ -19,6 +19,9 @@ class Listener(Protocol):
     def check_error(self, error: BaseException) -> None:
         """Before the user's code can catch it."""
 
+    def keep_all(self) -> None:
+        """Before each call of code that could examine an opaque value unnoticed."""
+
     def moment(self, variables: dict[str, Any]) -> Hashable | None:
         """These local variables and all else that can change, or None if they cannot be saved."""
 
@@ -27,7 +30,7 @@ class Tracer:
     def __init__(self, listener: Listener, chance: Chance) -> None:
         self.listener, self.chance = listener, chance
         self._followed: dict[int, Reading | None] = {}
-        """By the id of all code that has run, its reading if it has loops or handlers."""
+        """By the id of all code that has run, its reading if that is worth following."""
         self._alive: list[CodeType] = []
         self._loops_begun = 0
 
@@ -59,11 +62,13 @@ class Tracer:
         if code.co_name == "<module>" or not is_library(frame.f_globals.get("__name__")):
             reading = self.listener.admit(code, frame.f_globals)
         self._alive.append(code)
-        self._followed[id(code)] = reading if reading and (reading.loops or reading.has_handlers) else None
+        self._followed[id(code)] = reading if reading and reading.is_worth_following else None
         return self._followed[id(code)]
 
     def _follower(self, frame: FrameType, reading: Reading) -> Any:
         """The trace function of one call."""
+        if reading.sees_stand_ins:
+            self.listener.keep_all()
         frame.f_trace_lines = bool(reading.loops)
         begun: dict[int, tuple[Hashable, int]] = {}
         """For each running loop, the way to its first turn, and how many draws came before its last."""
