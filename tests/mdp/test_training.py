@@ -1,14 +1,12 @@
 """Training on a table, and the audit beside the results."""
 
 from contextlib import closing
-from unittest import mock
 
 import numpy as np
 import pytest
 
 import rewardlab as rl
 from rewardlab.envs.batch import Batch
-from rewardlab.envs.gym.dynamics import Copy
 from rewardlab.envs.metered import metered
 from rewardlab.mdp.dynamics import table_problem
 from rewardlab.mdp.tables import finite_if_cheap
@@ -102,14 +100,11 @@ def test_a_policy_that_draws_has_no_exact_score(cli, agent):
     ("options", "on_table", "is_audited"),
     [({}, True, True), ({"train_on_table": False}, False, True), ({"max_states": 0}, False, False)],
 )
-def test_the_real_environment_trains_only_without_a_table(
-    tmp_path, monkeypatch, options, on_table, is_audited
-):
-    step = mock.create_autospec(Copy.step, side_effect=Copy.step)
-    monkeypatch.setattr(Copy, "step", step)
-    job = rl.Job(env=world("Corridor", **options), agent=rl.QLearning(), seeds=1, steps=4_000, episodes=3)
-    (row,) = rl.run(job, out=tmp_path, launcher=rl.this_process, wandb={"mode": "disabled"}).rows()
-    assert (row["score"], step.call_count < 4_000, "finding" in row) == (1, on_table, is_audited)
+def test_the_real_environment_trains_only_without_a_table(tmp_path, options, on_table, is_audited):
+    env = world("Logging", path=str(log := tmp_path / "steps.log"), **options)
+    job = rl.Job(env=env, agent=rl.QLearning(), seeds=1, steps=4_000, episodes=3)
+    (row,) = rl.run(job, out=tmp_path / "out", launcher=rl.this_process, wandb={"mode": "disabled"}).rows()
+    assert (row["score"], log.stat().st_size < 4_000, "finding" in row) == (1, on_table, is_audited)
 
 
 @pytest.mark.parametrize("env", [world("KeyInClosure"), world("Noisy", noise="normal"), world("Drifting")])

@@ -239,6 +239,19 @@ class Reading(Corridor):
         return self.place, reward * (self.np_random.random() < odds), done, False, info
 
 
+class Logging(Corridor):
+    """It adds a byte to a file at each step."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.path = path
+
+    def after(self, action, reward, done, info):
+        with Path(self.path).open("ab") as file:
+            file.write(b".")
+        return self.place, reward, done, False, info
+
+
 class Caching(Corridor):
     def __init__(self):
         super().__init__(length=40)

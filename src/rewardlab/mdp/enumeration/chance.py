@@ -133,7 +133,8 @@ class Chance:
         """Hand each turn's probability on to what follows it, until none to speak of is left."""
         trees: dict[Any, dict[Any, float]] = {None: first}
         onward: dict[Any, list[tuple[Turn, float]]] = {}
-        visits, looping = defaultdict[Any, float](float), {None: 1.0}
+        visits = defaultdict[Any, float](float)
+        looping: dict[Any, float] = {None: 1.0}
         for _ in range(_MOST_TURNS):
             earlier, looping = looping, defaultdict(float)
             for turn, probability in earlier.items():

@@ -48,8 +48,6 @@ class Seed(Number):
     def __bool__(self) -> bool:
         return self.source.name == "seed" or self.need()  # training passes 0 once in 2³² episodes
 
-    __radd__ = __add__
-
 
 class Draws:
     """The few kinds of draw from which the generators' methods are made."""
@@ -294,6 +292,8 @@ class NumpyGenerator(_Uncopied):
             if name == "seed":
                 return self._seed(*arguments, **options)
             self._draws.draw_from(self._stream)
+            if name == "random" and not (arguments or options):  # the usual draw, by a shorter way
+                return self._draws.real(name)
             real = self._tried(method, name, arguments, options)
             if (
                 rule
@@ -346,7 +346,8 @@ class PythonGenerator(_Uncopied, random.Random):
 
     normalvariate = gauss
 
-    def getstate(self, *state: Any) -> NoReturn:
+    def getstate(self) -> NoReturn:
         _unfollowed("a generator's `getstate` or `setstate`")
 
-    setstate = getstate
+    def setstate(self, state: Any) -> NoReturn:
+        self.getstate()

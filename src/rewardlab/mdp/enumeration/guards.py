@@ -48,7 +48,7 @@ def guard_classes(touch: Callable[[Any], None]) -> dict[type, type]:
 
         return call
 
-    classes = {}
+    classes: dict[type, type] = {}
     for base in (list, dict):
         methods = {
             name: (one_item if name in ("__getitem__", "get") else whole)(getattr(base, name))

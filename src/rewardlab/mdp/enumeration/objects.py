@@ -8,6 +8,7 @@ import sys
 import sysconfig
 import threading
 from collections import deque
+from collections.abc import Callable
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -44,7 +45,7 @@ VALUES = (complex, range, Fraction, Decimal, date, time, timedelta, PurePath, np
 CONTAINERS = (list, dict, set, deque)
 _LINKS = (tuple, frozenset, slice, CellType, MethodType, BuiltinFunctionType, MethodWrapperType, partial)
 _DESCRIPTORS = (property, cached_property, staticmethod, classmethod)
-_VIEWS = (MappingProxyType, type({}.keys()), type({}.values()), type({}.items()))
+_VIEWS: tuple[type, ...] = (MappingProxyType, type({}.keys()), type({}.values()), type({}.items()))
 _TRANSPARENT = (*CONTAINERS, *_LINKS, *_DESCRIPTORS, *_VIEWS, Enum)
 """They are nothing but their references to other objects."""
 _INERT = (
@@ -68,8 +69,7 @@ def is_library(module: str | None) -> bool:
     )
 
 
-@cache
-def is_record(kind: type) -> bool:
+def _is_record(kind: type) -> bool:
     """Whether its instances are just their attributes."""
     if kind is SimpleNamespace:
         return True
@@ -81,6 +81,9 @@ def is_record(kind: type) -> bool:
     except TypeError:
         return False
     return True
+
+
+is_record: Callable[[type], bool] = cache(_is_record)
 
 
 def attributes_of(record: Any) -> dict[str, Any]:

@@ -117,8 +117,25 @@ class Number(_Classless):
         blamed = next((own for own in others if is_opaque(own) and issubclass(type(self), Affine)), self)
         return blamed.source.make(Number, is_int)
 
-    def _binary(self, other: Any) -> Any:
+    def __add__(self, other: Any) -> Any:
         return self.derived(other)
+
+    def __mul__(self, other: Any) -> Any:
+        return self.derived(other)
+
+    def __sub__(self, other: Any) -> Any:
+        return (
+            self + other * -1 if type(other) in _EXACT or type(other) is type(self) else self.derived(other)
+        )
+
+    def __radd__(self, other: Any) -> Any:
+        return self + other
+
+    def __rmul__(self, other: Any) -> Any:
+        return self * other
+
+    def __rsub__(self, other: Any) -> Any:
+        return -self + other
 
     def _divided(self, other: Any) -> Any:
         return self.derived(other) if type(other) in NUMBERS and other else self.need()
@@ -162,7 +179,6 @@ class Number(_Classless):
     def to_float(self) -> Any:
         return self * 1.0
 
-    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _binary
     __floordiv__ = __mod__ = _divided
 
 
@@ -190,14 +206,6 @@ class Affine(Number):
             return type(self)(self.is_int and type(other) is int, self.scale * other, self.offset * other)
         return self.derived(other)
 
-    def __sub__(self, other: Any) -> Any:
-        return (
-            self + other * -1 if type(other) in _EXACT or type(other) is type(self) else self.derived(other)
-        )
-
-    def __rsub__(self, other: Any) -> Any:
-        return -self + other
-
     def compared(self, holds: Comparison, other: Any) -> Any:
         if not (self.source.clock and self.is_int and type(other) in NUMBERS):
             self.need()
@@ -205,8 +213,6 @@ class Affine(Number):
 
     def __bool__(self) -> bool:
         return bool(self != 0)
-
-    __radd__, __rmul__ = __add__, __mul__
 
 
 _forbid(Number, "hash")
@@ -294,10 +300,10 @@ class _Pairs(Value):
     """A dictionary of anything."""
 
 
-for _kind in (Value, Log, Counts):  # so that a `match` asks for its length
-    Sequence.register(_kind)
-for _kind in (Tally, _Pairs):
-    Mapping.register(_kind)
+for _sequence in (Value, Log, Counts):  # so that a `match` asks for its length
+    Sequence.register(_sequence)
+for _mapping in (Tally, _Pairs):
+    Mapping.register(_mapping)
 
 
 def _as_key(key: Any, collection: Opaque) -> None:

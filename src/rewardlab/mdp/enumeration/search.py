@@ -30,8 +30,10 @@ from rewardlab.mdp.enumeration.stepper import State, Stepper, are_alike
 from rewardlab.mdp.table import NoTable, Table, TooLarge
 
 _MOST_RUNS_A_STEP = 50_000
-_ESTIMATED_AT, _SAMPLED_AT = 500, 3_000
-"""Once it has found so many states, the search estimates their number; and tests whether that is vast."""
+_ESTIMATED_AFTER = 5_000
+"""After so many steps, the search estimates the number of states."""
+_SAMPLED_AT = 3_000
+"""Once it has found so many states, it tests whether they are far too many."""
 _PAST_THE_LIMIT = 4_000
 """At least so many states are followed there."""
 _REPEATED = 300
@@ -172,7 +174,7 @@ class _Search:
 
     def _expected(self, done: int) -> int:
         """How many states there seem to be."""
-        if len(self.states) > _ESTIMATED_AT and done % 256 == 0:
+        if self.stepper.chance.runs - self.began[1] > _ESTIMATED_AFTER and done % 256 == 0:
             self.sample = self.sample or Sample(self.stepper)
             self.expected = round(len(self.states) / self.sample.share_in(self.numbers))
         return max(self.expected, len(self.states))

@@ -33,7 +33,7 @@ _DATES = ("gmtime", "localtime", "ctime", "strftime")
 class StandIns:
     def __init__(self, chance: Chance) -> None:
         self.draws = Draws(chance)
-        self._real = {Generator: np.random.default_rng(0), RandomState: RandomState(0)}
+        self._real: dict[type, Any] = {Generator: np.random.default_rng(0), RandomState: RandomState(0)}
         self._with_stream = cache(self._new)
         """A state refers to a generator by identity, so each reset must get the same ones."""
         self._for_real: dict[int, tuple[Any, Any]] = {}

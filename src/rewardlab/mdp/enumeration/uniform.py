@@ -107,13 +107,5 @@ class Uniform(Number):
         scale = self.scale * other
         return type(self)(self.chance, self.bounds, scale, self.offset * other) if scale else abs(scale)
 
-    def __sub__(self, other: Any) -> Any:
-        return self + -other if type(other) in _EXACT else self.derived(other)
-
-    def __rsub__(self, other: Any) -> Any:
-        return -self + other
-
     def __truediv__(self, other: Any) -> Any:
         return self * (1 / other) if type(other) in _EXACT else self.need()
-
-    __radd__, __rmul__ = __add__, __mul__
