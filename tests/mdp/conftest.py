@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.mdp.snippets import snippet  # noqa: F401 - a fixture
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 

@@ -171,6 +171,8 @@ class Rules:
         return self.opaque("normal", real) if np.any(scale) else real
 
     def opaque(self, name: str, real: Any) -> Any:
+        if type(real) is np.ndarray and not real.size:
+            return real
         return self.draws.source(name).make(Number if type(real) in (int, float) else Value)
 
     def integers(

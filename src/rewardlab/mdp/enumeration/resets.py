@@ -50,8 +50,8 @@ class Resets:
         for number, state in enumerate(own for own in distinct if own not in self._tried):
             if number == _FEW and len(distinct) * self._runs_of_one > self.most_runs:
                 raise TooLarge(
-                    f"its reset goes on from {self._read() or 'the last episode'}, and would have to be tried "
-                    f"from {len(distinct):,} states. Give each attribute a new value there"
+                    f"its reset goes on from {self._read() or 'the last episode'}, and would have to be "
+                    f"tried from {len(distinct):,} states. Give each attribute a new value there"
                 )
             starts = stepper.starts(saver, state)
             self._tried.add(state)
@@ -83,7 +83,8 @@ class Resets:
             for name, value, known in zip(self.stepper.sandbox.names, state, firsts, strict=True)
             if value not in known
         )
+        carried = " and ".join(names) or self._read() or "something"
         return NoTable(
-            f"it carries {' and '.join(names) or self._read() or 'something'} from one episode into the next. Set it in "
-            "reset or, if it has no effect, name it in env.ignore_state"
+            f"it carries {carried} from one episode into the next. Set it in reset or, if it has no effect, "
+            "name it in env.ignore_state"
         )

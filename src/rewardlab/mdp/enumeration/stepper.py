@@ -182,7 +182,7 @@ class Stepper:
     def left_out(self) -> list[str]:
         """The user's attributes."""
         fields = self.freezer.fields.values()
-        return [field.name for field in fields if field.is_left_out and self.sandbox.is_users(field.name)]
+        return sorted(own.name for own in fields if own.is_left_out and self.sandbox.is_users(own.name))
 
 
 def _as_seen(outcomes: Outcomes) -> Outcomes:
