@@ -92,6 +92,59 @@ def test_each_operation_gives_pythons_result_or_stops(function, cases, numbers):
         assert given >= 15, case
 
 
+def of_array_items(case, a, b):
+    if case == 0:
+        return (a[0] > 0) + (b[0] > 1)
+    if case == 1:
+        return (a[0] > 7) + (abs(b[0]) > 0) + (a[0] + 1 > 2)
+    if case == 2:
+        return int(a[0] > 0) + (int(b[0]) > 1) + (float(a[0]) > 0)
+    if case == 3:
+        return a[0] * 2 * 3 - 1
+    if case == 4:
+        return a[0] - b[0]
+    total = 0
+    for _ in range(3):
+        total += a[0]
+        total += b[0] > 0
+    return total
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "i4", "f8"])
+@np.errstate(over="ignore")
+def test_booleans_and_narrow_numbers_give_numpys_result_or_stop(dtype):
+    compiled = compilable(of_array_items)
+    arrays = [np.array([number]).astype(dtype) for number in (0, 1, 2, 20, 100, 2**30 + 120)]
+    for case in range(6):
+        given = 0
+        for a, b in product(arrays, repeat=2):
+            try:
+                found = compiled(case, a, b)
+            except NotLikePython:
+                continue
+            assert found == of_array_items(case, a, b), (case, a, b)
+            given += 1
+        assert given >= (36 if case == 2 else 10), case
+
+
+def sometimes_set(action, times):
+    if action == 0:
+        move = -1
+    elif action == 1:
+        move = 1
+    for k in range(times):
+        latest = k
+    return move + latest if action < 3 else 0
+
+
+def test_a_variable_that_was_never_set_stops_compiled_code_where_it_is_used():
+    compiled = compilable(sometimes_set)
+    assert [compiled(0, 1), compiled(1, 3), compiled(3, 0)] == [-1, 3, 0]
+    for action, times in [(2, 1), (0, 0)]:
+        with pytest.raises(NotLikePython, match=r"return move \+ latest.*has not been set"):
+            compiled(action, times)
+
+
 class Ladder(rl.CompiledEnv):
     """Only a trained agent reaches the top, since a wrong step starts it again."""
 
@@ -143,6 +196,11 @@ def test_an_operator_that_means_something_else_for_an_array_is_refused_before_tr
         paying(prize).problem()
 
 
+def test_arithmetic_that_would_widen_a_narrow_array_is_refused_before_training():
+    with pytest.raises(rl.InputError, match=r"whole numbers narrow.* at test_like_python.py"):
+        paying(lambda self, state: (np.full(2, 100, np.int8) * 2)[0]).problem()
+
+
 def test_what_suits_both_a_sequence_and_an_array_stays_allowed():
     def step(self, state, action, random):
         doubled = 2 * (np.zeros(2) + self.pits) + self.lava
@@ -153,9 +211,14 @@ def test_what_suits_both_a_sequence_and_an_array_stays_allowed():
     assert env.step(0)[1] == 110 + 1 + 3 + 110 + 2
 
 
+def total(one, other):
+    """Compiled code cannot tell that its arguments would be NumPy's."""
+    return one + other
+
+
 def test_a_difference_that_random_steps_meet_is_refused_before_training():
     def step(self, state, action, random):
-        return (action[0] > 0) + (action[0] > 1), False
+        return total(action[0] > 0, action[0] > 1), False
 
     with pytest.raises(rl.InputError, match="gives the reward 2 when it is compiled, and 1 as Python"):
         type("Summing", (Ladder,), {"step": step, "__module__": __name__})().problem()
@@ -181,7 +244,7 @@ class Halving(Ladder):
 class Counting(Ladder):
     def step(self, state, action, random):
         _, is_over = climb(state, action)
-        return 1.0 * ((state[0] > 0) + (state[0] > 8)), is_over
+        return 1.0 * total(state[0] > 0, state[0] > 8), is_over
 
 
 TRAINED = "agent=q_learning agent.gamma=0.1 seeds=1 steps=20000 episodes=1"
@@ -208,7 +271,7 @@ def halved(step):
 
 
 def counted(step):
-    return (step.next_observation[0] > 0) + (step.next_observation[0] > 8)
+    return total(step.next_observation[0] > 0, step.next_observation[0] > 8)
 
 
 @pytest.mark.usefixtures("no_reports")

@@ -25,6 +25,7 @@ from numba.core.compiler import CompileResult
 
 from rewardlab.core.digests import nested_code
 from rewardlab.core.guards import GuardedCompiler
+from rewardlab.core.numpy_types import operation
 
 _LIBRARIES = {"numba": numba.__version__, "numpy": np.__version__, "builtins": sys.version}
 """Their versions stand for their code."""
@@ -69,7 +70,9 @@ class _Cache(NullCache):
                 temporary.unlink(missing_ok=True)
 
     def _path(self, sig: Any, context: Any) -> Path:
-        compilers = _source_digest(self.compiler), _source_digest(GuardedCompiler.define_pipelines)
+        compilers = [
+            _source_digest(part) for part in (self.compiler, GuardedCompiler.define_pipelines, operation)
+        ]
         setting = (_LIBRARIES, context.codegen().magic_tuple(), compilers, sig)
         name = f"{self.function.__name__.strip('<>')}-{code_digest((repr(setting), self.function, sig))}"
         folder = numba.config.CACHE_DIR or platformdirs.user_cache_dir("rewardlab")

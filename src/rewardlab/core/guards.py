@@ -1,7 +1,8 @@
 """A compiler for the user's code that stops wherever Numba's arithmetic would part from Python's.
 
-Numba's whole numbers have 64 bits, its `math` and its divisions raise nothing, and a list or a tuple among
-the constants reaches it as an array. Each operation that this could change is checked where it stands.
+Numba's whole numbers have 64 bits, however narrow NumPy's are. Its `math`, its divisions and its unset
+variables raise nothing, and a list or a tuple among the constants reaches it as an array. Each operation that
+this could change is checked where it stands.
 """
 
 import linecache
@@ -10,8 +11,9 @@ import operator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numba import types
-from numba.core import ir
+from numba.core import cgutils, ir
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import AnalysisPass, register_pass
 from numba.core.errors import TypingError
@@ -19,6 +21,7 @@ from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering, NopythonTypeInference
 
 from rewardlab.core.errors import InputError
+from rewardlab.core.numpy_types import NumpyTypes, is_sequence, operation
 
 _REAL = (types.Integer, types.Float, types.Boolean)
 _WITH_OVERFLOW = {operator.add: "sadd", operator.sub: "ssub", operator.mul: "smul"}
@@ -32,31 +35,9 @@ class NotLikePython(InputError):
     """Compiled code has met something for which it cannot give Python's result."""
 
 
-def as_sequence(array: types.Array) -> types.Array:
-    """The type of an array that stands for a list or a tuple. Its rows and slices inherit the mark."""
-    return types.Array(array.dtype, array.ndim, array.layout, readonly=True, aligned=False)
-
-
-def _is_sequence(kind: types.Type) -> bool:
-    return isinstance(kind, types.Array) and not kind.aligned and not kind.mutable
-
-
-def _operation(expression: ir.Expr, typemap: Any) -> tuple[Any, list[ir.Var]]:
-    """The Python function that an expression applies, if any, and its operands."""
-    if expression.op == "binop":
-        return expression.fn, [expression.lhs, expression.rhs]
-    if expression.op == "inplace_binop":
-        return expression.immutable_fn, [expression.lhs, expression.rhs]
-    if expression.op == "unary":
-        return expression.fn, [expression.value]
-    if expression.op == "call" and isinstance(called := typemap[expression.func.name], types.Function):
-        return called.typing_key, list(expression.args)
-    return None, []
-
-
 @register_pass(mutates_CFG=False, analysis_only=True)
-class _RefuseSequenceOperators(AnalysisPass):
-    _name = "rewardlab_refuse_sequence_operators"
+class _RefuseArrayOperators(AnalysisPass):
+    _name = "rewardlab_refuse_array_operators"
 
     def __init__(self) -> None:
         super().__init__()
@@ -64,13 +45,19 @@ class _RefuseSequenceOperators(AnalysisPass):
     def run_pass(self, state: Any) -> bool:
         for block in state.func_ir.blocks.values():
             for expression in block.find_exprs():
-                function, operands = _operation(expression, state.typemap)
+                function, operands = operation(expression, state.typemap)
                 kinds = [state.typemap[operand.name] for operand in operands]
                 is_operator = expression.op != "call" or function is bool
-                if is_operator and any(map(_is_sequence, kinds)) and not _suits_an_array(function, kinds):
+                if is_operator and any(map(is_sequence, kinds)) and not _suits_an_array(function, kinds):
                     raise TypingError(
                         "a list or a tuple is an array here, to which this operator means something else. "
                         "Work it out in a property, which may also give an np.array",
+                        loc=expression.loc,
+                    )
+                if is_operator and _widens_an_array(function, kinds):
+                    raise TypingError(
+                        "NumPy keeps this array's whole numbers narrow, and compiled code would widen them. "
+                        "Give it the type int",
                         loc=expression.loc,
                     )
         return False
@@ -79,15 +66,60 @@ class _RefuseSequenceOperators(AnalysisPass):
 def _suits_an_array(function: Any, kinds: list[types.Type]) -> bool:
     """Whether an operator gives the same for a sequence as for its array."""
     if function is operator.contains:
-        return _is_sequence(kinds[0]) and kinds[0].ndim == 1 and isinstance(kinds[1], _REAL)
+        return is_sequence(kinds[0]) and kinds[0].ndim == 1 and isinstance(kinds[1], _REAL)
     if function in (operator.is_, operator.is_not):
         return types.none in kinds
-    return any(isinstance(kind, types.Array) and not _is_sequence(kind) for kind in kinds)
+    return any(isinstance(kind, types.Array) and not is_sequence(kind) for kind in kinds)
+
+
+def _widens_an_array(function: Any, kinds: list[types.Type]) -> bool:
+    if function not in (*_WITH_OVERFLOW, operator.pow, operator.lshift):
+        return False
+    items = [kind.dtype for kind in kinds if isinstance(kind, types.Array)]
+    is_narrow = any(isinstance(item, types.Integer) and item.bitwidth < 32 for item in items)
+    return is_narrow and any(isinstance(kind, types.Integer) for kind in kinds)
+
+
+def _maybe_unset(blocks: dict[int, ir.Block]) -> set[str]:
+    """The variables that have no value on some path. Numba gives them a zero there."""
+    assignments = [each for block in blocks.values() for each in block.find_insts(ir.Assign)]
+    names = {each.target.name for each in assignments if _is_no_value(each.value)}
+    copies = [(each.value.name, each.target.name) for each in assignments if isinstance(each.value, ir.Var)]
+    while more := {target for source, target in copies if source in names} - names:
+        names |= more
+    return names
+
+
+def _is_no_value(value: Any) -> bool:
+    return isinstance(value, ir.Expr) and value.op == "null"
 
 
 class _GuardedLower(Lower):
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        self._numpy_types = NumpyTypes(self.blocks, self.fndesc.typemap)
+        self._is_unset = {
+            name: cgutils.alloca_once_value(self.builder, cgutils.false_bit)
+            for name in sorted(_maybe_unset(self.blocks))
+        }
+
+    def lower_inst(self, inst: ir.Inst) -> None:
+        """Each variable that may be unset has a flag, which a copy passes on and a use tests."""
+        builder, flags = self.builder, self._is_unset
+        is_assignment = isinstance(inst, ir.Assign)
+        if is_assignment and isinstance(inst.value, ir.Var) and inst.value.name in flags:
+            builder.store(builder.load(flags[inst.value.name]), flags[inst.target.name])
+        elif not isinstance(inst, ir.Del):
+            for used in inst.list_vars():
+                if used.name in flags and not (is_assignment and used is inst.target):
+                    self._stop_if(builder.load(flags[used.name]), "a variable is used that has not been set")
+            if is_assignment and inst.target.name in flags:
+                is_unset = cgutils.true_bit if _is_no_value(inst.value) else cgutils.false_bit
+                builder.store(is_unset, flags[inst.target.name])
+        super().lower_inst(inst)
+
     def lower_expr(self, resty: types.Type, expr: ir.Expr) -> Any:
-        function, operands = _operation(expr, self.fndesc.typemap)
+        function, operands = operation(expr, self.fndesc.typemap)
         if not operands or not all(isinstance(self.typeof(each.name), _REAL) for each in operands):
             return super().lower_expr(resty, expr)
         gives = self.fndesc.calltypes[expr].return_type
@@ -102,7 +134,24 @@ class _GuardedLower(Lower):
         is_of_math = getattr(function, "__module__", None) == "math"
         if (is_of_math or function in _POWERS) and isinstance(gives, types.Float):
             self._guard_domain(self.context.cast(self.builder, result, resty, types.float64), operands)
+        if (dtype := self._numpy_types.of_result(expr)) is not None and dtype.kind in "biu":
+            self._guard_narrow_type(
+                self.context.cast(self.builder, result, resty, types.float64), dtype, resty
+            )
         return result
+
+    def _guard_narrow_type(self, result: Any, dtype: np.dtype, kind: types.Type) -> None:
+        """Stops at a result that NumPy's type for it could not hold."""
+        if dtype == np.int64 or isinstance(kind, types.Boolean):
+            return
+        if dtype.kind == "b":
+            low, high, cause = 0, 1, "NumPy takes a sum of comparisons as `or`. Put int() around each"
+        else:
+            low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+            cause = f"a number of NumPy's type {dtype} overflows. Put int() around it"
+        is_below = self.builder.fcmp_ordered("<", result, result.type(low))
+        is_above = self.builder.fcmp_ordered(">", result, result.type(high))
+        self._stop_if(self.builder.or_(is_below, is_above), cause)
 
     def _guard_whole_number(self, function: Any, operands: list[ir.Var]) -> None:
         builder = self.builder
@@ -186,7 +235,7 @@ class GuardedCompiler(CompilerBase):
 
     def define_pipelines(self) -> list[Any]:
         pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        pipeline.add_pass_after(_RefuseSequenceOperators, NopythonTypeInference)
+        pipeline.add_pass_after(_RefuseArrayOperators, NopythonTypeInference)
         pipeline.passes = [
             (_GuardedLowering if step is NativeLowering else step, name) for step, name in pipeline.passes
         ]

@@ -19,7 +19,8 @@ from numba.extending import is_jitted, typeof_impl
 
 from rewardlab.core.code_cache import code_digest
 from rewardlab.core.digests import nested_code
-from rewardlab.core.guards import GuardedCompiler, as_sequence
+from rewardlab.core.guards import GuardedCompiler
+from rewardlab.core.numpy_types import as_sequence
 
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "numba"} - {"builtins"}
 """Numba has its own versions of their functions. Code from `exec` claims to be of `builtins`."""
