@@ -233,6 +233,14 @@ class Pictured(Bandit):
         return self.picture
 
 
+class Undrawable(Pictured):
+    def __init__(self, render_mode=None):
+        super().__init__(3, "u1", render_mode)
+
+    def render(self):
+        return 1 / 0
+
+
 class Priced(Bandit):
     """Needs its argument, and pays nothing unless that has kept its types."""
 

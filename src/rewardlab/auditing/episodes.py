@@ -95,7 +95,7 @@ class Episodes:
         if not self.problem.renders:
             return None
         seeds = [seed for seed, _ in self.typical]
-        return drawn_apart(_side_by_side, self.problem, self.design, self.policies, seeds)
+        return drawn_apart("exploit", _side_by_side, self.problem, self.design, self.policies, seeds)
 
 
 def _side_by_side(

@@ -9,6 +9,7 @@ from rewardlab.cli.overrides import Command
 from rewardlab.core.errors import InputError, TableRefuted
 from rewardlab.core.notes import note, plain
 from rewardlab.core.secrets import HIDDEN, hide_in_message, revealed, variables_in
+from rewardlab.core.streams import Purpose
 from rewardlab.envs.base import Env
 from rewardlab.reports.formats.console import print_results
 from rewardlab.running.problems import refuse_idle
@@ -31,7 +32,6 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
     saved = load_policy(command.checkpoint, values["seed"] if "seed" in given else None)
     job = _job(saved, values, given)
 
-    from rewardlab.envs.metered import metered_in_python
     from rewardlab.mdp.dynamics import TabledProblem
     from rewardlab.mdp.tables import finite_if_cheap, remember
     from rewardlab.running import showing
@@ -39,7 +39,7 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
 
     problem = job.env.problem()
     refuse_idle(given, [(job, problem)])
-    policy = saved.policy(job, problem)
+    saved.policy(job, problem)  # refuses one that does not fit
     problem = compared_with_python(job, problem, saved.arrays, job.seed)
     plan = Plan("play", [job], {"checkpoint": str(saved.path.absolute())})
     with claim(options.out, plan, command=options.command, experiment=None, axes=[], planned=1) as results:
@@ -49,9 +49,8 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
             *problem.notes,
         ]:
             note(text)
-        frames: list[Any] = []
-        shown = metered_in_python(problem, job.reward_design)
-        for line in showing.show_episodes(shown, policy, job.seed, command.show, job.scored_greedily, frames):
+        shown = showing.Episodes(job, problem, saved.arrays, job.seed, command.show, Purpose.EVALUATION)
+        for line in shown.lines():
             print(plain(line))
         result = SeedResult(job.seed, "partial" if saved.partial else "finished", saved.steps)
         tabled = finite_if_cheap(job, problem) or problem
@@ -72,11 +71,11 @@ def play(command: Command, values: dict[str, Any], given: Collection[str], optio
         write_tables(options.out, results)
         print_results(results)
         print(f"Results are in {options.out}")
-        if frames:
-            write_atomically(options.out / "episodes.gif", showing.gif_of(frames))
+        if gif := shown.gif("policy"):
+            write_atomically(options.out / "episodes.gif", gif)
             print(f"The episodes are in {options.out / 'episodes.gif'}")
-    if frames and command.window:
-        showing.show_in_window(frames)
+    if gif and command.window:
+        showing.show_in_window(gif)
 
 
 def _job(saved: SavedPolicy, values: dict[str, Any], given: Collection[str]) -> Job:

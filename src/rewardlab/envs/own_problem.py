@@ -57,6 +57,9 @@ class OwnProblem(Problem):
     def picture(self, dynamics: Dynamics, state: np.ndarray) -> np.ndarray | None:
         return self.env.render(state[:-2].copy())
 
+    def has_pictures(self) -> bool:
+        return bool(self.env.defines("render"))
+
     def constants_class(self) -> Any:
         """Of what the environment's methods get as `self`."""
         return named_tuple("Constants", (*self.numbers, *self.literals), tuple(self.sequences))

@@ -243,6 +243,9 @@ class Problem(ABC):
         """An RGB image of the state, if the environment renders."""
         return None
 
+    def has_pictures(self) -> bool:
+        return type(self).picture is not Problem.picture
+
 
 @dataclass(frozen=True, kw_only=True)
 class CompiledProblem(Problem):

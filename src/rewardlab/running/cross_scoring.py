@@ -11,7 +11,6 @@ from rewardlab.core.errors import TermsNeedPython
 from rewardlab.core.streams import Purpose, generator
 from rewardlab.envs.batch import REWARD, SCORE, Batch
 from rewardlab.envs.comparing import held_to_python
-from rewardlab.envs.gym.problem import GymProblem
 from rewardlab.envs.metered import metered, metered_in_python
 from rewardlab.envs.problem import Problem
 from rewardlab.running.evaluation import evaluate, play_episodes, play_out
@@ -60,7 +59,8 @@ def exploit(job: Job, problem: Problem, arrays: Arrays, seed: int) -> list[dict[
             ]
             rows.append({"step": len(rows) + 1, "observation": spaced[0], "action": spaced[1]})
 
-        play_out(batch, job.policy(problem, arrays), _chance(job, seed), watch)
+        random = None if job.scored_greedily else generator(seed, Purpose.EVALUATION_ACTIONS)
+        play_out(batch, job.policy(problem, arrays), random, watch)
     for row, gained in zip(rows, np.diff([*totals, last], axis=0).tolist(), strict=True):
         row |= {"reward": gained[REWARD], "score" if job.is_scored_in_training else "return": gained[SCORE]}
     return rows
@@ -68,25 +68,6 @@ def exploit(job: Job, problem: Problem, arrays: Arrays, seed: int) -> list[dict[
 
 def exploit_gif(job: Job, problem: Problem, arrays: Arrays, seed: int) -> bytes | None:
     """Of the same episode, if the environment renders."""
-    from rewardlab.running import showing  # it loads Pillow, which few runs need before they train
+    from rewardlab.running.showing import Episodes  # it loads Pillow, which few runs need before they train
 
-    if isinstance(problem, GymProblem) and not problem.renders:
-        return None
-    return showing.drawn_apart(_draw, job, problem, arrays, seed)
-
-
-def _draw(job: Job, problem: Problem, arrays: Arrays, seed: int) -> bytes | None:
-    from rewardlab.running import showing
-
-    paid, policy, frames = (
-        metered_in_python(problem, job.reward_design),
-        job.policy(problem, arrays),
-        list[Any](),
-    )
-    with showing.offscreen(), closing(Batch(paid, [seed], 1, Purpose.DIAGNOSIS, render=True)) as batch:
-        play_out(batch, policy, _chance(job, seed), lambda _: showing.add_frame(frames, batch))
-    return showing.gif_of(frames) if frames else None
-
-
-def _chance(job: Job, seed: int) -> np.random.Generator | None:
-    return None if job.scored_greedily else generator(seed, Purpose.EVALUATION_ACTIONS)
+    return Episodes(job, problem, arrays, seed, 1, Purpose.DIAGNOSIS).gif("exploit")

@@ -4,23 +4,26 @@ import io
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
 from pickle import PicklingError
 from typing import Any
 from unittest import mock
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageSequence
 
-from rewardlab.agents.base import Policy
+from rewardlab.agents.base import Arrays
 from rewardlab.core.errors import InputError
 from rewardlab.core.notes import note
 from rewardlab.core.secrets import hide_in_message
 from rewardlab.core.streams import Purpose, generator
 from rewardlab.envs.batch import LENGTH, SCORE, Batch
-from rewardlab.envs.metered import MeteredProblem
+from rewardlab.envs.metered import metered_in_python
 from rewardlab.envs.problem import Problem
 from rewardlab.running.evaluation import play_out
 from rewardlab.running.workers import CallFailed, WorkerDied, local_processes
+from rewardlab.store.job import Job
 
 MAX_FRAMES = 1_000
 FRAMES_A_SECOND = 25
@@ -32,52 +35,73 @@ def offscreen() -> Any:
     return mock.patch.dict(os.environ, quiet)
 
 
-def drawn_apart(draw: Callable[..., bytes | None], *arguments: Any) -> bytes | None:
+def drawn_apart(subject: str, draw: Callable[..., bytes | None], *arguments: Any) -> bytes | None:
     """In a process of its own: a renderer that finds no display may abort, and must cost only the picture."""
     with local_processes(1)(1) as (worker,):
         try:
             picture: bytes | None = worker.call(draw, *arguments)
         except (CallFailed, WorkerDied, PicklingError, TypeError) as failure:  # or it cannot be sent
-            note(hide_in_message(f"The exploit has no picture, since drawing it failed: {failure.args[0]}"))
+            note(hide_in_message(f"The {subject} has no picture, since drawing it failed: {failure.args[0]}"))
             return None
     return picture
 
 
-def show_episodes(
-    problem: Problem, policy: Policy, seed: int, episodes: int, greedy: bool, frames: list[Image.Image]
-) -> Iterator[str]:
-    """Lines that describe the episodes. Where the environment renders, `frames` gains its pictures."""
-    random = None if greedy else generator(seed, Purpose.EVALUATION_ACTIONS)
-    name = "score" if isinstance(problem, MeteredProblem) and problem.design.score else "return"
-    lines: list[str] = []
+@dataclass(frozen=True)
+class Episodes:
+    """Some of a policy's. They are the same each time that they are played."""
 
-    def watch(actions: np.ndarray) -> None:
-        try:
-            add_frame(frames, batch)
-        except InputError as error:
-            raise InputError(f"{error} show=0 only scores.") from None
-        if line := problem.describe(batch.copies.states[0], actions[0]):
-            lines.append(f"  {len(lines) + 1:>4}  {line}")
+    job: Job
+    problem: Problem
+    arrays: Arrays
+    seed: int
+    count: int
+    purpose: Purpose
 
-    with offscreen(), closing(Batch(problem, [seed], 1, Purpose.EVALUATION, render=True)) as batch:
-        for number in range(1, episodes + 1):
-            batch.active[...], last = True, batch.copies.last_episode[0]
-            play_out(batch, policy, random, watch)
-            yield f"Episode {number}: {name} {last[SCORE]:g} in {last[LENGTH]:g} steps"
-            yield from lines
-            lines.clear()
+    def lines(self) -> Iterator[str]:
+        """Each episode's score, and its steps if the environment describes them."""
+        name, steps = "score" if self.job.reward_design.score else "return", list[str]()
 
+        def describe(batch: Batch, actions: np.ndarray) -> None:
+            if line := batch.problem.describe(batch.copies.states[0], actions[0]):
+                steps.append(f"  {len(steps) + 1:>4}  {line}")
 
-def add_frame(frames: list[Image.Image], batch: Batch) -> None:
-    """Of the first copy, if it renders."""
-    if len(frames) >= MAX_FRAMES:
-        return
-    try:
-        picture = batch.problem.picture(batch.dynamics, batch.copies.states[0])
-    except Exception as error:  # the user's code may raise anything
-        raise InputError(f"The environment's render fails: {type(error).__name__}: {error}.") from None
-    if picture is not None:
-        frames.append(frame_of(picture))
+        for number, totals in enumerate(self._played(describe, render=False), 1):
+            yield f"Episode {number}: {name} {totals[SCORE]:g} in {totals[LENGTH]:g} steps"
+            yield from steps
+            steps.clear()
+
+    def gif(self, subject: str) -> bytes | None:
+        """None unless the environment renders. A note names the `subject` if drawing fails."""
+        return drawn_apart(subject, self._draw) if self.count and self.problem.has_pictures() else None
+
+    def _draw(self) -> bytes | None:
+        frames: list[Image.Image] = []
+
+        def add_frame(batch: Batch, actions: np.ndarray) -> None:
+            if len(frames) < MAX_FRAMES:
+                picture = batch.problem.picture(batch.dynamics, batch.copies.states[0])
+                if picture is not None:
+                    frames.append(frame_of(picture))
+
+        with offscreen():
+            for _ in self._played(add_frame, render=True):
+                if len(frames) >= MAX_FRAMES:
+                    break
+        return gif_of(frames) if frames else None
+
+    def _played(self, watch: Callable[[Batch, np.ndarray], None], render: bool) -> Iterator[np.ndarray]:
+        """Each episode's totals."""
+        job = self.job
+        paid, policy = (
+            metered_in_python(self.problem, job.reward_design),
+            job.policy(self.problem, self.arrays),
+        )
+        random = None if job.scored_greedily else generator(self.seed, Purpose.EVALUATION_ACTIONS)
+        with closing(Batch(paid, [self.seed], 1, self.purpose, render=render)) as batch:
+            for _ in range(self.count):
+                batch.active[...] = True
+                play_out(batch, policy, random, partial(watch, batch))
+                yield batch.copies.last_episode[0]
 
 
 def frame_of(picture: np.ndarray) -> Image.Image:
@@ -97,18 +121,18 @@ def gif_of(frames: list[Image.Image], a_second: int = FRAMES_A_SECOND) -> bytes:
     return content.getvalue()
 
 
-def show_in_window(frames: list[Image.Image]) -> None:
+def show_in_window(gif: bytes) -> None:
     import pygame
 
-    pygame.display.quit()  # the one that drew offscreen
+    film = Image.open(io.BytesIO(gif))
     try:
-        screen, clock = pygame.display.set_mode(frames[0].size), pygame.time.Clock()
+        screen = pygame.display.set_mode(film.size)
     except pygame.error as error:
         raise InputError(f"window=true needs a screen: {error}") from None
-    for frame in frames:
+    for frame in ImageSequence.Iterator(film):
         if pygame.event.get(pygame.QUIT):
             break
-        screen.blit(pygame.image.frombytes(frame.tobytes(), frame.size, "RGB"), (0, 0))
+        screen.blit(pygame.image.frombytes(frame.convert("RGB").tobytes(), frame.size, "RGB"), (0, 0))
         pygame.display.flip()
-        clock.tick(FRAMES_A_SECOND)
+        pygame.time.wait(frame.info["duration"])
     pygame.display.quit()

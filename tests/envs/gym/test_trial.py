@@ -133,10 +133,18 @@ def test_any_usual_picture_makes_a_gif(cli, channels, dtype):
         assert gif.convert("RGB").getpixel((0, 0)) == (255, 255, 255)
 
 
-def test_a_broken_render_is_named(cli, monkeypatch):
-    folder = cli(f"{GYM}Pictured env.kwargs.channels=3 env.kwargs.dtype=u1").folder
-    monkeypatch.setattr("tests.quirks.Pictured.render", lambda self: 1 / 0)
-    assert "render fails: ZeroDivisionError" in cli(f"task=play checkpoint={folder}", "play", code=2).err
+@pytest.mark.parametrize(
+    ("env", "cause"),
+    [
+        ("tests.mdp.puzzles:Headless", "the worker process died"),
+        ("tests.quirks:Undrawable", "ZeroDivisionError"),
+    ],
+)
+def test_a_broken_render_costs_a_played_policy_only_its_picture(cli, env, cause):
+    trained = cli(f"env=gym env.id={env} agent=q_learning seeds=1 steps=100 episodes=1 env.episode_steps=5")
+    played = cli(f"task=play checkpoint={trained.folder}", "play")
+    assert f"no picture, since drawing it failed: {cause}" in played.err and "Episode 5" in played.out
+    assert played.rows()[0]["score"] == trained.rows()[0]["score"]
 
 
 def test_a_lambda_that_makes_another_packages_environment_works_in_workers(cli, tmp_path):

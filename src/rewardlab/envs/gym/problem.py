@@ -69,6 +69,9 @@ class GymProblem(Problem):
     def picture(self, dynamics: Any, state: np.ndarray) -> np.ndarray | None:
         return dynamics.copies[int(state[0])].render() if self.renders else None
 
+    def has_pictures(self) -> bool:
+        return self.renders
+
 
 def gym_problem(training: Recipe, evaluation: Recipe | None, masks: bool) -> GymProblem:
     """`evaluation` is None where policies are scored on the environment that they train on."""
