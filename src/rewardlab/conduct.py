@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +71,7 @@ def run_grid(jobs: Jobs, tuning: Tuning | None, options: RunOptions) -> Results:
         ]
         _check(worker, checked, options, aim.objective)
         if any(is_due):
-            watch.vouch(by_number)
+            watch.check_unrecorded(by_number)
         if _is_of_format_1(folder):
             facts["changes"] = changes_in_grid(folder, plan, checked, worker, is_auto=bool(most))
         seeds = max(len(job.seed_numbers) for job in first)
@@ -83,10 +83,12 @@ def run_grid(jobs: Jobs, tuning: Tuning | None, options: RunOptions) -> Results:
                 check_comparable(comparison_of(planned))
             too_few = too_few and too_few_seeds("seeds", seeds, len(Verdicts(comparison_of(planned)).pairs))
 
+        note_once = cache(note)  # training begins again if a table is voided
+
         def train(header: Results, driver: Driver) -> None:
             cells = [PlannedJob(cell.number, cell.swept, by_number[cell.number]) for cell in plan.cells]
             if too_few:
-                note(too_few)
+                note_once(too_few)
             is_changed = redirect_records(driver, aim, by_number) or any(is_due)
             if header.kind == "grid" and (is_changed or by_number.keys() - last_asked):
                 (folder / DIAGNOSES).unlink(missing_ok=True)
@@ -129,11 +131,11 @@ def _as_planned(plan: Plan, joined: StoredPlan, folder: Path, facts: Mapping[str
 def _replays(folder: Path, results: Results, jobs: Mapping[int, Job], worker: Worker) -> dict[str, str]:
     if not results.needs_replays:
         return {}
-    from rewardlab.running.replaying import entrants_of, replays_of
+    from rewardlab.running.replaying import replays_of, trained_jobs_of
 
     unplayed = {task_key(job.to_config()) for job in jobs.values()}
     earlier = {key: first for key, first in results.replays.items() if key not in unplayed}
-    return earlier | replays_of(entrants_of(folder, results, jobs), worker)
+    return earlier | replays_of(trained_jobs_of(folder, results, jobs), worker)
 
 
 def _keep_replays(header: Results, jobs: Mapping[int, Job], driver: Driver, is_changed: bool) -> None:
@@ -176,7 +178,7 @@ def run_search(
         worker = watch.workers[0]
         search = SearchRun(job_of, space, tuning, describe, worker)
         _check(worker, search.extremes, options, tuning.objective)
-        watch.vouch({})
+        watch.check_unrecorded({})
         if not (folder / MANIFEST).exists():
             refuse_incomparable([job for job, _ in search.extremes], tuning.objective, worker)
         facts = {"axes": list(space), "planned": tuning.n_trials, "score_direction": aim.score_direction}
@@ -184,10 +186,12 @@ def run_search(
             search.plan.joined(read_manifest(folder)[1], folder)  # refuses another experiment
             facts["changes"] = changes_in_search(folder, tuning, search.extremes, worker)
 
+        note_once = cache(note)
+
         def train(header: Results, driver: Driver) -> None:
             search.prepare(header, driver)
             if too_few := too_few_seeds("hydra.sweeper.check_seeds", tuning.check_seeds, search.checks - 1):
-                note(too_few)
+                note_once(too_few)
             redirect_records(driver, aim, {})
             search.run()
             _keep_replays(header, search.checked_jobs, driver, is_changed=True)

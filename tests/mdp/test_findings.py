@@ -152,6 +152,14 @@ def test_a_minimised_scores_losses_are_positive_and_its_reward_is_blamed(cli):
     assert (diagnosis.job, diagnosis.finding, diagnosis.scores) == (1, "reward", [15, 4])
 
 
+@pytest.mark.usefixtures("no_reports")
+@pytest.mark.parametrize(("reward", "has_weights"), [("tests.mdp.puzzles:alive", True), ("0", False)])
+def test_a_repair_is_offered_only_for_a_reward_that_has_terms(cli, reward, has_weights):
+    score = "" if has_weights else "score=tests.mdp.puzzles:alive"
+    ran = cli(f"{PUZZLE}Headless bonus={reward} {score} seeds=1 steps=100 episodes=1")
+    assert "task=audit shows how" in said(ran) and ("task=repair" in said(ran)) == has_weights
+
+
 def test_a_direction_that_an_audit_cannot_follow_is_refused():
     with pytest.raises(rl.InputError, match="direction"):
         rl.audit(puzzle("Icy"), direction="down")

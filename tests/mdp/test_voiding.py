@@ -178,6 +178,17 @@ def test_cells_and_seeds_that_the_command_leaves_out_are_trained_again(cli, spoi
     assert_as_real(cli, ran, second)
 
 
+@pytest.mark.parametrize(
+    "sweep",
+    ["agent.gamma=0.5,0.9", "agent.gamma=interval(0,1) trials=1 hydra.sweeper.check_seeds=1"],
+    ids=["grid", "search"],
+)
+def test_what_was_said_before_training_is_not_said_again(cli, spoil, sweep):
+    spoil()
+    ran = cli(f"{LEVERS} seeds=1 {sweep} -m")
+    assert NOTE in ran.err and ran.err.count("can give no verdict") == 1
+
+
 def test_another_environment_keeps_its_table(cli, spoil):
     spoil(where=lambda subject: subject.recipe.kwargs["prize"] == 2)
     rows = cli(f"{LEVERS} seeds=1 +env.kwargs.prize=1,2 -m").rows()

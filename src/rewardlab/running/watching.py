@@ -39,7 +39,7 @@ class InputWatch:
         self.workers: list[Worker] = [_Watched(worker, self._add) for worker in workers]
         self.readings, self.is_claimed, self._lock = Readings(deepcopy(self.saved)), False, threading.Lock()
 
-    def vouch(self, jobs: Mapping[int, Job]) -> None:
+    def check_unrecorded(self, jobs: Mapping[int, Job]) -> None:
         """After the trial episodes, before work is added to a folder that has no record of its inputs."""
         if self.has_record:
             return

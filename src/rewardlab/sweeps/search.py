@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -54,6 +54,7 @@ class SearchRun:
         self.make_job, self.space, self.tuning, self.describe = make_job, space, tuning, describe
         self.problems, self._lock = Problems(), threading.Lock()  # SQLite takes one writer at a time
         self.sign = -1 if tuning.direction == "minimize" else 1
+        self._note_once = cache(note)  # the search begins again if a table is voided
         self._plans: dict[str, Plan] = {}
         self.checked_jobs: dict[int, Job] = {}
         """Those of the checks on unseen seeds, by their numbers."""
@@ -101,7 +102,7 @@ class SearchRun:
         """Finish the study, and keep search.json up with it."""
         tuning, base = self.tuning, self.base
         if (warmup := tuning.warmup_steps or 0) > base.budget * (RUNGS - 1) / RUNGS:
-            note(
+            self._note_once(
                 f"hydra.sweeper.warmup_steps={warmup} outlasts a trial's reports, so no trial can be pruned."
             )
         log_scaled = [key for key, distribution in self.space.items() if getattr(distribution, "log", False)]
@@ -218,7 +219,7 @@ class SearchRun:
             return
         plain = plain_params(self.base) if has_weights(self.space) else None
         if plain and self.screen and not self.screen.passes(self.driver.workers[0], {}):
-            note("The audit refutes the untuned weights, so they are not among the final checks.")
+            self._note_once("The audit refutes the untuned weights, so they are not among the final checks.")
         else:
             yield Candidate(None, {})
         if plain:

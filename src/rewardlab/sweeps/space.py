@@ -66,9 +66,9 @@ def refuse_incomparable(jobs: Sequence[Job], objective: str, worker: Worker) -> 
     """The best of such trials would be the one with the most generous reward, or the easiest task."""
     first, *others = (job.to_config() for job in jobs)
     if is_score(objective, first) and any(differ_in_arguments(first, other) for other in others):
-        from rewardlab.running.replaying import Entrant, replays_of
+        from rewardlab.running.replaying import TrainedJob, replays_of
 
-        replays = replays_of(map(Entrant, jobs), worker)
+        replays = replays_of(map(TrainedJob, jobs), worker)
         tasks = [replays.get(task_key(config)) for config in (first, *others)]
         usual = next(filter(None, tasks), None)  # a job that cannot be played will fail, and is no rival
         others = [

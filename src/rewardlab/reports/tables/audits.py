@@ -61,7 +61,9 @@ def _findings(cells: list[Cell]) -> Iterable[tuple[Cell, str]]:
     for cell in cells:
         audit = Audit(**cell.record.audit or {})
         if audit.finding != "sound":
-            yield cell, f"{audit.verdict()}. {audit.blame()} task=audit shows how, and task=repair mends it."
+            has_weights = cell.record.config["env"]["bonus"].get("terms")
+            advice = "task=audit shows how" + (", and task=repair mends it" if has_weights else "")
+            yield cell, f"{audit.verdict()}. {audit.blame()} {advice}."
         if remark := audit.hidden_state or audit.lookalikes:
             yield cell, f"a perfect learner sees more than an agent can. {remark}"
 
