@@ -54,9 +54,9 @@ def idle_with_table(space: Choices | Ranges) -> dict[str, str]:
     )
 
 
-def wide_bounds_hints(space: Choices | Ranges, agent: str, has_table: bool = False) -> list[str]:
-    """For an agent that spreads its actions over the bounds."""
-    if isinstance(space, Choices):
+def wide_bounds_hints(space: Choices | Ranges, agent: str, actions: ActionChoice | None = None) -> list[str]:
+    """For an agent that spreads its actions over the bounds. `actions` is its option, if it has a table."""
+    if isinstance(space, Choices) or isinstance(actions, tuple):
         return []
     wide = dict.fromkeys(
         f"from {low:g} to {high:g}"
@@ -65,7 +65,7 @@ def wide_bounds_hints(space: Choices | Ranges, agent: str, has_table: bool = Fal
     )
     if not wide:
         return []
-    other_way = ", or list the actions, as in agent.actions=[-1,0,1]" if has_table else ""
+    other_way = ", or list the actions, as in agent.actions=[-1,0,1]" if actions else ""
     return [
         f"The action bounds are {' and '.join(list(wide)[:3])}, and agent={agent} spreads its actions over "
         "that whole range. If useful actions are far smaller, it will learn badly: narrow the bounds of the "

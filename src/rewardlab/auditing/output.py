@@ -59,7 +59,7 @@ class Output:
     def summary(self, steps: int, most_episodes: int) -> Summary:
         gamma, *others = {job.agent.discount() for _, job in self.jobs}
         shared = [f"{key}={setting(own)}" for key, own in self.shared.items() if key != "agent"]
-        heading = " · ".join([*shared, *[f"γ {gamma:g}"] * (not others)])
+        heading = " · ".join(shared if others else [*shared, f"γ {gamma:g}"])
         episodes = [excerpt.table(title, steps) for title, excerpt in self.episodes.items()]
         return Summary(heading, [], [*self.tables, *episodes[:most_episodes]], self.commands, self.opening)
 

@@ -63,10 +63,8 @@ def run_one(config: DictConfig) -> float | None:
 
 def _sweepers_direction(hydra: Any) -> Direction | None:
     """If it is that of the score."""
-    if hydra.runtime.choices["hydra/sweeper"] != "rewardlab" or hydra.sweeper.objective not in (
-        None,
-        "score",
-    ):
+    is_ours = hydra.runtime.choices["hydra/sweeper"] == "rewardlab"
+    if not is_ours or hydra.sweeper.objective not in (None, "score"):
         return None
     return Tuning(direction=hydra.sweeper.direction).direction
 

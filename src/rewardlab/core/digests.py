@@ -32,10 +32,9 @@ def named_digests(name: str, value: Any) -> dict[str, str]:
     digests = {name: _digest(value, met)}
     for code in met.values():
         if isinstance(code, type | FunctionType) and not _module_of(code):
-            assigned = (
-                pair for pair in _assigned(code).items() if pair[1] is not None
-            )  # a cache not yet filled
-            digests |= {f"{name}{ASSIGNED}{own},": digest(held) for own, held in assigned}
+            for own, held in _assigned(code).items():
+                if held is not None:  # a cache that is not yet filled
+                    digests[f"{name}{ASSIGNED}{own},"] = digest(held)
     return digests
 
 

@@ -30,12 +30,8 @@ class _Beliefs:
         entries = chances.tocoo()
         looks = self.table.looks[entries.col]
         order = np.lexsort((entries.col, looks, entries.row))
-        rows, looks, states, masses = (
-            entries.row[order],
-            looks[order],
-            entries.col[order],
-            entries.data[order],
-        )
+        rows, states = entries.row[order], entries.col[order]
+        looks, masses = looks[order], entries.data[order]
         starts = np.flatnonzero(np.diff(rows, prepend=-1) | np.diff(looks, prepend=-1))
         totals = np.add.reduceat(masses, starts)
         shares = masses / np.repeat(totals, np.diff(starts, append=len(rows)))
@@ -71,7 +67,8 @@ def observed_best(horizon: FiniteHorizon, scores: np.ndarray) -> float:
         waiting = len(beliefs.found) - followed
         if not waiting or beliefs.splits + waiting * actions > MOST_SPLITS or beliefs.entries > MOST_ENTRIES:
             break
-        links += [(followed * actions + row, *link) for row, *link in beliefs.split(onwards(followed))]  # type: ignore[misc]
+        for row, number, chance in beliefs.split(onwards(followed)):
+            links.append((followed * actions + row, number, chance))
         followed += waiting
 
     count = table.states + len(beliefs.found)

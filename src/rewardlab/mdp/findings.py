@@ -110,7 +110,7 @@ class Audit:
         )
         remarks = []
         if best != plain:
-            discounts = f"discounts by γ = {self.gamma:g} and " * (self.gamma < 1)
+            discounts = f"discounts by γ = {self.gamma:g} and " if self.gamma < 1 else ""
             gets = f"gets {plain}, even"
             if lucky != plain and (luckiest > self.plain_score) == is_maximised:
                 gets = f"can get as {'little' if is_maximised else 'much'} as {plain}"

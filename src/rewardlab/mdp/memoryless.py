@@ -56,7 +56,8 @@ class _Search:
         odds = self.gamma * actions / np.maximum(actions.sum(1, keepdims=True), 1)
         total, now, arrivals = origins.copy(), origins, self.horizon.transitions.T
         for _ in range(self.table.limit - 1):
-            total += (now := arrivals @ (odds * now[:, None]).ravel())
+            now = arrivals @ (odds * now[:, None]).ravel()
+            total += now
             if now.sum() < 1e-9:
                 break
         return total

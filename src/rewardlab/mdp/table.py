@@ -113,4 +113,4 @@ def distinct_rows(rows: np.ndarray) -> np.ndarray:
 
 def shown(numbers: np.ndarray) -> str:
     """An observation or an action, for a message."""
-    return " ".join(f"{number:.6g}" for number in numbers[:16]) + " …" * (len(numbers) > 16)
+    return " ".join(f"{number:.6g}" for number in numbers[:16]) + (" …" if len(numbers) > 16 else "")

@@ -95,12 +95,12 @@ def compare(
 
 def _add_replays(results: Results, folders: Sequence[Path]) -> None:
     if results.lacks_replays:
-        from rewardlab.running.replaying import entrants_of, replays_of
+        from rewardlab.running.replaying import replays_of, trained_jobs_of
         from rewardlab.running.workers import this_process
 
-        entrants = [each for folder in folders for each in entrants_of(folder, load_results(folder), {})]
+        jobs = [each for folder in folders for each in trained_jobs_of(folder, load_results(folder), {})]
         with this_process(1) as (worker,):
-            results.replays |= replays_of(entrants, worker)
+            results.replays |= replays_of(jobs, worker)
 
 
 def _checked(direction: Direction | None) -> Direction | None:

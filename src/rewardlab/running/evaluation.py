@@ -149,7 +149,7 @@ def time_target(job: Job, result: SeedResult) -> None:
 
 def reported_sums(job: Job, problem: Problem) -> list[str]:
     terms = [name for name in problem.sums if name.startswith("term.") and job.env.bonus.has_terms]
-    return terms + ["env_steps"] * problem.is_wrapped
+    return [*terms, "env_steps"] if problem.is_wrapped else terms
 
 
 def job_references(job: Job, problem: Problem | None) -> tuple[dict[str, float], dict[str, Any] | None]:

@@ -29,7 +29,7 @@ from rewardlab.running.workers import Worker
 from rewardlab.store.comparing import differ_in_arguments, task_key
 from rewardlab.store.folder import read_manifest
 from rewardlab.store.job import Job
-from rewardlab.store.job_files import job_folder
+from rewardlab.store.job_files import JobFiles
 from rewardlab.store.plans import digests_of
 from rewardlab.store.policies import load_policy
 from rewardlab.store.records import JobRecord, Results
@@ -40,7 +40,7 @@ MOST_POLICIES, MOST_TASKS = 3, 20
 """Of a job; and how many different tasks a job is held against."""
 
 
-class Entrant(NamedTuple):
+class TrainedJob(NamedTuple):
     job: Job
     policies: Sequence[Path] = ()
 
@@ -60,7 +60,7 @@ class Task:
     episodes: list[Episode]
 
 
-def entrants_of(folder: Path, results: Results, jobs: Mapping[int, Job]) -> Iterator[Entrant]:
+def trained_jobs_of(folder: Path, results: Results, jobs: Mapping[int, Job]) -> Iterator[TrainedJob]:
     """The cells or checks. One that is not among `jobs` is left out unless its code is still at hand."""
     _, plan = read_manifest(folder)
     stored = {cell.number: cell.digests for cell in plan.cells} if plan else {}
@@ -71,8 +71,9 @@ def entrants_of(folder: Path, results: Results, jobs: Mapping[int, Job]) -> Iter
         if job is None and not changed(results.inputs):
             job = _unchanged_job(record, {} if results.search else stored[record.number])
         if job:
-            files = (f"seed-{seed.seed}.safetensors" for seed in record.seeds if seed.metrics)
-            yield Entrant(job, [job_folder(folder, record.number) / file for file in files][:MOST_POLICIES])
+            files = JobFiles(folder, record.number)
+            policies = [files.policy_file(seed.seed) for seed in record.seeds if seed.metrics]
+            yield TrainedJob(job, policies[:MOST_POLICIES])
 
 
 def _unchanged_job(record: JobRecord, digests: Mapping[str, str]) -> Job | None:
@@ -82,13 +83,13 @@ def _unchanged_job(record: JobRecord, digests: Mapping[str, str]) -> Job | None:
     return None
 
 
-def replays_of(entrants: Iterable[Entrant], worker: Worker) -> dict[str, str]:
+def replays_of(jobs: Iterable[TrainedJob], worker: Worker) -> dict[str, str]:
     """From each `task_key` to the first one that scores alike. A task that fails when played has none."""
-    alike: dict[str, list[Entrant]] = defaultdict(list)
+    alike: dict[str, list[TrainedJob]] = defaultdict(list)
     configs = {}
-    for entrant in entrants:
-        config = entrant.job.to_config()
-        alike[task_key(config)].append(entrant)
+    for trained in jobs:
+        config = trained.job.to_config()
+        alike[task_key(config)].append(trained)
         configs[task_key(config)] = config
     replays: dict[str, str] = {}
     firsts: dict[str, Task] = {}
@@ -112,9 +113,9 @@ def replays_of(entrants: Iterable[Entrant], worker: Worker) -> dict[str, str]:
     return replays
 
 
-def _task(entrants: Sequence[Entrant], worker: Worker) -> Task | None:
+def _task(jobs: Sequence[TrainedJob], worker: Worker) -> Task | None:
     tasks: list[Task] = []
-    for job, files in entrants:
+    for job, files in jobs:
         if files or not tasks:
             tasks.append(in_worker(worker, _played, job, [load_policy(file).arrays for file in files]))
     if not all(tasks):

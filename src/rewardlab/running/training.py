@@ -37,7 +37,7 @@ Checkpoint = tuple[Arrays, dict[str, Any]]
 
 
 def can_resume(problem: Problem, saved: Checkpoint, is_reviewed: bool) -> bool:
-    """Not on another table than its own. Release 0.2.0 did not name that, so its job's record must vouch."""
+    """Not on another table than its own. Release 0.2.0 did not name that, so the job needs a review."""
     arrays, header = saved
     if not header.get("is_on_table"):
         return True

@@ -30,6 +30,11 @@ def material(changes: Iterable[str]) -> list[str]:
     return [text for text in changes if text not in (UNPRUNED, _IMITATION, _SEEDED, _ON_TABLE)]
 
 
+def trained_before(changes: Iterable[str]) -> str:
+    """Why some cells are not ranked with later ones, as a clause."""
+    return f"release 0.1.0 trained some of them, and since then {'; '.join(changes)}"
+
+
 def changes_since(job: Job, problem: "Problem") -> list[str]:
     """How the job is trained or scored differently today. It may open the environment."""
     return list(_changes(job, problem))

@@ -11,7 +11,7 @@ from rewardlab.core.readings import Input
 from rewardlab.designs.design import Direction
 from rewardlab.store.cells import StoredCell
 from rewardlab.store.folder import load_results, read_manifest
-from rewardlab.store.origins import Brought, aligned
+from rewardlab.store.origins import FolderCell, aligned
 from rewardlab.store.records import JobRecord, Results
 
 
@@ -33,7 +33,7 @@ def merged(
     runs = [run.directed(of_score) for run in runs]
     axes = list(dict.fromkeys(axis for run in runs if not run.search for axis in run.axes))
     cells = [
-        Brought(name, run, record, cell)
+        FolderCell(name, run, record, cell)
         for name, folder, run in zip(names, folders, runs, strict=True)
         for record, cell in _with_stored_cells(folder, run)
     ]

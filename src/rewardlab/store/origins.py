@@ -17,7 +17,13 @@ from rewardlab.core.settings import FILE
 from rewardlab.store import migrations
 from rewardlab.store.cells import StoredCell
 from rewardlab.store.comparing import env_class, scored_on
-from rewardlab.store.first_release import changes_since, is_first, material, maybe_from_variables
+from rewardlab.store.first_release import (
+    changes_since,
+    is_first,
+    material,
+    maybe_from_variables,
+    trained_before,
+)
 from rewardlab.store.job import Job
 from rewardlab.store.records import JobRecord, Origin, Results
 
@@ -25,7 +31,7 @@ _OF_SCORING = ("the environment's", "the env's", "a registered wrapper", "the co
 """How the names of the digests begin on which every score depends."""
 
 
-class Brought(NamedTuple):
+class FolderCell(NamedTuple):
     """A cell, with the name and the results of its folder."""
 
     name: str
@@ -34,7 +40,7 @@ class Brought(NamedTuple):
     cell: StoredCell
 
 
-def aligned(cells: Sequence[Brought]) -> list[tuple[JobRecord, Origin]]:
+def aligned(cells: Sequence[FolderCell]) -> list[tuple[JobRecord, Origin]]:
     """Each cell's record and origin, in a form that is equal wherever the cells were scored alike."""
     is_mixed = len({each.cell.has_first_digests for each in cells}) > 1
     rules, configs = _rules_and_configs(cells)
@@ -75,9 +81,9 @@ def _updated_digests(cell: StoredCell, record: JobRecord) -> dict[str, str]:
         return cell.digests
 
 
-def _of_scoring(brought: Brought, is_mixed: bool) -> dict[str, str]:
+def _of_scoring(each: FolderCell, is_mixed: bool) -> dict[str, str]:
     """The digests of the environment and the score, and not those of the agent or of a design."""
-    digests = _updated_digests(brought.cell, brought.record) if is_mixed else brought.cell.digests
+    digests = _updated_digests(each.cell, each.record) if is_mixed else each.cell.digests
     return {name: own for name, own in digests.items() if own and name.startswith(_OF_SCORING)}
 
 
@@ -137,13 +143,13 @@ def _disputed(all_digests: Sequence[Mapping[str, str]]) -> list[dict[str, str]]:
     return [{name: own for name, own in digests.items() if name in kept} for digests in all_digests]
 
 
-def _doubtful(brought: Brought) -> list[str]:
+def _doubtful(each: FolderCell) -> list[str]:
     """Its values that may be those of environment variables. A swept one stands in its tables already."""
-    found = maybe_from_variables(brought.record.config, brought.run.command)
-    return [value for value in found if value not in brought.record.swept.values()]
+    found = maybe_from_variables(each.record.config, each.run.command)
+    return [value for value in found if value not in each.record.swept.values()]
 
 
-def _spellings(cells: Sequence[Brought]) -> dict[str, str]:
+def _spellings(cells: Sequence[FolderCell]) -> dict[str, str]:
     """What stands for each doubtful value: the variable that gave it to a later run, or a numbered `***`."""
     doubtful = dict.fromkeys(value for each in cells for value in _doubtful(each))
     later = [each for each in cells if doubtful and not is_first(each.record.config)]
@@ -158,7 +164,7 @@ def _spellings(cells: Sequence[Brought]) -> dict[str, str]:
     }
 
 
-def _rules_and_configs(cells: Sequence[Brought]) -> tuple[list[str], list[dict[str, Any]]]:
+def _rules_and_configs(cells: Sequence[FolderCell]) -> tuple[list[str], list[dict[str, Any]]]:
     """Each cell's rules, and its config with `env.masks` made alike where the environment has none."""
     rules = [each.run.rules_of(each.record) for each in cells]
     is_old = [
@@ -174,7 +180,7 @@ def _rules_and_configs(cells: Sequence[Brought]) -> tuple[list[str], list[dict[s
         if needs_look:
             changes, has_masks = _changes_and_masks(each.record.config)
             if changes and not all(is_old):
-                rules[number] = f"release 0.1.0 trained some of them, and since then {'; '.join(changes)}"
+                rules[number] = trained_before(changes)
             if not has_masks:
                 unmasked.append(_environment(each.record.config))
     configs = [each.record.config for each in cells]

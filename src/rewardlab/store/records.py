@@ -9,7 +9,7 @@ import numpy as np
 from rewardlab.core.readings import Input
 from rewardlab.designs.design import Direction
 from rewardlab.store.comparing import env_class, is_score, needs_replays, task_key
-from rewardlab.store.first_release import is_first, material
+from rewardlab.store.first_release import is_first, material, trained_before
 from rewardlab.store.migrations import FORMAT
 
 Status = Literal["finished", "partial", "pruned", "failed"]
@@ -378,11 +378,12 @@ class Results:
 
     def rules_of(self, record: JobRecord) -> str:
         """In words, if the folder spans a change in training or scoring, and the record began before it."""
-        changes = "; ".join(material(self.changes))
+        changes = material(self.changes)
         if changes and is_first(record.config):
-            return f"release 0.1.0 trained some of them, and since then {changes}"
+            return trained_before(changes)
         if changes and (self.first_jobs is None or record.number in self.first_jobs):
-            return f"release 0.1.0 began job {record.number} of the run {self.id}, and since then {changes}"
+            job = f"job {record.number} of the run {self.id}"
+            return f"release 0.1.0 began {job}, and since then {'; '.join(changes)}"
         return ""
 
     def directed(self, direction: Direction | None) -> "Results":

@@ -38,8 +38,7 @@ class DQN(DQNSettings):
         action_table(problem.actions, self.actions)
 
     def hints(self, problem: Problem) -> list[str]:
-        has_levels = isinstance(self.actions, int)
-        return wide_bounds_hints(problem.actions, self.name, has_table=True) if has_levels else []
+        return wide_bounds_hints(problem.actions, self.name, self.actions)
 
     def idle_options(self, problem: Problem) -> dict[str, str]:
         return super().idle_options(problem) | idle_with_table(problem.actions)

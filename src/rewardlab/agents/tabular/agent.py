@@ -37,8 +37,7 @@ class QLearning(QLearningSettings):
         action_table(problem.actions, self.actions)
 
     def hints(self, problem: Problem) -> list[str]:
-        has_levels = isinstance(self.actions, int)
-        return wide_bounds_hints(problem.actions, self.name, has_table=True) if has_levels else []
+        return wide_bounds_hints(problem.actions, self.name, self.actions)
 
     def idle_options(self, problem: Problem) -> dict[str, str]:
         idle = idle_with_table(problem.actions)
