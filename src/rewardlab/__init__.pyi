@@ -1,0 +1,52 @@
+# The public names. Editors and type checkers read them here, and so does `__init__.py`.
+
+from .agents.base import Agent as Agent
+from .agents.base import Learner as Learner
+from .agents.dqn.agent import DQN as DQN
+from .agents.ppo.agent import PPO as PPO
+from .agents.random_search import RandomSearch as RandomSearch
+from .agents.rllib.agent import RLlibPPO as RLlibPPO
+from .agents.sac.agent import SAC as SAC
+from .agents.tabular.agent import QLearning as QLearning
+from .auditing.interface import audit as audit
+from .auditing.interface import repair as repair
+from .auditing.interface import sound_ranges as sound_ranges
+from .cli.config import configure as configure
+from .core.errors import InputError as InputError
+from .designs.bonus import Bonus as Bonus
+from .designs.bonus import Term as Term
+from .designs.design import Step as Step
+from .envs.base import Env as Env
+from .envs.batch import Batch as Batch
+from .envs.compiled_env import CompiledEnv as CompiledEnv
+from .envs.draws import Random as Random
+from .envs.problem import RUNNING as RUNNING
+from .envs.problem import TERMINATED as TERMINATED
+from .envs.problem import TRUNCATED as TRUNCATED
+from .envs.problem import Choices as Choices
+from .envs.problem import CompiledProblem as CompiledProblem
+from .envs.problem import Dimension as Dimension
+from .envs.problem import Ranges as Ranges
+from .envs.settings import CartPole as CartPole
+from .envs.settings import Gym as Gym
+from .envs.settings import Pendulum as Pendulum
+from .knapsack.env import Knapsack as Knapsack
+from .knapsack.env import RandomKnapsack as RandomKnapsack
+from .knapsack.settings import StateRange as StateRange
+from .lab import run as run
+from .lab import sweep as sweep
+from .lab import tune as tune
+from .reports.formats.console import print_results as print_results
+from .reports.verdicts import comparisons as comparisons
+from .reports.view import View as View
+from .reports.writing import compare as compare
+from .reports.writing import report as report
+from .running.cluster import ray_cluster as ray_cluster
+from .running.workers import local_processes as local_processes
+from .running.workers import this_process as this_process
+from .store.folder import load_results as load_results
+from .store.job import Job as Job
+from .store.policies import load_policy as load_policy
+from .sweeps.tuning import Tuning as Tuning
+
+COMPONENTS: tuple[str, ...]
