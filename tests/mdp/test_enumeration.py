@@ -18,8 +18,8 @@ from tests.mdp.worlds import world
     [
         ("FrozenLake-v1", {}, 0.744190288, 16),
         ("FrozenLake8x8-v1", {}, 0.913220150, 64),
-        ("Taxi-v3", {}, 7.93, 404),
-        ("Taxi-v3", {"is_rainy": True}, 4.434883963, 404),
+        ("Taxi", {}, 7.93, 404),
+        ("Taxi", {"is_rainy": True}, 4.434883963 if "Taxi-v3" in gymnasium.registry else 3.954574517, 404),
         ("CliffWalking-v1", {}, -13, 38),
         ("CliffWalkingSlippery-v1", {}, -64.709175910, 38),
     ],

@@ -16,7 +16,7 @@ template: |
     rewardlab env=pendulum 'agent.alpha=interval(0,1)' -m   a search, with pruning
     rewardlab experiment=knapsack_single -m                 a published table
     rewardlab task=audit env=knapsack -m                    what a perfect learner would do
-    rewardlab task=audit env=gym env.id=Taxi-v3             the same for any finite environment
+    rewardlab task=audit env=gym env.id=FrozenLake-v1       the same for any finite environment
     rewardlab task=repair env=gym env.id=ID bonus=NAME      the nearest sound weights, as bonus.yaml
     rewardlab task=play checkpoint=FOLDER                   score and show a saved policy
     rewardlab task=report out=FOLDER                        write report.html again

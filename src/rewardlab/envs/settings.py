@@ -15,6 +15,9 @@ from rewardlab.envs.base import Env
 if TYPE_CHECKING:
     from rewardlab.envs.problem import Problem
 
+LATEST_VERSION = "the environment's version"
+"""The digest of what an id without a version stands for, which an upgrade of Gymnasium may change."""
+
 
 def _wrapper_digests(entries: tuple[Any, ...]) -> dict[str, str]:
     digests: dict[str, str] = {}
@@ -201,12 +204,15 @@ class Gym(Env):
 
         spec = find_spec(self.id)
         wrappers = [(load_env_creator(each.entry_point), each.kwargs) for each in spec.additional_wrappers]
-        return {
+        sources = {
             "the environment's data or code": creator_of(spec),
             "the environment's registered kwargs": spec.kwargs,
             "the environment's registered limit, max_episode_steps,": spec.max_episode_steps,
             "a registered wrapper": wrappers,
         }
+        if not self.id.endswith(spec.id):
+            sources[LATEST_VERSION] = spec.version
+        return sources
 
     @classmethod
     def scored_on(cls, config: Mapping[str, Any], metric: str) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import gymnasium
 import numpy as np
 
 import rewardlab
@@ -179,7 +180,8 @@ def _fingerprint(env: Gym, subject: Subject) -> str:
         made = digest((data, [*map(type, found)]))
     options = recipe.kwargs, recipe.reset_options, subject.limit, subject.habits.masks, subject.is_scored
     choices = env.keep_state, env.ignore_state
-    return digest((_own_code(), env.digests(), made, terms, design.score_key, code, options, choices))
+    versions = _own_code(), gymnasium.__version__
+    return digest((versions, env.digests(), made, terms, design.score_key, code, options, choices))
 
 
 @cache

@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 from rewardlab.core.digests import ASSIGNED
 from rewardlab.core.secrets import without_secrets
 from rewardlab.core.settings import may_be_output
+from rewardlab.envs.settings import LATEST_VERSION
 from rewardlab.store import migrations
 from rewardlab.store.job import Job
 
@@ -143,7 +144,8 @@ def changed_digests(old: StoredCell, new: AskedCell, only_shared: bool = False) 
         return [name for name in names if not only_shared or (old.digests[name] and name in new.cell.digests)]
     before, now = old.digests, new.cell.digests
     names = [name for name in before if name in now or ASSIGNED not in name]
-    names += [name for name in now if name not in before and not may_be_output(name)]
+    added = [name for name in now if name not in before and not may_be_output(name)]
+    names += [name for name in added if name != LATEST_VERSION]  # release 0.2.0 did not record that one
     return [
         name
         for name in names

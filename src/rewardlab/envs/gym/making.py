@@ -112,6 +112,8 @@ def find_spec(env_id: str) -> EnvSpec:
         namespace, bare, version = parse_env_id(name)
         latest = find_highest_version(namespace, bare) if version is None else version
         return gymnasium.spec(get_env_id(namespace, bare, latest))
+    except gymnasium.error.DeprecatedEnv as error:
+        raise InputError(f"env.id={env_id}, in Gymnasium {gymnasium.__version__}: {error}") from None
     except gymnasium.error.Error as error:
         creator = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module)
         if callable(creator):
