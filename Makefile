@@ -21,7 +21,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Build the wheel, install it outside the checkout, and run the main job in an empty folder.
+# Build the wheel, and try it without extras in a new environment that has the newest Gymnasium.
 wheel: $(INSTALLED)
 	$(BIN)/python scripts/check_wheel.py
 

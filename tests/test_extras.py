@@ -100,6 +100,15 @@ def test_a_folder_of_rllib_reports_and_compares_but_does_not_play_or_grow(core, 
     assert holds(rows(tmp_path / "one/results.csv"), rows(stored / "results.csv"))
 
 
+def test_a_policy_from_a_gpu_plays_in_the_core(core, cli):
+    trained = cli(TINY)
+    saved = rl.load_policy(trained.folder)
+    saved.config["agent"]["device"] = "cuda"
+    saved.save()
+    played = cli(f"task=play checkpoint={trained.folder} show=0", "played")
+    assert played.rows()[0]["score"] == trained.rows()[0]["score"]
+
+
 def test_an_audit_takes_only_the_discount_of_rllib(core, cli):
     ran = cli("task=audit env=gym env.id=FrozenLake-v1 agent=rllib_ppo")
     assert [row["finding"] for row in ran.rows("audit.csv")] == ["sound"]
