@@ -26,7 +26,8 @@ TESTS = (
     "tests/mdp/test_enumeration.py",
 )
 """Those that depend most on Gymnasium, or on what is installed."""
-SELECTION = "(not slow or test_the_tutorial_prints_what_it_shows) and not torch"
+SELECTION = "not slow or test_the_tutorial_prints_what_it_shows"
+DRAWS_FROM_TORCH = "test_seeds_differ and torch"
 
 
 class Environment:
@@ -86,7 +87,8 @@ def check_main_job(environment: Environment, empty: Path) -> None:
 def check_tests(environment: Environment, copy: Path) -> None:
     environment.install(*TEST_TOOLS)
     side_by_side = ("-n", "auto", "--maxprocesses", "4", "--dist", "worksteal")
-    environment.run("python", "-m", "pytest", "-q", *side_by_side, "-k", SELECTION, *TESTS, cwd=copy)
+    chosen = f"({SELECTION}) and not ({DRAWS_FROM_TORCH})"
+    environment.run("python", "-m", "pytest", "-q", *side_by_side, "-k", chosen, *TESTS, cwd=copy)
 
 
 def main() -> None:
