@@ -62,6 +62,11 @@ def test_each_extra_is_declared_and_the_core_has_none_of_its_packages():
         ("agent=ppo,rllib_ppo -m", "rllib"),
         ("agent=rllib_ppo 'agent.config.lr=interval(0.001,0.01)' trials=2 -m", "rllib"),
         ("device=cuda", "torch"),
+        ("hydra/sweeper/sampler=gp 'agent.lr=interval(0.001,0.01)' trials=2 -m", "torch"),
+        (
+            "hydra/sweeper=optuna hydra/sweeper/sampler=gp 'agent.lr=interval(0.001,0.01)' trials=2 -m",
+            "torch",
+        ),
         ("hydra/launcher=ray", "ray"),
         ("hydra/launcher=ray agent.lr=0.1,0.2 -m", "ray"),
         ("hydra/launcher=ray hydra/sweeper=basic agent.lr=0.1,0.2 -m", "ray"),

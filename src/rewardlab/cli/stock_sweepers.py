@@ -16,6 +16,7 @@ from rewardlab.cli.config import job_of
 from rewardlab.cli.invocation import Invocation
 from rewardlab.cli.overrides import GROUPS, Command, key_of, quoted
 from rewardlab.core.errors import InputError
+from rewardlab.core.extras import require
 from rewardlab.core.secrets import hidden, hide_in_override
 from rewardlab.running.workers import this_process
 from rewardlab.store.files import write_csv, write_yaml
@@ -33,6 +34,8 @@ def stock_sweep(invocation: Invocation, config: DictConfig | None) -> Iterator[l
     _refuse_overwriting(out, choice)
     extra = [] if config.out else [f"out={quoted(str(out))}"]
     if choice == "optuna":
+        if config.hydra.runtime.choices.get("hydra/sweeper/sampler") == "gp":
+            require("torch", "hydra/sweeper/sampler=gp")
         direction = agreed_direction(config.direction, _direction(config.hydra.sweeper.direction))
         extra += ["hydra.sweeper.n_trials=${trials}", f"hydra.sweeper.direction={direction or 'maximize'}"]
         extra += [f"direction={direction}"] if direction != config.direction else []

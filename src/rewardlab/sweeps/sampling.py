@@ -11,6 +11,7 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from rewardlab.core.errors import InputError
+from rewardlab.core.extras import require
 from rewardlab.sweeps.tuning import Tuning
 
 Space = dict[str, BaseDistribution]
@@ -22,9 +23,12 @@ def make_sampler(tuning: Tuning, seed: int) -> BaseSampler:
     if tuning.sampler is None:
         return TPESampler(seed=seed, multivariate=False, constant_liar=False)  # as hydra/sweeper/sampler=tpe
     try:
-        return tuning.sampler(seed=seed)
+        sampler = tuning.sampler(seed=seed)
     except (TypeError, ValueError) as error:
         raise InputError(f"hydra.sweeper.sampler cannot be made: {error}") from None
+    if isinstance(sampler, GPSampler):  # Optuna would find out only after its random trials
+        require("torch", "hydra/sweeper/sampler=gp")
+    return sampler
 
 
 def suggest(trial: optuna.Trial, key: str, kind: BaseDistribution) -> None:
