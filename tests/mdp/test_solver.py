@@ -14,6 +14,7 @@ from rewardlab.envs.problem import TERMINATED
 from rewardlab.mdp.auditor import Auditor, solver_for
 from rewardlab.mdp.model import Model
 from rewardlab.mdp.regions import Box, regions
+from rewardlab.mdp.solver import FiniteHorizon, best_totals
 from tests.mdp.puzzles import puzzle
 
 STATES, ACTIONS, LIMIT = 4, 2, 12
@@ -145,6 +146,65 @@ def test_many_near_ties_settle_without_a_discount():
     table = grid_table(60)
     exact, near = (Auditor(Model(table, table), gamma).plain_score for gamma in (1, 1 - 1e-7))
     assert exact == pytest.approx(near)
+
+
+def corridor(targets, odds, rewards):
+    """The arrays are [cells, actions, outcomes]. The cell after the last is the end."""
+    cells, actions, width = targets.shape
+    return replace(
+        random_table(cells + 1),
+        actions=np.arange(actions, dtype=float)[:, None],
+        first=np.minimum(np.arange((cells + 1) * actions + 1) * width, targets.size),
+        probability=np.broadcast_to(odds, targets.shape).ravel(),
+        next_state=targets.ravel().astype(np.int32),
+        ended=((targets.ravel() == cells) * TERMINATED).astype(np.int8),
+        columns=np.repeat(rewards.reshape(-1, 1), 4, 1),
+    )
+
+
+def test_values_far_below_the_largest_make_no_false_ties():
+    cells, gamma = 500, 0.9
+    for seed in range(6):
+        draw = np.random.default_rng(seed)
+        targets = (np.arange(cells)[:, None, None] + draw.integers(-1, 2, (cells, 3, 2))).clip(0, cells)
+        targets[:, 0, 0] = np.arange(cells) + 1
+        likely = draw.choice([0.5, 0.8, 0.95], (cells, 3))
+        odds = np.stack([likely, 1 - likely], -1)
+        rewards = 1.0 * (targets == cells)
+        rewards[draw.integers(cells)] -= 1
+        values = np.zeros(cells + 1)
+        for _ in range(1500):
+            worth = (odds * (rewards + gamma * values[targets])).sum(-1)
+            values[:cells] = worth.max(1)
+        losses = values[:cells, None] - worth
+        table = corridor(targets, odds, rewards)
+        best = Auditor(Model(table, table), gamma).plain_actions[:cells]
+        assert not best[losses > 1e-6 * abs(values[:cells, None])].any(), seed
+        assert best[losses == 0].all(), seed
+
+
+@pytest.mark.parametrize("gamma", [0.5, 0.01])
+@pytest.mark.parametrize("prize", [1.0, 1e-290])
+def test_values_that_underflow_make_no_false_ties(gamma, prize):
+    """The first action stays, and the other two go on."""
+    cells = 1200
+    targets = np.arange(cells)[:, None, None] + np.array([[0], [1], [1]])
+    table = corridor(targets, 1.0, prize * (targets == cells))
+    best = Auditor(Model(table, table), gamma).plain_actions[:cells]
+    assert (best == [False, True, True]).all()
+
+
+def test_a_huge_cost_that_is_avoided_hides_no_small_gain():
+    """From the first cell, one step leads to a cell that pays nothing and nine to one that pays a little."""
+    onwards = np.array([2, 2, 2, 4, 5, 6, 7, 8, 9, 10, 11, 11])
+    targets = np.stack([onwards, onwards], 1)[:, :, None]
+    targets[0, 1] = 3
+    rewards = 0.005 * (targets == 11)
+    rewards[1] = -1e12
+    table = corridor(targets, 1.0, rewards)
+    gains = table.expected(table.columns[:, 0])
+    totals = best_totals(FiniteHorizon(table).transitions[:24, :12], gains[:12], 1000, never_ends=True)
+    assert totals[0] == pytest.approx(0.005 * 992)
 
 
 def paying(amount):

@@ -18,6 +18,9 @@ MOST_SWEPT = 0.999
 """The highest discount for which sweeps are accurate enough."""
 _SETTLED = 8e-15
 """The relative change of a value that is rounding error."""
+_UNDERFLOW = 1e-300
+"""A number this small may have lost its digits."""
+_NEAR_UNDERFLOW = 1e-250
 
 
 class Choices(NamedTuple):
@@ -56,7 +59,7 @@ def _back_up(
                 if reward + future > best:
                     best, size = reward + future, abs(reward) + abs(future)
         best = best if best > -math.inf else 0.0
-        changed += abs(best - source[state]) > _SETTLED * size
+        changed += abs(best - source[state]) > _SETTLED * size + _UNDERFLOW
         values[state] = best
     return changed
 
@@ -90,9 +93,10 @@ def best_totals(moves: sparse.csr_array, gains: np.ndarray, steps: int, never_en
         if not _back_up(moves.indptr, moves.indices, moves.data, gains, later, values, False):
             break
         if never_ends and done % 8 == 0:
-            gain = values - later
-            if np.ptp(gain) <= _SETTLED * abs(values).max():  # so each further step adds as much
-                return values + (steps - done) * gain.mean()
+            added = values - later
+            most_exact = added[abs(values).argmin()]
+            if (abs(added - most_exact) <= _SETTLED * abs(values)).all():  # each further step adds as much
+                return values + (steps - done) * most_exact
     return values
 
 
@@ -138,9 +142,11 @@ class Discounted:
     """
 
     def __init__(self, table: Table, gamma: float) -> None:
-        self.table, self.gamma, self.acts = table, gamma, table.acts
+        self.table, self.gamma = table, gamma
         self.horizon = min(1 / (1 - gamma), 1 / (1 - MOST_SWEPT))
-        sources, (targets, goes_on) = table.row_of // len(table.actions), continuations(table)
+        self.tolerance = ROUNDING * self.horizon
+        sources = table.row_of // len(table.actions)
+        targets, goes_on = continuations(table)
         weights = gamma * table.probability * goes_on
         stays = targets == sources
         repeats = 1 / (1 - np.bincount(table.row_of, weights * stays, table.allowed.size))
@@ -159,29 +165,52 @@ class Discounted:
     def best_actions(self, rewards: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """[states, actions] flags. Two actions tie if rounding errors could account for their difference.
 
-        `sizes` are the rewards with every part taken as positive.
+        `sizes` are the rewards with every part taken as positive. Far from any reward, values underflow.
+        Those states are solved again on a larger scale, with their neighbours' values as rewards.
         """
         rewards = np.where(self.table.allowed, rewards * self.repeats, -np.inf)
+        sizes = sizes * self.repeats
+        best = np.zeros_like(self.table.allowed)
+        unsolved = self.table.acts
+        while True:
+            values, errors, margins = self._values_and_errors(rewards, sizes)
+            q_values = self._q_values(rewards, values)
+            shortfalls = np.where(unsolved, q_values.max(1), 0)[:, None] - q_values
+            best[unsolved] = (shortfalls <= margins + _UNDERFLOW * self.horizon)[unsolved]
+
+            unsolved = unsolved & ~(best & (margins > _NEAR_UNDERFLOW)).any(1)
+            if not (best[unsolved].sum(1) > 1).any():
+                return best
+            candidates = best & unsolved[:, None]
+            sizes = candidates * self._q_values(sizes, ~unsolved * errors / self.tolerance)
+            if not (scale := sizes.max()):  # no reward lies ahead, so the ties are true
+                return best
+            rewards = np.where(candidates, self._q_values(rewards, ~unsolved * values), -np.inf) / scale
+            sizes = sizes / scale
+
+    def _values_and_errors(self, rewards: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The optimal values, their errors, and those of each action's shortfall from the best.
+
+        A value may be off by a share of all that was summed into it, and by what it still changes.
+        """
         values, change = self._optimal_values(rewards)
-        q_values = self._q_values(rewards, values)
-        greedy, tolerance = q_values.argmax(1), ROUNDING * self.horizon
-        # Each value may be off by a share of all that was summed into it, and by what it still changes.
-        own = tolerance * sizes * self.repeats + 4 * change[:, None]
-        errors = tolerance * abs(values) + 4 * self.horizon * change
+        greedy = self._q_values(rewards, values).argmax(1)
+        is_taken = only(greedy, self.table) & (rewards > -np.inf)
+        step_errors = self.tolerance * sizes + 4 * change[:, None]
+        errors = self.tolerance * abs(values) + 4 * self.horizon * change
         for _ in range(3):
-            self._sweep(np.where(only(greedy, self.table), own, -np.inf), errors)
-        margins = self._q_values(own, errors) + errors[:, None]
-        shortfalls = np.where(self.acts, q_values.max(1), 0)[:, None] - q_values
-        return shortfalls <= margins
+            self._sweep(np.where(is_taken, step_errors, -np.inf), errors)
+        return values, errors, self._q_values(step_errors, errors) + errors[:, None]
 
     def advantages(self, policy: np.ndarray, rewards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Under each of [rows, k] rewards, what each action gains over the policy's, and its error."""
-        rewards = rewards * self.repeats.reshape(-1, 1)
-        both = np.hstack([rewards, abs(rewards)])
-        values = self._policy_values(policy, both)
-        q_values, own = both + self.transitions @ values, np.repeat(values, len(self.table.actions), 0)
         count = rewards.shape[1]
-        return (q_values - own)[:, :count], ROUNDING * self.horizon * (q_values + own)[:, count:]
+        rewards = rewards * self.repeats.reshape(-1, 1)
+        with_sizes = np.hstack([rewards, abs(rewards)])
+        values = self._policy_values(policy, with_sizes, self.table.acts)
+        q_values = with_sizes + self.transitions @ values
+        own = np.repeat(values, len(self.table.actions), 0)
+        return (q_values - own)[:, :count], self.tolerance * (q_values + own)[:, count:]
 
     def _q_values(self, rewards: np.ndarray, values: np.ndarray) -> np.ndarray:
         return rewards + (self.transitions @ values).reshape(rewards.shape)
@@ -191,12 +220,14 @@ class Discounted:
         parts = matrix.indptr, matrix.indices, matrix.data, rewards, values, values
         return _back_up(*parts, True) + _back_up(*parts, False)
 
-    def _policy_values(self, policy: np.ndarray, rewards: np.ndarray) -> np.ndarray:
+    def _policy_values(self, policy: np.ndarray, rewards: np.ndarray, acts: np.ndarray) -> np.ndarray:
+        """Of [rows, k] rewards. They are 0 in the states whose flag in `acts` is not set."""
         from scipy.sparse.linalg import splu
 
         rows = np.arange(self.table.states) * len(self.table.actions) + policy
-        system = (self._identity - self.transitions[rows]).tocsc()
-        return splu(system, diag_pivot_thresh=0).solve(np.where(self.acts[:, None], rewards[rows], 0))
+        moves = sparse.diags_array(acts.astype(float)) @ self.transitions[rows]
+        factors = splu((self._identity - moves).tocsc(), diag_pivot_thresh=0)
+        return factors.solve(np.where(acts[:, None], rewards[rows], 0))
 
     @cached_property
     def _identity(self) -> sparse.csr_array:
@@ -210,9 +241,11 @@ class Discounted:
         Where states mix fast, sweeps soon leave one slow mode, which is extrapolated away. Where they mix
         slowly, the matrix is nearly banded, and exact policy iteration is cheap.
         """
-        floor = min((rewards / self.repeats).max(1)[self.acts].min(), 0) / (1 - self.gamma)
-        values = self.acts * floor
-        earlier, solved = np.zeros_like(values), np.full_like(values, -np.inf)
+        highest = (rewards / self.repeats).max(1)
+        acts = highest > -np.inf
+        values = acts * min(highest[acts].min(), 0) / (1 - self.gamma)
+        earlier = np.zeros_like(values)
+        to_beat = np.full_like(values, -np.inf)
         patience = 30 + math.isqrt(self.table.states)
         for sweep in itertools.count(1):
             before = values.copy()
@@ -221,10 +254,12 @@ class Discounted:
             change = values - before
             if sweep >= patience and sweep % 4 == 0:
                 greedy = self._q_values(rewards, values).argmax(1)
-                exact = self._policy_values(greedy, rewards.reshape(-1, 1))[:, 0]
-                if (exact - solved).max() <= ROUNDING * self.horizon * abs(exact).max():
+                with_sizes = np.column_stack([rewards.ravel(), abs(rewards).ravel()])
+                exact, sizes = self._policy_values(greedy, with_sizes, acts).T
+                errors = self.tolerance * sizes + _UNDERFLOW
+                if (exact - errors <= to_beat).all():  # each state by its own size
                     break
-                values, solved = exact.copy(), exact
+                values, to_beat = exact.copy(), np.maximum(to_beat, exact + errors)
             else:
                 values += _rest_of_series(earlier, change)
             earlier = change
