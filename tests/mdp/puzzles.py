@@ -43,7 +43,7 @@ class Icy(Puzzle):
     def step(self, action):
         self.move(bool(action) != (self.np_random.random() < self.slip))
         done = self.place == self.length
-        return self.place, self.prize * done, done, False, {"steps": 1, "gain": -1}
+        return self.place, self.prize * done, done, False, {"steps": 1, "gain": -1, "place": self.place}
 
 
 class Lanes(Puzzle):
@@ -81,7 +81,27 @@ class Fading(Puzzle):
         self.ticks += 1
         won, is_up = self.place == 5, self.truncates and self.ticks == 10
         reward = 1 / self.ticks**2 if won else self.parting * is_up
-        return self.place, reward, won, is_up, {"won": won, "alive": 1}
+        early = 1 if won else -self.place * self.ticks
+        return self.place, reward, won, is_up, {"won": won, "alive": 1, "early": early}
+
+
+class Ring(Puzzle):
+    """Action 0 walks between the places 1 and 2. Action 1 costs more and only truncates, so it never pays."""
+
+    def __init__(self, counts=False):
+        self.counts = counts
+
+    def begin(self):
+        self.place, self.laps = 1, 0
+
+    def step(self, action):
+        before, quits = self.place, bool(action)
+        self.place = before if quits else 3 - before
+        info = {"place": self.place, "moved": self.place - before, "quit": quits}
+        if self.counts:
+            info["parting"] = quits * (1 + self.laps)
+            self.laps = (self.laps + (before == 2)) % 2
+        return self.place, -1.0 - quits, False, quits, info
 
 
 class Doors(Puzzle):
@@ -105,6 +125,9 @@ class Doors(Puzzle):
 class Treat(Puzzle):
     """A treat lies behind the start, once, and nothing shows whether it is still there."""
 
+    def __init__(self, worth=3.0):
+        self.worth = worth
+
     def begin(self):
         self.place, self.treat = 2, True
 
@@ -112,7 +135,7 @@ class Treat(Puzzle):
         self.move(action)
         eats, won = self.treat and self.place == 0, self.place == 4
         self.treat = self.treat and not eats
-        return self.place, 3.0 * eats + won, won, False, {"won": won}
+        return self.place, self.worth * eats + won, won, False, {"won": won}
 
 
 class Market(Puzzle):

@@ -36,6 +36,33 @@ def test_a_learner_goes_on_after_a_truncation_by_a_hidden_clock():
     assert (found.finding, found.learner_score_high) == ("unsound", 0)
 
 
+@pytest.mark.parametrize("gamma", [0.9, 1])
+@pytest.mark.parametrize(("score", "of_walking"), [("sum.moved", 1), ("last.place", 2), ("sum.quit", 0)])
+def test_the_score_does_not_change_what_a_learner_of_the_reward_does(gamma, score, of_walking):
+    found = rl.audit(puzzle("Ring", limit=5), gamma, score)
+    assert found.learner_score_low == found.learner_score_high == of_walking
+
+
+def test_a_score_of_hidden_state_leaves_a_truncation_what_it_is():
+    assert rl.audit(puzzle("Ring", limit=5, counts=True), 0.9, "sum.parting").learner_score_high == 0
+
+
+def test_a_last_score_does_not_hide_the_clock_from_a_learner_of_the_reward():
+    found = rl.audit(puzzle("Fading", bonus=term("alive", 0.1)), score="last.early")
+    assert found.learner_score_high <= 0
+    assert "depends on a clock that the agent cannot see: ticks." in found.hidden_state
+
+
+def test_a_last_score_does_not_keep_training_and_evaluation_from_being_matched():
+    found = rl.audit(puzzle("Icy", eval_kwargs={"slip": 0}), score="last.place")
+    assert (found.finding, found.learner_score_low) == ("sound", 4)
+
+
+def test_hidden_state_that_only_training_has_is_refused_for_that():
+    with pytest.raises(rl.InputError, match="or in what of that state matters"):
+        rl.audit(puzzle("Treat", eval_kwargs={"worth": 0.0}))
+
+
 def test_lookalikes_are_named_though_any_two_share_a_best_action():
     found = rl.audit(puzzle("Doors"))
     assert all(f"bad={door}" in found.lookalikes for door in range(3))

@@ -27,7 +27,7 @@ def aliasing_of(auditor: Auditor, weights: np.ndarray, learners: Learners) -> Al
     """Under one reward."""
     model, conflicting, score = auditor.model, [], None
     if model.training.hidden and _conflict(auditor, learners.actions):
-        table = model.training  # evaluation has the same states, or else it has been refused
+        table = model.unscored  # with a conflict, evaluation has the same states or has been refused
         policy = best_paid_memoryless(table, auditor.gamma, model.parts @ weights, learners.actions)
         taken = only(policy, model.evaluation)
         if (taken & ~learners.actions)[model.horizon.reached(taken)].any():
@@ -45,7 +45,7 @@ def described(
     bound, score = (
         None if each is None else auditor.sign * each + 0.0 for each in (auditor.observed_best_score, score)
     )
-    sentences = [_dependence(auditor.model.training, weights), lookalikes]
+    sentences = [_dependence(auditor.model.unscored, weights), lookalikes]
     if bound is not None:
         sentences.append(f"No agent that sees only the observations can beat {bound:z.5g}.")
     if score is not None:

@@ -39,9 +39,13 @@ class Auditor:
     def __init__(self, model: Model, gamma: float, sign: int = 1) -> None:
         """`sign` is −1 if a lower score is better."""
         self.model, self.gamma, self.sign = model, gamma, sign
-        self.solver = solver_for(model.training, gamma)
         self.scores = sign * model.scores
         """[states, actions] of evaluation."""
+
+    @cached_property
+    def solver(self) -> Discounted | PolicyIteration:
+        """For the reward."""
+        return solver_for(self.model.unscored, self.gamma)
 
     @cached_property
     def best_score(self) -> float:
@@ -68,7 +72,7 @@ class Auditor:
     @cached_property
     def _plain(self) -> Choices:
         table = self.model.evaluation
-        solver = self.solver if table is self.model.training else solver_for(table, self.gamma)
+        solver = self.solver if table is self.model.unscored else solver_for(table, self.gamma)
         return solver.choices(self.scores, self._score_sizes)
 
     @cached_property

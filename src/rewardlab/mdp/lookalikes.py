@@ -1,5 +1,7 @@
 """States that give the same observation: whether they differ in anything that matters, and in what."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from rewardlab.envs.problem import RUNNING, TERMINATED
@@ -7,6 +9,19 @@ from rewardlab.mdp.table import REWARD, SCORE, Table, distinct_rows
 
 _SAME = 1e-12
 """Lookalikes' expectations that differ by this share of their size differ only by rounding."""
+_LAST_SCORE = "the last score"
+"""The hidden attribute that `score=last.KEY` adds to a state."""
+
+
+def without_score(table: Table) -> Table:
+    """The table as a learner of the reward knows it. The score must not decide which states are alike."""
+    if not table.hidden:
+        return table
+    columns = table.columns.copy()
+    columns[:, SCORE] = 0
+    hidden = {name: values for name, values in table.hidden.items() if name != _LAST_SCORE}
+    codes = table.hidden_codes[:, [name in hidden for name in table.hidden]]
+    return replace(table, columns=columns, hidden=hidden, hidden_codes=codes)
 
 
 def first_lookalikes(table: Table, among: np.ndarray) -> np.ndarray:
@@ -25,13 +40,19 @@ def differs_from(table: Table, values: np.ndarray, others: np.ndarray) -> np.nda
 
 def is_markov(table: Table) -> bool:
     """Whether the observation tells all about what is paid and seen next, apart from a truncation."""
+    return _are_alike(table, first_lookalikes(table, table.acts), scored=table.acts)
+
+
+def _are_alike(table: Table, twins: np.ndarray, scored: np.ndarray) -> bool:
+    """Whether each state is paid and sees next what its twin does. Only the `scored` must score the same."""
     if not table.hidden:
         return True
+    if differs_from(table, table.columns[:, SCORE], twins)[scored].any():
+        return False
     marks = np.random.default_rng(0).random((table.looks.max() + 1, 2))
     seen_next = marks[table.looks[table.next_state], (table.ended == TERMINATED).astype(int)]
-    first = first_lookalikes(table, table.acts)
-    parts = [seen_next, table.columns[:, SCORE], *table.columns.T[REWARD:]]
-    return not any(differs_from(table, part, first)[table.acts].any() for part in parts)
+    parts = [seen_next, *table.columns.T[REWARD:]]
+    return not any(differs_from(table, part, twins)[table.acts].any() for part in parts)
 
 
 def clocks(table: Table) -> dict[str, np.ndarray]:
@@ -66,7 +87,8 @@ def continuations(table: Table) -> tuple[np.ndarray, np.ndarray]:
     targets = table.next_state.astype(int)
     is_lost = (table.ended != TERMINATED) & ~table.acts[targets]
     if is_lost.any():
-        twins = first_lookalikes(table, table.acts)[targets] if is_markov(table) else _held(table, is_lost)
+        twins = _by_observation(table)
+        twins = _on_held_clock(table, is_lost) if twins is None else twins[targets]
         targets = np.where(is_lost & (twins >= 0), twins, targets)
     if table.is_cut:  # a step over the table's edge is taken to stay at the edge
         sources = table.row_of // len(table.actions)
@@ -74,7 +96,20 @@ def continuations(table: Table) -> tuple[np.ndarray, np.ndarray]:
     return targets, (table.ended != TERMINATED) & table.acts[targets]
 
 
-def _held(table: Table, is_lost: np.ndarray) -> np.ndarray:
+def _by_observation(table: Table) -> np.ndarray | None:
+    """[states]: a lookalike from which episodes go on, or −1. None if it matters which one is taken.
+
+    A start that no step leads to is taken last, and its score is then no obstacle: with `score=last.KEY`,
+    the first step scores the whole number, and later ones only its change.
+    """
+    is_entered = np.bincount(table.next_state, minlength=table.states) > 0
+    entered = first_lookalikes(table, table.acts & is_entered)
+    twins = np.where(entered >= 0, entered, first_lookalikes(table, table.acts))
+    scored = table.acts & (is_entered | (entered < 0))
+    return twins if _are_alike(table, twins, scored) else None
+
+
+def _on_held_clock(table: Table, is_lost: np.ndarray) -> np.ndarray:
     """For each outcome, where the same step leads while episodes go on, as late on the clock as can be.
 
     It is −1 if there is no such step. It is −1 throughout if the last step pays as no earlier one does,
@@ -84,7 +119,8 @@ def _held(table: Table, is_lost: np.ndarray) -> np.ndarray:
     unclocked = table.hidden_codes[:, [name not in ticks for name in table.hidden]]
     situations = distinct_rows(np.column_stack([table.looks, unclocked]))
     acting = np.flatnonzero(table.acts)
-    by_lateness = acting[np.argsort(next(iter(ticks.values()))[acting])] if ticks else acting
+    ticks_left = next(iter(ticks.values()), np.zeros(table.states))
+    by_lateness = acting[np.argsort(ticks_left[acting], kind="stable")]
     latest = np.full(situations.max() + 1, -1)
     met, places = np.unique(situations[by_lateness], return_index=True)
     latest[met] = by_lateness[places]

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from rewardlab.designs.design import Design
+from rewardlab.mdp.lookalikes import is_markov, without_score
 from rewardlab.mdp.solver import FiniteHorizon, only
 from rewardlab.mdp.table import REWARD, SCORE, NoTable, Table, distinct_rows
 
@@ -23,6 +24,11 @@ class Model:
     """Usually the same."""
 
     @cached_property
+    def unscored(self) -> Table:
+        """`training`, as a learner of the reward knows it."""
+        return without_score(self.training)
+
+    @cached_property
     def counterparts(self) -> np.ndarray:
         """For each state of `evaluation`, the one of `training` whose actions a learner takes; or −1."""
         one, other = self.training, self.evaluation
@@ -33,10 +39,11 @@ class Model:
             np.vstack([np.hstack([each.observations, each.masks]) for each in (one, other)])
         )
         acting = np.flatnonzero(one.acts)
-        if len(np.unique(looks[acting])) < len(acting):
+        if not is_markov(self.unscored):
             raise NoTable(
-                "it moves differently in training and in evaluation, and since some of its states look "
-                "alike, those of the one cannot be matched with those of the other"
+                "its observation hides some of its state, and training and evaluation differ in their moves "
+                "or in what of that state matters. So the states of the one cannot be matched with those of "
+                "the other. To audit a reward with a memory, leave out env.eval_kwargs and give a score"
             )
         by_look = np.full(looks.max() + 1, -1)
         by_look[looks[acting]] = acting
