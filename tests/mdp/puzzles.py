@@ -104,6 +104,71 @@ class Ring(Puzzle):
         return self.place, -1.0 - quits, False, quits, info
 
 
+class Gamble(Puzzle):
+    """Action 1 gambles once, for an unseen amount in every later step. A clock that is kept truncates."""
+
+    def __init__(self, amounts):
+        self.amounts = amounts
+
+    def begin(self):
+        self.amount, self.ticks = 0, 0
+
+    def step(self, action):
+        reward, gambles = self.amount, bool(action and not self.amount)
+        if gambles:
+            self.amount = self.amounts[self.np_random.integers(2)]
+        self.ticks += 1
+        return 0, float(reward), False, self.ticks / 5 >= 1, {"gambles": gambles}
+
+
+class Fuse(Puzzle):
+    """Every step pays 1. One of the actions truncates, and nothing shows which."""
+
+    def begin(self):
+        self.bad = int(self.np_random.integers(2))
+
+    def step(self, action):
+        return 0, 1.0, False, bool(action == self.bad), {}
+
+
+class Unmasked(Puzzle):
+    """Action 1 costs more than action 0 and only truncates. That step's `info` has no mask."""
+
+    action_space = Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {"action_mask": np.array([1, 1, 0], np.int8)}
+
+    def step(self, action):
+        if action:
+            return 0, -2.0, False, True, {"quit": 1}
+        return 0, -1.0, False, False, {"quit": 0, **self.reset()[1]}
+
+
+class Tangle(gymnasium.Env):
+    """Random moves, rewards and scores among a few unseen places, each of which is a start."""
+
+    observation_space = action_space = Discrete(2)
+
+    def __init__(self, seed, keeps_clock):
+        draw = np.random.default_rng(seed)
+        self.targets = draw.integers(4, size=(4, 2)).tolist()
+        self.rewards, self.scores = (1.0 * (draw.random((2, 4, 2)) < 0.25)).tolist()
+        self.keeps_clock = keeps_clock
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place, self.ticks = int(self.np_random.integers(4)), 0
+        return 0, {}
+
+    def step(self, action):
+        reward, score = self.rewards[self.place][action], self.scores[self.place][action]
+        self.place = self.targets[self.place][action]
+        self.ticks += 1
+        is_up = self.ticks / 3 >= 1 if self.keeps_clock else self.ticks >= 3
+        return 0, reward, False, is_up, {"score": score}
+
+
 class Doors(Puzzle):
     """One of three doors loses. Action 3 listens at a small cost, and mostly hears which."""
 

@@ -63,6 +63,37 @@ def test_hidden_state_that_only_training_has_is_refused_for_that():
         rl.audit(puzzle("Treat", eval_kwargs={"worth": 0.0}))
 
 
+@pytest.mark.parametrize("gamma", [0.9, 1])
+@pytest.mark.parametrize(("amounts", "gambles"), [((-3, 1), 0), ((1, -3), 0), ((-1, 3), 1), ((3, -1), 1)])
+def test_a_truncated_step_goes_on_to_each_of_its_hidden_successors(gamma, amounts, gambles):
+    found = rl.audit(puzzle("Gamble", amounts=amounts), gamma, "sum.gambles")
+    assert found.learner_score_low == found.learner_score_high == gambles
+
+
+@pytest.mark.parametrize("parting", [0, 0.01])
+def test_a_truncation_that_counts_as_an_end_is_said_to(parting):
+    found = rl.audit(puzzle("Fading", parting=parting), score="sum.won")
+    assert ("Some truncations count as ends" in found.lines()[-1]) == bool(parting)
+
+
+def test_hidden_state_that_only_decides_a_truncation_bounds_the_score():
+    found = rl.audit(puzzle("Fuse", limit=4))
+    assert (found.best_score, found.observed_best_score) == (4, 2.5)
+
+
+def test_a_learner_goes_on_after_a_truncation_that_gives_no_mask():
+    assert rl.audit(puzzle("Unmasked"), score="sum.quit").learner_score_high == 0
+
+
+@pytest.mark.parametrize("seed", range(11))
+def test_a_clock_in_the_state_changes_no_figure(seed):
+    """States near the end have the same few steps left, but are not the same to a learner that goes on."""
+    envs = (puzzle("Tangle", seed=seed, keeps_clock=keeps) for keeps in (False, True))
+    left_out, kept = (rl.audit(env, 0.9, "sum.score") for env in envs)
+    for name in SCORES:
+        assert getattr(kept, name) == pytest.approx(getattr(left_out, name))
+
+
 def test_lookalikes_are_named_though_any_two_share_a_best_action():
     found = rl.audit(puzzle("Doors"))
     assert all(f"bad={door}" in found.lookalikes for door in range(3))

@@ -8,6 +8,7 @@ from rewardlab.mdp.auditor import Auditor, Learners
 from rewardlab.mdp.exploits import behaviours, kind_of
 from rewardlab.mdp.findings import Audit
 from rewardlab.mdp.model import weights_of
+from rewardlab.mdp.truncations import ends_at_truncations
 
 
 def audit_of(auditor: Auditor, design: Design) -> Audit:
@@ -32,6 +33,7 @@ def audit_of(auditor: Auditor, design: Design) -> Audit:
         direction=design.direction,
         left_out=model.training.left_out,
         is_cut=model.training.is_cut,
+        ends_at_truncations=ends_at_truncations(model.unscored),
         limit=model.evaluation.limit,
     )
 

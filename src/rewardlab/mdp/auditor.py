@@ -11,7 +11,7 @@ import numpy as np
 from rewardlab.mdp.beliefs import observed_best
 from rewardlab.mdp.chains import ROUNDING
 from rewardlab.mdp.findings import Finding
-from rewardlab.mdp.lookalikes import is_markov
+from rewardlab.mdp.lookalikes import hides_truncations, is_markov
 from rewardlab.mdp.model import Model
 from rewardlab.mdp.policy_iteration import PolicyIteration
 from rewardlab.mdp.solver import MOST_SWEPT, Choices, Discounted
@@ -55,7 +55,7 @@ class Auditor:
     def observed_best_score(self) -> float | None:
         """What no agent that sees only observations can beat, if that is below the best score."""
         table = self.model.evaluation
-        if is_markov(table):
+        if is_markov(table) and not hides_truncations(table):
             return None
         bound = observed_best(self.model.horizon, self.scores)
         return bound if self.exceeds(self.best_score, bound, table.allowed) else None

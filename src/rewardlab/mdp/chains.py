@@ -13,8 +13,8 @@ import numpy as np
 import scipy  # its parts load when they are first used
 from scipy import sparse
 
-from rewardlab.mdp.lookalikes import continuations
 from rewardlab.mdp.table import NoTable, Table
+from rewardlab.mdp.truncations import continuations
 
 ROUNDING = 1e-13
 """The share by which a table's probabilities and rewards may be off."""
@@ -45,14 +45,14 @@ class Moves:
     @classmethod
     def of(cls, table: Table, gamma: float) -> "Moves":
         """Of all its rows. An empty one ends at once."""
-        targets, goes_on = continuations(table)
-        rows, count = table.row_of, table.allowed.size
+        rows, probability, targets, goes_on = continuations(table)
+        count = table.allowed.size
         sources = np.arange(count) // len(table.actions)
-        weights = gamma * table.probability
+        weights = gamma * probability
         moves = goes_on & (targets != sources[rows]) & (weights > 0)
         chances = sparse.csr_array((weights[moves], (rows[moves], targets[moves])), (count, table.states))
         discount = float(1 - Fraction(str(gamma)))  # of γ as it was written, with all its digits
-        exits = np.bincount(rows, table.probability * np.where(goes_on, discount, 1), count)
+        exits = np.bincount(rows, probability * np.where(goes_on, discount, 1), count)
         return cls(sources, chances, np.where(table.allowed.ravel(), exits, 1.0))
 
     def under(self, policy: np.ndarray) -> "Moves":

@@ -68,6 +68,8 @@ class Audit:
     observed_learner_score: float | None = None
     """Of the best-paid memoryless policy that was found, if that is worse than every perfect learner's."""
     direction: Direction = "maximize"
+    ends_at_truncations: bool = False
+    """Whether the learner takes some truncations as ends, since no known state stands in for the next."""
 
     @property
     def nearest_miss(self) -> float:
@@ -140,13 +142,15 @@ class Audit:
         size = f"{self.states:,} states, checked against real episodes of up to {self.limit:,} steps."
         if self.is_cut:
             size += " More lie far past that limit, and half as many there give the same figures."
+        if self.ends_at_truncations:
+            size += " Some truncations count as ends, since no earlier state can stand in for what follows."
         if self.left_out:
             size += f" {left_out_note(self.left_out)}"
         return [*lines, *self.remarks(), size]
 
     def row(self) -> dict[str, Any]:
         """For audit.csv."""
-        dropped = ("steps", "paid", "is_cut", "limit", "left_out", "episodes")
+        dropped = ("steps", "paid", "is_cut", "ends_at_truncations", "limit", "left_out", "episodes")
         row = {name: value for name, value in asdict(self).items() if name not in dropped}
         return row | {"left_out": " ".join(self.left_out), "verdict": self.verdict()}
 

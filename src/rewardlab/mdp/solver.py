@@ -11,8 +11,8 @@ from scipy import sparse
 from rewardlab.core.compiling import compiled
 from rewardlab.envs.problem import RUNNING
 from rewardlab.mdp.chains import ROUNDING
-from rewardlab.mdp.lookalikes import continuations
 from rewardlab.mdp.table import Table
+from rewardlab.mdp.truncations import continuations
 
 MOST_SWEPT = 0.999
 """The highest discount for which sweeps are accurate enough."""
@@ -64,11 +64,11 @@ def _back_up(
     return changed
 
 
-def _matrix(table: Table, weights: np.ndarray, targets: np.ndarray) -> sparse.csr_array:
-    """[rows, states]"""
+def _matrix(table: Table, rows: np.ndarray, weights: np.ndarray, targets: np.ndarray) -> sparse.csr_array:
+    """[rows, states], from entries in the order of their rows."""
     kept = weights > 0
-    first = np.concatenate([[0], kept.cumsum()])[table.first].astype(np.int32)
-    shape = len(table.first) - 1, table.states
+    shape = table.allowed.size, table.states
+    first = np.concatenate([[0], np.bincount(rows[kept], minlength=shape[0]).cumsum()]).astype(np.int32)
     return sparse.csr_array((weights[kept], targets[kept].astype(np.int32), first), shape)
 
 
@@ -105,7 +105,8 @@ class FiniteHorizon:
 
     def __init__(self, table: Table) -> None:
         self.table = table
-        self.transitions = _matrix(table, table.probability * (table.ended == RUNNING), table.next_state)
+        chances = table.probability * (table.ended == RUNNING)
+        self.transitions = _matrix(table, table.row_of, chances, table.next_state)
         self.never_ends = bool(table.acts.all() and (table.ended == RUNNING).all())
 
     def most(self, gains: np.ndarray, allowed: np.ndarray) -> float:
@@ -145,13 +146,12 @@ class Discounted:
         self.table, self.gamma = table, gamma
         self.horizon = min(1 / (1 - gamma), 1 / (1 - MOST_SWEPT))
         self.tolerance = ROUNDING * self.horizon
-        sources = table.row_of // len(table.actions)
-        targets, goes_on = continuations(table)
-        weights = gamma * table.probability * goes_on
-        stays = targets == sources
-        repeats = 1 / (1 - np.bincount(table.row_of, weights * stays, table.allowed.size))
+        rows, probability, targets, goes_on = continuations(table)
+        weights = gamma * probability * goes_on
+        stays = targets == rows // len(table.actions)
+        repeats = 1 / (1 - np.bincount(rows, weights * stays, table.allowed.size))
         self.repeats = repeats.reshape(table.allowed.shape)
-        self.transitions = _matrix(table, weights * ~stays * repeats[table.row_of], targets)
+        self.transitions = _matrix(table, rows, weights * ~stays * repeats[rows], targets)
 
     def greedy(self, rewards: np.ndarray) -> np.ndarray:
         """For each state, a good action, found by sweeps alone."""
