@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from rewardlab.mdp.table import Table, distinct_rows
+from rewardlab.mdp.truncations import needs_hidden_values
 
 _MOST_WORK = 5_000_000
 """Rounds times outcomes. In a hurry, states are then left apart, which changes only their number."""
@@ -13,6 +14,8 @@ _LAST_PLACES, _MOST_ROUNDING = 4, 1e-4
 
 def merged(table: Table, is_hurried: bool) -> Table:
     """So are states whose numbers differ only by rounding, as sums in another order do."""
+    if needs_hidden_values(table):  # futures that a truncation cuts short may only seem the same
+        return table
     classes = classes_of(table, is_hurried)
     observations, columns = _rounded(table.observations, is_near_zero=True), _rounded(table.columns)
     potentials = _rounded(table.potentials)
