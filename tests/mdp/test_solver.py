@@ -194,6 +194,18 @@ def test_values_that_underflow_make_no_false_ties(gamma, prize):
     assert (best == [False, True, True]).all()
 
 
+@pytest.mark.parametrize("gamma", [0.9999, 1])
+def test_iteration_makes_no_false_ties_where_the_prize_is_very_unlikely(gamma, monkeypatch):
+    """The first action gives up. The second goes on, or fails half of the time."""
+    monkeypatch.setattr("rewardlab.mdp.chains._FACTORED", 0)
+    cells = 100
+    targets, rewards = np.full((cells, 2, 2), cells), np.zeros((cells, 2, 2))
+    targets[:, 1, 0] = np.arange(cells) + 1
+    rewards[-1, 1, 0] = 1
+    table = corridor(targets, 0.5, rewards)
+    assert (Auditor(Model(table, table), gamma).plain_actions[:cells] == [False, True]).all()
+
+
 def test_a_huge_cost_that_is_avoided_hides_no_small_gain():
     """From the first cell, one step leads to a cell that pays nothing and nine to one that pays a little."""
     onwards = np.array([2, 2, 2, 4, 5, 6, 7, 8, 9, 10, 11, 11])

@@ -21,8 +21,11 @@ class _Beliefs:
     """Those met so far, numbered from `table.states` on."""
 
     def __init__(self, table: Table) -> None:
-        self.table, self.splits, self.entries = table, 0, 0
+        self.table = table
+        self.splits = self.entries = 0
+        """How many beliefs have been met, with repeats, and how many states they held."""
         self.found: list[tuple[np.ndarray, np.ndarray]] = []
+        """Each one's states and their chances."""
         self._numbers: dict[bytes, int] = {}
 
     def split(self, chances: sparse.csr_array) -> Iterator[tuple[int, int, float]]:
@@ -37,7 +40,8 @@ class _Beliefs:
         shares = masses / np.repeat(totals, np.diff(starts, append=len(rows)))
         rounded = shares.view(np.uint64) >> np.uint64(8)  # the last bits are rounding error
         keys = np.column_stack([states.astype(np.uint64), rounded])
-        self.splits, self.entries = self.splits + len(starts), self.entries + len(rows)
+        self.splits += len(starts)
+        self.entries += len(rows)
         for start, stop, total in zip(starts, np.append(starts, len(rows))[1:], totals, strict=True):
             number = self._numbers.setdefault(keys[start:stop].tobytes(), len(self.found))
             if number == len(self.found):
@@ -71,6 +75,7 @@ def observed_best(horizon: FiniteHorizon, scores: np.ndarray) -> float:
             links.append((followed * actions + row, number, chance))
         followed += waiting
 
+    # One problem over states and beliefs. A belief that was not followed leads to states.
     count = table.states + len(beliefs.found)
     rows, targets, chances = np.array(links).reshape(-1, 3).T
     between = sparse.csr_array(
@@ -80,9 +85,9 @@ def observed_best(horizon: FiniteHorizon, scores: np.ndarray) -> float:
     blocks = [horizon.transitions.copy(), between, *told]
     for block in blocks:
         block.resize(block.shape[0], count)
-    everyone = beliefs.matrix(0)
-    gains = np.vstack([scores, everyone @ scores])
-    is_allowed = np.vstack([table.allowed, everyone @ table.allowed > 0])
+    all_beliefs = beliefs.matrix(0)
+    gains = np.vstack([scores, all_beliefs @ scores])
+    is_allowed = np.vstack([table.allowed, all_beliefs @ table.allowed > 0])
     moves = sparse.vstack(blocks, "csr")
     values = best_totals(moves, np.where(is_allowed, gains, -np.inf), table.limit, never_ends=False)
     return float(sum(chance * values[number] for _, number, chance in starts))

@@ -23,6 +23,8 @@ _MOST_MOVES = 1e10
 """Equations over more moves than these, on average, are too ill-conditioned to solve."""
 _FACTORED = 3_000
 """With more states, factors could fill the memory, so an iterative method is tried first."""
+_ITERATED = 1e-6
+"""The share of its largest number by which each number of an iterated solution may be off."""
 
 
 class Bounded(NamedTuple):
@@ -31,13 +33,19 @@ class Bounded(NamedTuple):
     value: np.ndarray
     error: np.ndarray
 
+    @classmethod
+    def zeros(cls, shape: tuple[int, ...]) -> "Bounded":
+        return cls(np.zeros(shape), np.zeros(shape))
+
 
 class Moves:
     """For some rows of a table: the discounted chances of going to another state, and of going on nowhere."""
 
     def __init__(self, sources: np.ndarray, chances: sparse.csr_array, exits: np.ndarray) -> None:
+        """`sources` has each row's state, `chances` is [rows, states], and `exits` is [rows]."""
         self.sources, self.chances, self.exits = sources, chances, exits[:, None]
         self.leaves = chances.sum(1)[:, None] + self.exits
+        """[rows, 1]: the chance of not staying in the same state."""
         self.row_of = np.repeat(np.arange(len(sources)), np.diff(chances.indptr))
         each = np.arange(chances.nnz)
         self._sum = sparse.csr_array((chances.data, each, chances.indptr), (len(sources), chances.nnz))
@@ -84,7 +92,8 @@ class Moves:
 
     def classes(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each state's strongly connected class under the flagged rows, and which rows can leave theirs."""
-        sources, targets, kept = self.sources[self.row_of], self.chances.indices, rows[self.row_of]
+        sources, targets = self.sources[self.row_of], self.chances.indices
+        kept = rows[self.row_of]
         shape = (self.chances.shape[1],) * 2
         graph = sparse.csr_array((np.ones(kept.sum()), (sources[kept], targets[kept])), shape)
         classes = scipy.sparse.csgraph.connected_components(graph, connection="strong")[1]
@@ -100,7 +109,8 @@ class Chain:
         self._is_free = np.ones((len(moves.sources), 1), bool)
         self._is_free[self.anchors] = False
         diagonal = sparse.diags_array(np.where(self._is_free, moves.leaves, 1).ravel())
-        self._system = (diagonal - sparse.diags_array(self._is_free.ravel() * 1.0) @ moves.chances).tocsc()
+        free_rows = sparse.diags_array(self._is_free.ravel().astype(float))
+        self._system = (diagonal - free_rows @ moves.chances).tocsc()
         self._iterates = len(moves.sources) > _FACTORED
         lengths = self._solve(moves.leaves * self._is_free)
         if not (abs(lengths) < _MOST_MOVES).all():
@@ -108,23 +118,25 @@ class Chain:
 
     def discounted(self, rewards: Bounded) -> Bounded:
         """If there are no anchors, each state's expected total. Otherwise that until the first anchor."""
-        return self._total(rewards, Bounded(*np.zeros((2, len(self.anchors), rewards.value.shape[1]))))
+        return self._total(rewards, Bounded.zeros((len(self.anchors), rewards.value.shape[1])))
 
     def series(self, rewards: Bounded) -> Iterator[Bounded]:
         """The coefficients of the values' Laurent series as γ goes to 1 (Miller and Veinott, 1969).
 
         They are the mean reward of a step in the long run, the total beyond that, how soon it comes, ….
         """
-        yield (gain := self._long_run_mean(rewards))
+        gain = self._long_run_mean(rewards)
+        yield gain
         owed = Bounded(rewards.value - gain.value, rewards.error + gain.error)
         while True:
             total = self.discounted(owed)
             mean = self._long_run_mean(total)
-            yield (term := Bounded(total.value - mean.value, total.error + mean.error))
+            term = Bounded(total.value - mean.value, total.error + mean.error)
+            yield term
             owed = Bounded(-term.value, term.error)
 
     def _long_run_mean(self, gains: Bounded) -> Bounded:
-        nothing = Bounded(*np.zeros((2, *gains.value.shape)))
+        nothing = Bounded.zeros(gains.value.shape)
         if not len(self.anchors):
             return nothing
         cycle, steps = self._cycle(gains), self._cycle_steps
@@ -148,11 +160,32 @@ class Chain:
             drift, size = self.moves.drift(values)
             residual = gains.value + drift
             residual[self.anchors] = at_anchors.value - values[self.anchors]
-            values += (correction := self._solve(residual))
-        sources = gains.error + ROUNDING * size
-        sources[self.anchors] = at_anchors.error
-        errors = abs(self._solve(sources)) + abs(correction) + _EPSILON * abs(values)
-        return Bounded(values, errors + self._iterates * 1e-6 * errors.max(0))
+            correction = self._solve(residual)
+            values += correction
+        step_errors = gains.error + ROUNDING * size
+        step_errors[self.anchors] = at_anchors.error
+        errors = abs(self._solve(step_errors)) + abs(correction) + _EPSILON * abs(values)
+        if not self._iterates:
+            return Bounded(values, errors)
+
+        noise = _ITERATED * errors.max(0)
+        sizes = abs(values) + step_errors / ROUNDING
+        is_below_noise = self._is_free & (_ITERATED * sizes < abs(correction) + noise)
+        is_paid = abs(gains.value) > gains.error
+        is_paid[self.anchors] = abs(at_anchors.value) > at_anchors.error
+        if any(map(self._leads_to, is_below_noise.T, is_paid.T)):
+            # Some value is tiny, but not 0. Only factors keep its digits.
+            self._iterates = False
+            return self._total(gains, at_anchors)
+        return Bounded(values, errors + noise)
+
+    def _leads_to(self, starts: np.ndarray, goals: np.ndarray) -> bool:
+        """Whether a flagged start can come to a flagged goal."""
+        if not (starts.any() and goals.any()):
+            return False
+        backwards = abs(self._system).T
+        distances = scipy.sparse.csgraph.dijkstra(backwards, indices=np.flatnonzero(goals), min_only=True)
+        return bool(np.isfinite(distances[starts]).any())
 
     def _solve(self, sides: np.ndarray) -> np.ndarray:
         """Iteration soon converges where states mix fast. Where they mix slowly, the factors stay sparse."""
@@ -160,7 +193,7 @@ class Chain:
             scales = abs(sides).max(0) + np.finfo(float).tiny
             guess = np.random.default_rng(0).random(len(sides)) / len(sides)  # from 0, it can break down
             found = [
-                scipy.sparse.linalg.bicgstab(self._system, side, guess, rtol=1e-6, maxiter=300)
+                scipy.sparse.linalg.bicgstab(self._system, side, guess, rtol=_ITERATED, maxiter=300)
                 for side in (sides / scales).T
             ]
             if not any(has_failed for _, has_failed in found):
@@ -183,8 +216,8 @@ def _anchors(moves: Moves) -> np.ndarray:
     classes, escapes = moves.classes(np.ones(len(moves.sources), bool))
     closed = np.flatnonzero(np.bincount(classes, escapes)[classes] == 0)
     visits, arrivals = np.ones(len(classes)), moves.chances.T
-    if len(closed) > len(np.unique(classes[closed])):
-        for _ in range(64):
+    if len(closed) > len(np.unique(classes[closed])):  # some class has a choice
+        for _ in range(64):  # half steps, so that a periodic chain settles too
             visits += (arrivals @ visits - moves.leaves[:, 0] * visits) / 2
     by_visits = closed[np.argsort(-visits[closed])]
     return by_visits[np.unique(classes[by_visits], return_index=True)[1]]

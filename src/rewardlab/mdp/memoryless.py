@@ -14,6 +14,8 @@ from rewardlab.mdp.table import Table
 
 _MOST_TRIED, _LEAST_TRIED, _OUTCOMES_TRIED = 300, 12, 4_000_000
 """Policies; fewer are tried on a large table."""
+_MOST_CONSTANT = 12
+"""The search may begin with a policy that always takes one action. So many of those are tried."""
 _MOST_GAMMA = 1 - 1e-6
 _EXPLORING = 1e-6
 """The weight of states that only random play meets, so that the actions there improve too."""
@@ -23,10 +25,11 @@ def best_paid_memoryless(table: Table, gamma: float, rewards: np.ndarray, best: 
     """An action for each state, the same for lookalikes. `best` flags those of a learner that sees all."""
     search = _Search(table, min(gamma, _MOST_GAMMA), rewards)
     votes = search.by_look(search.visits(table.start, best)[:, None] * best)
-    constants = np.eye(len(table.actions))[:_LEAST_TRIED]
+    constants = np.eye(min(len(table.actions), _MOST_CONSTANT), len(table.actions))
     starts = [np.where(search.allowed, liking, -np.inf).argmax(1) for liking in (votes, *constants)]
     choice = max(starts, key=search.pay)
-    pay, left = search.pay(choice), np.clip(_OUTCOMES_TRIED // len(table.ended), _LEAST_TRIED, _MOST_TRIED)
+    pay = search.pay(choice)
+    left = np.clip(_OUTCOMES_TRIED // len(table.ended), _LEAST_TRIED, _MOST_TRIED)
     while left:
         for other in islice(search.neighbours(choice), left):
             left -= 1
@@ -39,7 +42,7 @@ def best_paid_memoryless(table: Table, gamma: float, rewards: np.ndarray, best: 
 
 
 class _Search:
-    """A choice is an action for each look."""
+    """A choice is an action for each look, that is, for each observation with its mask."""
 
     def __init__(self, table: Table, gamma: float, rewards: np.ndarray) -> None:
         self.table, self.gamma, self.rewards = table, gamma, rewards
@@ -54,7 +57,8 @@ class _Search:
     def visits(self, origins: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """[states], discounted, in an episode that picks among the flagged actions at random."""
         odds = self.gamma * actions / np.maximum(actions.sum(1, keepdims=True), 1)
-        total, now, arrivals = origins.copy(), origins, self.horizon.transitions.T
+        arrivals = self.horizon.transitions.T
+        total, now = origins.copy(), origins
         for _ in range(self.table.limit - 1):
             now = arrivals @ (odds * now[:, None]).ravel()
             total += now
@@ -68,7 +72,7 @@ class _Search:
     def neighbours(self, choice: np.ndarray) -> Iterator[np.ndarray]:
         """Many promising changes at once, then fewer, and then each single change."""
         advantages = self.rewards + self.moves.drift(self._values(choice))[0].reshape(self.rewards.shape)
-        taken = np.eye(len(self.table.actions), dtype=bool)[choice]
+        taken = np.arange(len(self.table.actions)) == choice[:, None]
         gains = self.by_look(self.visits(self.origins, taken[self.table.looks])[:, None] * advantages)
         gains = np.where(self.allowed & ~taken, gains, -np.inf)
         looks = np.argsort(-gains.max(1))[: np.count_nonzero(gains.max(1) > 0)]

@@ -6,14 +6,17 @@ from itertools import islice
 import numpy as np
 
 from rewardlab.mdp.chains import ROUNDING, Bounded, Chain, Moves
-from rewardlab.mdp.solver import Choices, Discounted
+from rewardlab.mdp.solver import Choices, Discounted, only
 from rewardlab.mdp.table import NoTable, Table
 
 _NEARLY_ONE = 1 - 1e-8
 """The highest discount at which a first policy is sought. Every policy's equations can be solved there."""
 _CRITERIA = 6
 """Actions that agree in so many terms of their values' series are tied."""
-_SPARE_ROUNDS, _MOST_SLACK = 100, 1e6
+_SPARE_ROUNDS = 100
+"""Of improvement, beyond one for each state."""
+_MOST_SLACK = 1e6
+"""A lead of more than so many times its error is never put down to rounding."""
 
 
 class PolicyIteration:
@@ -36,22 +39,25 @@ class PolicyIteration:
     def choices(self, rewards: np.ndarray, sizes: np.ndarray) -> Choices:
         """As for `Discounted`."""
         gains = Bounded(rewards.reshape(-1, 1), ROUNDING * sizes.reshape(-1, 1))
-        policy, last = self._rough.greedy(rewards), 0
+        policy = self._rough.greedy(rewards)
+        last_improved = 0
         slack = np.ones(_CRITERIA if self.gamma == 1 else 1)
         for _ in range(_SPARE_ROUNDS + self.table.states):
             tied = [self.table.allowed]
             for number, advantage in enumerate(self._criteria(policy, gains)):
                 lead, error = (part.reshape(rewards.shape) for part in advantage)
-                if (is_better := tied[-1] & (lead > slack[number] * error)).any():
+                is_better = tied[-1] & (lead > slack[number] * error)
+                if is_better.any():
                     # Breaking ties by a later criterion can cost a few rounding errors by this one.
-                    if number < last and (lead < _MOST_SLACK * error)[is_better].all():
+                    if number < last_improved and (lead < _MOST_SLACK * error)[is_better].all():
                         slack[number] *= 10
                     policy = np.where(is_better.any(1), np.where(is_better, lead, 0).argmax(1), policy)
-                    last = number
+                    last_improved = number
                     break
                 tied.append(tied[-1] & (lead >= -error))
                 if tied[-1].sum(1).max() == 1 or number == len(slack) - 1:
-                    return Choices(best=tied[-1], equal=tied[:3][-1])  # the second criterion is the total
+                    by_total = min(2, len(tied) - 1)  # the total is the second criterion
+                    return Choices(best=tied[-1], equal=tied[by_total])
         raise NoTable(
             f"at γ = {self.gamma:.12g}, rounding errors decide which actions are best. Lower agent.gamma"
         )
@@ -59,12 +65,12 @@ class PolicyIteration:
     def advantages(self, policy: np.ndarray, rewards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """As for `Discounted`, by each row's first criterion that tells it from the policy's action."""
         leads, errors = np.zeros((2, *rewards.shape))
-        is_tied = self.table.allowed & (np.arange(len(self.table.actions)) != policy[:, None])
-        undecided = is_tied.ravel()
+        undecided = (self.table.allowed & ~only(policy, self.table)).ravel()
         for lead, error in self._criteria(policy, Bounded(rewards, ROUNDING * abs(rewards))):
             decides = undecided & (abs(lead) > error).any(1)
             leads[decides], errors[decides] = lead[decides], error[decides]
-            if not (undecided := undecided & ~decides).any():
+            undecided = undecided & ~decides
+            if not undecided.any():
                 break
         return leads, errors
 
@@ -81,7 +87,7 @@ class PolicyIteration:
         if self.gamma < 1:
             yield moves.advantage(rewards, chain.discounted(own))
             return
-        owed = Bounded(*np.zeros((2, *rewards.value.shape)))
+        owed = Bounded.zeros(rewards.value.shape)
         for order, term in enumerate(islice(chain.series(own), _CRITERIA), -1):
             yield moves.advantage(owed, term)
             owed = Bounded(-term.value[moves.sources], term.error[moves.sources])
