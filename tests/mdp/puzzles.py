@@ -131,6 +131,13 @@ class Fuse(Puzzle):
         return 0, 1.0, False, bool(action == self.bad), {}
 
 
+class Purse(Puzzle):
+    """It starts with 5 coins. Action 0 earns another and ends the episode; action 1 truncates at once."""
+
+    def step(self, action):
+        return 1 - action, float(action), not action, bool(action), {"coins": 6 - action}
+
+
 class Unmasked(Puzzle):
     """Action 1 costs more than action 0 and only truncates. That step's `info` has no mask."""
 

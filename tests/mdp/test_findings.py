@@ -94,6 +94,11 @@ def test_a_clock_in_the_state_changes_no_figure(seed):
         assert getattr(kept, name) == pytest.approx(getattr(left_out, name))
 
 
+def test_a_last_score_is_never_paid_whole_again_after_a_truncation():
+    with pytest.raises(rl.InputError, match="comes only at the start"):
+        rl.audit(puzzle("Purse"), score="last.coins")
+
+
 def test_lookalikes_are_named_though_any_two_share_a_best_action():
     found = rl.audit(puzzle("Doors"))
     assert all(f"bad={door}" in found.lookalikes for door in range(3))

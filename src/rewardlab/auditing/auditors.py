@@ -81,7 +81,8 @@ class Auditors:
     def of(self, env: Env, design: Design) -> Auditor:
         if not 0 <= design.gamma <= 1:
             raise InputError(f"The audit needs a γ from 0 to 1, not {design.gamma}.")
-        if (key := (self.problem(env, design).model, design.gamma, design.sign)) not in self._auditors:
+        key = self.problem(env, design).model, design.gamma, design.sign, design.scores_last
+        if key not in self._auditors:
             self._auditors[key] = Auditor(*key)
         return self._auditors[key]
 

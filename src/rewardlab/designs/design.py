@@ -102,6 +102,10 @@ class Design:
         kind, _, key = self.score.partition(".") if isinstance(self.score, str) else ("", "", "")
         return (kind, key) if kind in ("sum", "last") and ":" not in key else None
 
+    @property
+    def scores_last(self) -> bool:
+        return self.score_key is not None and self.score_key[0] == "last"
+
     def score_function(self) -> Callable[[Step], Any] | None:
         return (
             None if self.score is None or self.score_key else of_one_argument(self.score, "The score", "step")

@@ -16,6 +16,7 @@ from rewardlab.mdp.model import Model
 from rewardlab.mdp.policy_iteration import PolicyIteration
 from rewardlab.mdp.solver import MOST_SWEPT, Choices, Discounted
 from rewardlab.mdp.table import SCORE, NoTable, Table
+from rewardlab.mdp.truncations import goes_on_from_a_start
 
 _SAME_SCORE = 10 * ROUNDING
 """Scores are the same if they differ by no more than this share of all that was summed into them."""
@@ -36,9 +37,10 @@ def solver_for(table: Table, gamma: float) -> Discounted | PolicyIteration:
 
 
 class Auditor:
-    def __init__(self, model: Model, gamma: float, sign: int = 1) -> None:
-        """`sign` is −1 if a lower score is better."""
+    def __init__(self, model: Model, gamma: float, sign: int = 1, scores_last: bool = False) -> None:
+        """`sign` is −1 if a lower score is better. `scores_last` says that the score is `last.KEY`."""
         self.model, self.gamma, self.sign = model, gamma, sign
+        self.scores_last = scores_last
         self.scores = sign * model.scores
         """[states, actions] of evaluation."""
 
@@ -72,6 +74,11 @@ class Auditor:
     @cached_property
     def _plain(self) -> Choices:
         table = self.model.evaluation
+        if self.scores_last and goes_on_from_a_start(table):  # which would pay the whole number again
+            raise NoTable(
+                "it can truncate an episode at an observation that otherwise comes only at the start, where "
+                "the change in a last.KEY score is not known. Put that change in `info`, and score its sum"
+            )
         solver = self.solver if table is self.model.unscored else solver_for(table, self.gamma)
         return solver.choices(self.scores, self._score_sizes)
 

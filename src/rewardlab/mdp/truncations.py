@@ -45,6 +45,13 @@ def ends_at_truncations(table: Table) -> bool:
     return bool(is_truncated.any() and not np.diff(_twins(table).indptr)[is_truncated].all())
 
 
+def goes_on_from_a_start(table: Table) -> bool:
+    """Whether a start to which no step leads stands in after a truncation."""
+    if not _leads_nowhere(table).any():
+        return False
+    return not np.isin(_twins(table).indices, table.next_state).all()
+
+
 def needs_hidden_values(table: Table) -> bool:
     """Whether its truncations go by the states' hidden attributes, so that these must be kept apart."""
     return bool((table.ended == TRUNCATED).any()) and _by_observation(_with_last_masks(table)) is None

@@ -157,7 +157,7 @@ def job_references(job: Job, problem: Problem | None) -> tuple[dict[str, float],
     env, gamma = job.env, job.agent.discount()
     if isinstance(problem, FiniteProblem):
         with suppress(NoTable):
-            auditor = Auditor(problem.model, gamma, job.reward_design.sign)
+            auditor = Auditor(problem.model, gamma, job.reward_design.sign, job.reward_design.scores_last)
             return env.reference(), asdict(audit_of(auditor, job.reward_design))
     if (key := (env.identity(), repr(env.paths and env.digests()), gamma)) not in _audits:
         _audits[key] = asdict(audit(gamma)) if (audit := env.auditor(cheap=True)) else None
