@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import rewardlab as rl
+from tests.ideas import twice
 from tests.mdp.snippets import assert_right_or_refused, case
 
 CALLS = [
@@ -60,6 +61,19 @@ LOOPS = [
         limit=1,
     ),
     case(
+        "a loop that changes what its caller holds",
+        1 / 3,
+        "hands = [[], [], []]; deal(list(hands), rng); reward = hands[2] == hands[1]",
+        top="def deal(waiting, rng):\n    while waiting:\n        waiting.pop().append(rng.integers(3))",
+        limit=1,
+    ),
+    case(
+        "a loop whose end is caught",
+        2,
+        "try:\n    while not (reward := rng.integers(4)): pass\nexcept:\n    reward = rng.integers(2)",
+        limit=1,
+    ),
+    case(
         "two such loops in one sum",
         2 * 1.5,
         "reward = free(rng) + free(rng)",
@@ -91,6 +105,26 @@ SEEDS = [
         "reward = rng.integers(2) == self.own.integers(2)",
         reset="self.own = np.random.default_rng(seed)",
     ),
+    case(
+        "twins, seeded later",
+        "two generators with the same seed",
+        "reward = self.a.random() < 0.5 < self.b.random()",
+        reset="self.a, self.b = random.Random(), random.Random(); self.a.seed(seed); self.b.seed(seed)",
+    ),
+    case(
+        "the next seed",
+        5,
+        "reward = rng.integers(2) == self.own.integers(2)",
+        reset="self.own = np.random.default_rng(seed + 1)",
+    ),
+    case(
+        "a subclass",
+        "a Dice, that cannot",
+        "reward = Dice().randrange(2)",
+        top="class Dice(random.Random): pass",
+    ),
+    case("draws in a list", "uses `tolist`", "a, b = rng.random(2).tolist(); reward = (a < 0.5) + (b < 0.5)"),
+    case("draws in an array", "draw `random`", "u = np.array([rng.random()]); reward = bool(~(u[0] < 0.3))"),
     case("the seed as a number", "draw `seed`", "reward = self.odd", reset="self.odd = seed % 2"),
     case(
         "a look ahead",
@@ -123,3 +157,8 @@ def test_it_is_right_or_refused_for_its_cause(snippet, expected, parts):
 def test_a_clock_of_real_numbers_is_followed(snippet):
     found = rl.audit(snippet("self.t += 0.1; reward = 1; cut = self.t >= 1", "self.t = 0.0", limit=50))
     assert found.best_score == 11  # ten tenths are a little less than 1
+
+
+def test_a_loop_inside_an_action_repeat_pays_each_step_once(snippet):
+    env = snippet("while not (reward := rng.integers(4)): pass", limit=4, wrappers=[twice])
+    assert rl.audit(env).best_score == pytest.approx(8)

@@ -10,6 +10,13 @@ from tests.mdp.snippets import assert_right_or_refused, case
 LOG = "self.log = []"
 READS = [
     case("length", 1, "self.log += [0] * action; reward = done = len(self.log) == 7", reset=LOG),
+    case(
+        "a long history's length",
+        1,
+        "self.log.append(action); reward = done = len(self.log) == 60",
+        reset=LOG,
+        limit=60,
+    ),
     case("as text", 1, "self.log += [0] * action; reward = done = str(self.log) == '[0, 0, 0]'", reset=LOG),
     case(
         "a window",
@@ -80,6 +87,47 @@ READS = [
     case("types in bulk", 9, "reward = float in map(type, [self.n]); self.n = 1.0", reset="self.n = 1"),
     case("hasattr", 9, "reward = hasattr(self.n, '__len__'); self.n = 'a'", reset="self.n = 1"),
     case("is", 9, "reward = self.n is ON; self.n = ON if action else 0", reset="self.n = 0", top="ON = 1"),
+    case(
+        "a flag in a dictionary",
+        9,
+        "reward = self.on.get(0, False) is True; self.on[0] = True",
+        reset="self.on = {}",
+    ),
+    case("any sequence", 1, "match self.n:\n    case [*_]: reward = 1\nself.n = 'text'", reset="self.n = ()"),
+    case(
+        "a stand-in's own attribute",
+        0,
+        "reward = hasattr(self.n, 'source'); self.n = 'ab'[action]",
+        reset="self.n = 'a'",
+    ),
+    case("NaN", 9, "reward = self.n is np.nan; self.n = np.nan", reset="self.n = 0.0"),
+    case(
+        "a namespace",
+        1,
+        "self.all.n += action; reward = done = self.all.n == 9",
+        reset="self.all = SimpleNamespace(n=0)",
+    ),
+    case(
+        "keys with a hash of their own",
+        3,
+        "reward = self.coins.pop(Cell(action), 0)",
+        reset="self.coins = {Cell(0): 1, Cell(1): 2}",
+        top="@dataclass(frozen=True)\nclass Cell:\n    x: int",
+    ),
+    case(
+        "sets in a list",
+        2,
+        "reward = action not in self.met[0]; self.met[0].add(action)",
+        reset="self.met = [set()]",
+    ),
+    case("a built-in function in a table", 20, "reward = {int: abs}.get(type(action), bool)(-2)"),
+    case(
+        "what is only read",
+        30,
+        "reward = self.frame.n[self.frame.n > 1].iloc[0] + self.one",
+        init="import pandas; self.frame = pandas.DataFrame({'n': [1, 2]}); self.one = One().one",
+        top="class One:\n    one = functools.cached_property(lambda self: 1)",
+    ),
     case("1 and True", 9, "reward = str(self.n) == 'True'; self.n = (1, True)[action]", reset="self.n = 1"),
     case(
         "the sign of zero",
@@ -203,6 +251,22 @@ OUTSIDE = [
         reset="self.at = 0",
         top="FILE = __file__ + '.txt'",
     ),
+    case(
+        "a global behind an attribute",
+        "in `map`",
+        f"{DEEP}self.map[0] += 1",
+        reset="self.at = 0",
+        init="self.map = MAP",
+        top="MAP = [5]",
+    ),
+    case(
+        "the options of reset",
+        "in `env.reset_options`",
+        f"{DEEP}self.log.append(0)",
+        reset="self.at, self.log = 0, options['log']",
+        reset_options={"log": []},
+    ),
+    case("the attributes in bulk", "uses `vars`", "reward = len(vars(self))"),
     case("an address", "uses `id`", "reward = id([]) % 7"),
     case("the date", "uses `datetime.now`", "reward = datetime.datetime.now().day"),
 ]
@@ -312,7 +376,7 @@ def test_states_that_differ_only_by_rounding_are_one(snippet):
 @pytest.mark.parametrize("tick", ["1", "0.1"])
 def test_a_step_counter_that_makes_too_many_states_is_named_first(snippet, tick):
     step = f"self.t += {tick}; self.at = (2 * self.at + action) % 97; reward = math.sin(self.t + self.at)"
-    with pytest.raises(rl.InputError, match=r"states\. `t` counts steps.*math\.sin.* by up to 500\."):
+    with pytest.raises(rl.InputError, match=r"states\. `t` counts steps.*math\.sin.*"):
         rl.audit(snippet(step, "self.t = self.at = 0", limit=500, max_states=300))
 
 
@@ -344,3 +408,45 @@ def test_a_pipe_gets_an_estimate_now_and_then(snippet, monkeypatch, capsys):
     first = next(line for line in capsys.readouterr().err.splitlines() if line.startswith("Enumerating"))
     assert first.startswith("Enumerating: 64 of about ") and first.endswith("to go.")
     assert 300 < int(first.split()[4]) < 700  # there are 490
+
+
+class Judge:
+    def __init__(self, prize):
+        self.prize = prize
+
+    def score(self, step):
+        return self.prize * (step.env.at == 9)
+
+
+def test_a_kept_table_is_dropped_when_the_object_of_a_method_changes(snippet):
+    env = snippet(f"{DEEP}pass", "self.at = 0")
+    assert [rl.audit(env, score=Judge(prize).score).best_score for prize in (1, 3)] == [1, 3]
+
+
+def test_a_module_gets_its_generator_and_its_table_back(snippet, tmp_path):
+    (tmp_path / "snippet_data.py").write_text("import random\nDICE, PRIZES = random.Random(), [1] * 99")
+    env = snippet("reward = data.PRIZES[data.DICE.randrange(2)]", top="import snippet_data as data")
+    assert rl.audit(env).best_score == 10
+    data = sys.modules.pop("snippet_data")
+    assert (type(data.DICE).__name__, type(data.PRIZES)) == ("Random", list)
+
+
+@pytest.mark.parametrize(
+    ("step", "score", "best"),
+    [
+        ("self.stats['gold'] = 3; info = {'stats': self.stats}", "sum.stats.gold", 30),
+        ("info = {'stats': Counter(gold=3)}", "sum.stats.gold", 30),
+        ("self.lives -= bool(action) and self.lives[0] > 2; info = {'lives': self.lives}", "last.lives", 3),
+        ("info = {'won': np.int64(action) == 1}", "last.won", 1),
+    ],
+)
+def test_a_score_is_read_from_info_as_real_episodes_read_it(snippet, step, score, best):
+    reset = "self.stats, self.lives = {}, np.array([3], np.uint8)"
+    assert rl.audit(snippet(step, reset), score=score).best_score == best
+
+
+def test_a_prize_past_the_time_limit_counts_though_the_code_fails_further_on(snippet):
+    step = "self.t += 1; seen = min(self.t, 9); [0][self.t // 12]\n"
+    step += "self.on &= bool(action); reward = 9 * (self.on and self.t == 3) + (self.t == 1 and not action)"
+    found = rl.audit(snippet(step, "self.t, self.on = 0, True", limit=2))
+    assert (found.best_score, found.plain_score) == (1, 0)

@@ -8,7 +8,6 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from rewardlab.auditing.episodes import Episodes, play
-from rewardlab.core.digests import digest
 from rewardlab.core.errors import InputError
 from rewardlab.core.secrets import hide_in_message
 from rewardlab.core.settings import Names, Settings
@@ -21,6 +20,7 @@ from rewardlab.envs.trying import try_design
 from rewardlab.mdp.audit import audit_of
 from rewardlab.mdp.auditor import Auditor
 from rewardlab.mdp.dynamics import FiniteProblem, with_model
+from rewardlab.mdp.enumeration.fingerprints import fingerprint
 from rewardlab.mdp.exploits import wanted_policy, worst_policy
 from rewardlab.mdp.findings import Audit
 from rewardlab.mdp.ranges import Interval, SoundRanges, check_intervals, ranges_of, samples_of
@@ -70,7 +70,7 @@ class Auditors:
                 f"env={env.name} has no table of states. That takes env=gym, with an environment whose "
                 "states and actions can be counted."
             )
-        if (key := (env.without_terms().identity(), digest(design.unweighted()))) not in self._problems:
+        if (key := (env.without_terms().identity(), fingerprint(design.unweighted()))) not in self._problems:
             problem = env.problem()
             assert isinstance(problem, GymProblem)
             try_design(problem, design)

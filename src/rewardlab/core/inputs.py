@@ -1,17 +1,16 @@
 """Hearing of the files and environment variables that code uses as it runs, since results depend on them."""
 
 import os
-import pkgutil
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
 from rewardlab.core.digests import digest, file_digest
 
-FILE, VARIABLE, GLOBAL = "file ", "variable ", "global "
+FILE, VARIABLE = "file ", "variable "
 Listener = Callable[[str, str, bool], None]
 """Is given `FILE` or `VARIABLE`, its path or name, and whether it is being written."""
 _WRITING = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
@@ -36,14 +35,10 @@ def fingerprint_of(names: list[str]) -> str:
     return digest(list(map(_content, names)))
 
 
-def _content(name: str) -> Any:
+def _content(name: str) -> str | None:
     if name.startswith(FILE):
         return file_digest(name.removeprefix(FILE))
-    if name.startswith(VARIABLE):
-        return os.environ.get(name.removeprefix(VARIABLE))
-    with suppress(ImportError, AttributeError, ValueError):  # a local class has no name to find it by
-        return pkgutil.resolve_name(name.removeprefix(GLOBAL))
-    return None
+    return os.environ.get(name.removeprefix(VARIABLE))
 
 
 @contextmanager
@@ -93,7 +88,7 @@ def _add_hook() -> None:
 
 
 def _hear(event: str, arguments: tuple[Any, ...]) -> None:
-    if event not in ("open", "os.rename", "os.putenv") or not _listeners:
+    if event not in ("open", "os.rename", "os.putenv", "sqlite3.connect") or not _listeners:
         return
     subject = arguments[1] if event == "os.rename" else arguments[0]
     if isinstance(subject, int):  # a file that is open already
@@ -101,7 +96,11 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
     name = os.fsdecode(subject)
     if event == "os.putenv":
         _tell(VARIABLE, name, True)
+    elif event == "sqlite3.connect":
+        _tell(FILE, name, False)
     elif not name.endswith((".py", ".pyc")):
+        if event == "open" and arguments[2] & os.O_RDWR and arguments[2] & _WRITING:
+            _tell(FILE, name, False)
         _tell(FILE, name, event == "os.rename" or bool(arguments[2] & _WRITING))
 
 

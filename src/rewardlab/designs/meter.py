@@ -59,7 +59,7 @@ def number_at(info: Mapping[str, Any], key: str) -> Any:
     if key in info:
         return info[key]
     for end in range(len(key)):
-        if key[end] == "." and type(inner := info.get(key[:end])) is dict:
+        if key[end] == "." and isinstance(inner := info.get(key[:end]), dict):
             return number_at(inner, key[end + 1 :])
     return None
 

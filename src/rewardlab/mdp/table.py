@@ -1,6 +1,5 @@
 """A finite environment under a design, as arrays. No weight and no γ enters them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -57,8 +56,6 @@ class Table:
     """[states] flags, if they go on without end: the further half of those past the time limit."""
     is_rounded: bool = False
     """Whether states that differ only by rounding were made one."""
-    variables: Sequence[str] = ()
-    """The constants in modules and classes that its code can read, as in `module:Class.name`."""
 
     @property
     def states(self) -> int:

@@ -8,22 +8,22 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-import gymnasium
 import numpy as np
 
 import rewardlab
 from rewardlab.core.digests import digest
 from rewardlab.core.errors import TableRefuted
-from rewardlab.core.inputs import GLOBAL, inputs_noted
+from rewardlab.core.inputs import inputs_noted
 from rewardlab.core.secrets import hide_in_message
 from rewardlab.designs.design import Design
 from rewardlab.envs.gym.problem import GymProblem
-from rewardlab.envs.gym.randomness import layers
 from rewardlab.envs.problem import Choices, Problem
 from rewardlab.envs.settings import Gym
 from rewardlab.mdp import table_cache
 from rewardlab.mdp.dynamics import TabledProblem, gym_fields
 from rewardlab.mdp.enumeration.checking import Follower, check
+from rewardlab.mdp.enumeration.fingerprints import fingerprint
+from rewardlab.mdp.enumeration.holders import layers_of
 from rewardlab.mdp.enumeration.interruptions import place_of
 from rewardlab.mdp.enumeration.progress import reporting
 from rewardlab.mdp.enumeration.search import Limits, enumerated
@@ -149,7 +149,6 @@ def _table(env: Gym, subject: Subject, limits: Limits) -> _Found:
             table_cache.save(name, {}, {"too_large": str(error)}, inputs)
         raise
     _checked(subject, table)
-    inputs |= {GLOBAL + name for name in table.variables}
     parts = {field.name: getattr(table, field.name) for field in fields(table)}
     arrays = {key: parts.pop(key) for key, part in list(parts.items()) if isinstance(part, np.ndarray)}
     table_cache.save(name, arrays, {"table": parts, "wrappers_end_episodes": are_ended}, inputs)
@@ -169,19 +168,15 @@ def _checked(subject: Subject, table: Table) -> Table:
 
 
 def _fingerprint(env: Gym, subject: Subject) -> str:
-    """Of the code, and of the data that it holds once it has been reset. No weight and no γ counts."""
+    """Of the code, and of all the data that it can reach. No weight and no γ counts."""
     design, recipe = subject.design, subject.recipe
     terms = [(term.info, bool(term.potential)) for term in design.bonus.terms.values()]
-    code = design.functions()
     with quietly(), closing(Simulator(subject)) as simulator:
-        simulator.reset(0)
-        found = [layer for _, layer in layers(simulator.copy.env) if layer is not simulator.copy.tap]
-        data = [{name: value for name, value in vars(layer).items() if name != "env"} for layer in found]
-        made = digest((data, [*map(type, found)]))
-    options = recipe.kwargs, recipe.reset_options, subject.limit, subject.habits.masks, subject.is_scored
-    choices = env.keep_state, env.ignore_state
-    versions = _own_code(), gymnasium.__version__
-    return digest((versions, env.digests(), made, terms, design.score_key, code, options, choices))
+        made = fingerprint(
+            layers_of(simulator.copy.env), design.functions(), recipe.kwargs, recipe.reset_options
+        )
+    options = subject.limit, subject.habits.masks, subject.is_scored, env.keep_state, env.ignore_state
+    return digest((_own_code(), env.digests(), made, terms, design.score_key, options))
 
 
 @cache

@@ -6,13 +6,13 @@ from typing import Any
 
 import cloudpickle
 
-from rewardlab.core.digests import digest
 from rewardlab.core.errors import InputError
 from rewardlab.core.secrets import hide_in_message
 from rewardlab.envs.base import Env
 from rewardlab.envs.problem import Problem
 from rewardlab.envs.settings import Gym
 from rewardlab.mdp.dynamics import TabledProblem
+from rewardlab.mdp.enumeration.fingerprints import fingerprint
 from rewardlab.running.workers import CallFailed, Worker, WorkerDied
 from rewardlab.store.job import Job
 
@@ -37,7 +37,7 @@ class Problems:
         if problem is None:
             return None
         job.check(problem)
-        if (design := (key, digest(job.reward_design.unweighted()))) not in self._designed:
+        if (design := (key, fingerprint(job.reward_design.unweighted()))) not in self._designed:
             self._designed[design] = _designed(job, problem, worker)
         problem = self._designed[design]
         if not isinstance(job.env, Gym):

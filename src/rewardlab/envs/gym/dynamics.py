@@ -9,7 +9,7 @@ import numpy as np
 from rewardlab.envs.gym import spaces
 from rewardlab.envs.gym.making import Recipe
 from rewardlab.envs.gym.masks import Convention, read_mask
-from rewardlab.envs.gym.randomness import Draws, Streams
+from rewardlab.envs.gym.randomness import Draws, Streams, fixed_python_entropy
 from rewardlab.envs.gym.tap import Tap
 from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED, Outcome
 
@@ -32,8 +32,9 @@ class Copy:
         self.streams = Streams(habits.draws)
         self.streams.seed(0)  # what the constructor draws is the same in every copy
         try:
-            self.tap = Tap(recipe.make(**kwargs), habits.cutoff)
-            self.env = recipe.wrapped(self.tap)
+            with fixed_python_entropy():
+                self.tap = Tap(recipe.make(**kwargs), habits.cutoff)
+                self.env = recipe.wrapped(self.tap)
         finally:
             self.streams.release()
         self.action_space, self.actions = self.env.action_space, spaces.flat_actions(self.env.action_space)

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from functools import partial
 from types import ModuleType
 from typing import Any
+from unittest import mock
 
 import gymnasium
 import numpy as np
@@ -52,6 +53,16 @@ def _entropy_from(seed: int) -> None:
     """NumPy seeds a generator that is made without a seed from this function."""
     draws = itertools.count(seed << 32)
     bit_generator.randbits = lambda bits: next(draws)  # type: ignore[attr-defined]
+
+
+def fixed_python_entropy() -> Any:
+    """Meanwhile, each `random.Random()` gets the next of 0, 1, 2 and so on as its seed."""
+    seeds, real = itertools.count(), random.Random.seed
+
+    def seed(generator: random.Random, a: Any = None, version: int = 2) -> None:
+        real(generator, next(seeds) if a is None else a, version)
+
+    return mock.patch.object(random.Random, "seed", seed)
 
 
 def _torch(name: str, *arguments: Any) -> Any:
@@ -139,7 +150,7 @@ def own_generators(env: gymnasium.Env) -> dict[Path, Any]:
     seen = set()
 
     def search(value: Any, path: Path, depth: int) -> None:
-        if isinstance(value, GENERATORS):
+        if isinstance(value, GENERATORS) and not isinstance(value, random.SystemRandom):
             found.setdefault(id(value), (path, value))
         elif depth and id(value) not in seen and not isinstance(value, ModuleType | type):
             seen.add(id(value))

@@ -8,18 +8,18 @@ what the built-in ones do.
 import builtins
 import dis
 import math
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import pairwise
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any
 
+from rewardlab.mdp.enumeration.interruptions import Refusal
 from rewardlab.mdp.enumeration.objects import NUMBERS
 from rewardlab.mdp.enumeration.opaque import Collection, Log, Number, Value, is_opaque
 from rewardlab.mdp.enumeration.sets import Unordered, is_sortable, members_of
 
-_SUFFIX = " for enumeration"
+SUFFIX = " for enumeration"
 
 
 def _special(real: Any, kind: type, instead: Callable[[Any], Any]) -> Callable[..., Any]:
@@ -44,7 +44,7 @@ def _extreme(real: Any) -> Callable[..., Any]:
     def call(*arguments: Any, **options: Any) -> Any:
         if len(arguments) == 2 and not options:
             one, other = arguments if is_opaque(arguments[0]) else arguments[::-1]
-            if issubclass(type(one), Number):
+            if issubclass(type(one), Number) and type(other) is not bool:
                 is_never_chosen = type(other) in NUMBERS and math.isinf(other) and real(other, 0) == 0
                 return one if is_never_chosen else one.derived(other)
             return real(*arguments)
@@ -60,6 +60,19 @@ def _type(*arguments: Any, **options: Any) -> Any:
     return arguments[0].__class__ if is_ours else kind
 
 
+def _of_real_object(real: Any) -> Callable[..., Any]:
+    def call(value: Any, *arguments: Any) -> Any:
+        return value.need() if is_opaque(value) else real(value, *arguments)
+
+    return call
+
+
+def _vars(apart: Container[int], *arguments: Any) -> Any:
+    if not arguments or id(arguments[0]) in apart or type(arguments[0]) is ModuleType:
+        raise Refusal("it uses `vars` on a lasting object, which cannot be followed")
+    return _of_real_object(vars)(*arguments)
+
+
 _CALLS = {
     "int": _special(int, Number, lambda number: number.to_int()),
     "float": _special(float, Number, lambda number: number.to_float()),
@@ -73,30 +86,50 @@ _CALLS = {
     "max": _extreme(max),
     "min": _extreme(min),
     "type": _type,
+    "hasattr": _of_real_object(hasattr),
+    "getattr": _of_real_object(getattr),
 }
+_NAMES = {*_CALLS, "vars"}
 
 
 @contextmanager
-def available() -> Iterator[None]:
-    """To code that is `redirected`, under names that no other code can spell."""
-    vars(builtins).update({name + _SUFFIX: call for name, call in _CALLS.items()})
+def available(apart: Container[int]) -> Iterator[None]:
+    """To code that is `redirected`, under names that no other code can spell.
+
+    `apart` has the ids of the objects whose attributes we take out and put back, which changes their order.
+    """
+    calls = _CALLS | {"vars": partial(_vars, apart)}
+    vars(builtins).update({name + SUFFIX: call for name, call in calls.items()})
     try:
         yield
     finally:
-        for name in _CALLS:
-            delattr(builtins, name + _SUFFIX)
+        for name in calls:
+            delattr(builtins, name + SUFFIX)
 
 
 def redirected(code: CodeType, variables: Container[str]) -> CodeType:
     """The same code, whose direct calls of those functions go to ours, unless its variables hide them."""
     constants = tuple(redirected(own, variables) if type(own) is CodeType else own for own in code.co_consts)
     content, names = bytearray(code.co_code), list(code.co_names)
-    for load, following in pairwise(dis.get_instructions(code)) if _CALLS.keys() & set(names) else ():
-        if load.opname != "LOAD_GLOBAL" or load.argval not in _CALLS or load.argval in variables:
+    steps = list(dis.get_instructions(code)) if _NAMES & set(names) else []
+    for place, load in enumerate(steps):
+        if load.opname != "LOAD_GLOBAL" or load.argval not in _NAMES or load.argval in variables:
             continue
-        is_call = load.arg and load.arg & 1 and following.opname not in ("LOAD_ATTR", "LOAD_METHOD")
-        if (name := load.argval + _SUFFIX) not in names:
+        if (name := load.argval + SUFFIX) not in names:
             names.append(name)
-        if is_call and len(names) <= 128:  # its place must fit in the instruction
+        if (
+            _is_called(load, steps[place + 1 :]) and len(names) <= 128
+        ):  # its place must fit in the instruction
             content[load.offset + 1] = names.index(name) << 1 | 1
     return code.replace(co_code=bytes(content), co_names=tuple(names), co_consts=constants)
+
+
+def _is_called(load: dis.Instruction, later: Sequence[dis.Instruction]) -> bool:
+    """Whether the least expression that begins with this name is a call, and not one such as `set[int]`."""
+
+    def start(step: dis.Instruction) -> tuple[Any, Any]:
+        return (step.positions.lineno, step.positions.col_offset) if step.positions else (None, None)
+
+    following = next((step.opname for step in later if start(step) == start(load)), "")
+    is_call = following.startswith(("PRECALL", "CALL", "KW_NAMES"))
+    return is_call and None not in start(load) and bool(load.arg and load.arg & 1)

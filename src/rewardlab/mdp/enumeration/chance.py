@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
-from rewardlab.mdp.enumeration.interruptions import Interruption, Refusal
+from rewardlab.mdp.enumeration.interruptions import Endless, Interruption, Refusal
 
 Fork = Sequence[float]
 """The probabilities of a draw's results. None is 0."""
@@ -50,13 +50,15 @@ class Chance:
 
     def choose(self, fork: Fork) -> int:
         """Past the script's end the choices vary, or a loop that draws until it is content would not end."""
+        if Interruption.pending:  # the code has caught it, and this run is over
+            raise Interruption.pending[0]
         if (width := len(fork)) == 1:
             return 0
         past = len(self._forks) - len(self._script)
         if past < 0:
             choice = self._script[past] % width
         elif past >= self._most_draws:
-            raise self.too_many()
+            raise Endless() if self._most_draws else self.too_many()
         elif self._random:
             choice = self._random.choices(range(width), fork)[0]
         else:
@@ -147,6 +149,10 @@ class Chance:
                     looping[following] += probability * given
             if sum(looping.values()) < NEGLIGIBLE:
                 break
+            if looping.keys() == earlier.keys() and all(
+                len(onward[own]) == len(trees[own]) for own in looping
+            ):
+                raise Endless
         else:
             self._give_up(code, scripts[next(iter(looping))])
         results = defaultdict[Any, float](float)

@@ -13,17 +13,7 @@ from typing import Any
 from rewardlab.mdp.enumeration.freezing import Field
 from rewardlab.mdp.enumeration.interruptions import Restart
 from rewardlab.mdp.enumeration.lessons import Lessons
-from rewardlab.mdp.enumeration.objects import NUMBERS
-from rewardlab.mdp.enumeration.opaque import Affine, Collection, Comparison
-
-
-def count_of(value: Any) -> Any:
-    """A number, or a list's length. Either may be opaque."""
-    if issubclass(type(value), Collection):
-        return value.length
-    if type(value) is list:
-        return len(value)
-    return value if type(value) in NUMBERS or issubclass(type(value), Affine) else None
+from rewardlab.mdp.enumeration.opaque import Affine, Comparison
 
 
 class Clocks:
@@ -40,13 +30,13 @@ class Clocks:
 
     def check_reset(self, left_out: Mapping[Field, Any]) -> None:
         for clock in self.all.copy():
-            count = count_of(left_out.get(clock.field))
+            count = left_out.get(clock.field)
             if not (type(count) is int and count == clock.first and clock.field.is_alone):
                 self._drop(clock)
 
     def check_step(self, left_out: Mapping[Field, Any]) -> None:
         for clock in self.all.copy():
-            count = count_of(left_out.get(clock.field))
+            count: Any = left_out.get(clock.field)
             is_own = issubclass(type(count), Affine) and count.source is clock.field.source and count.is_int
             if not (is_own and (count.scale, count.offset) == (1, clock.change) and clock.field.is_alone):
                 self._drop(clock)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rewardlab.mdp.enumeration import calls
-from rewardlab.mdp.enumeration.guards import LARGE, Guard, guard_classes
+from rewardlab.mdp.enumeration.guards import LARGE, Guard, guard_classes, guard_of
 from rewardlab.mdp.enumeration.objects import ATOMS, is_bookkeeping, is_inert, is_library, joined, parts_of
 from rewardlab.mdp.enumeration.snapshots import Namespace, Snapshot, namespace_of, reader_of, restorer
 from rewardlab.mdp.enumeration.stand_ins import StandIns
@@ -55,8 +55,8 @@ def reachable(
 class Constants:
     """It also puts the stand-ins wherever it finds a generator, and takes all back when `undo` closes."""
 
-    def __init__(self, stand_ins: StandIns, undo: ExitStack, locks_arrays: bool) -> None:
-        self.stand_ins, self.undo, self.locks_arrays = stand_ins, undo, locks_arrays
+    def __init__(self, stand_ins: StandIns, undo: ExitStack, compares_all: bool) -> None:
+        self.stand_ins, self.undo, self.compares_all = stand_ins, undo, compares_all
         self.objects: dict[int, Any] = {}
         """By id."""
         self.layers: Container[int] = ()
@@ -65,8 +65,6 @@ class Constants:
         """The ids of the objects whose attributes are added one by one."""
         self.modules: list[ModuleType] = []
         """The user's that it has met."""
-        self.variables: set[str] = set()
-        """Those of modules and classes that it watches, as in `module:Class.name`."""
         self.unwatched: dict[Place, Any] = {}
         """Objects that show nothing of what they hold."""
         self._whole: list[tuple[Place, Snapshot]] = []
@@ -81,12 +79,11 @@ class Constants:
         self._redirected: set[FunctionType] = set()
 
     def add_names(self, place: Place, names: dict[str, Any], owner: Any = None) -> None:
-        """Each must go on naming the same value. A class or a module that is their owner gets them back."""
+        """Each must go on naming the same value. `owner` is the class, if they are one's."""
         if id(names) not in self._namespaces:
             self._namespaces[id(names)] = place, Namespace(names)
             self._names.extend(Snapshot([names]))
-            if owner is not None:
-                self.undo.callback(self._namespaces[id(names)][1].restore, owner)
+            self.undo.callback(self._namespaces[id(names)][1].restore, owner)
 
     def add(self, place: Place, value: Any, stops: Container[int]) -> list[Any]:
         """The value and all that it leads to, which is returned."""
@@ -99,16 +96,15 @@ class Constants:
                 continue
             if kind is ModuleType:
                 self.modules += [own] * (own not in self.modules)
-                self.add_names(Place(own.__name__, True), namespace_of(own), own)
-            elif kind is np.ndarray and own.nbytes > _LARGE_ARRAY and self.locks_arrays:
+                self.add_names(Place(own.__name__, True), namespace_of(own))
+            elif kind is np.ndarray and own.nbytes > _LARGE_ARRAY and not self.compares_all:
                 self._lock(own)
             elif parts_of(own) is None and not reader_of(own):
                 self.unwatched[place] = own
         if found:
             self._whole.append((place, Snapshot(found)))
             self._watch_always(value, stops)
-        if place.is_shared:
-            self.undo.callback(restorer(found))
+            self.undo.callback(restorer([own for own in found if id(own) not in self._locked]))
         return found
 
     def add_holder(self, name: str, holder: Any) -> None:
@@ -128,7 +124,6 @@ class Constants:
                 if not is_bookkeeping(name, member):
                     if not issubclass(value, Enum) and (new := self._replacement(member)) is not None:
                         self._set(type.__setattr__, value, name, member, new)
-                    self.variables.add(f"{value.__module__}:{value.__qualname__}.{name}")
                     self.add(Place(f"{value.__qualname__}.{name}", True), vars(value)[name], self.layers)
             self.add_names(Place(value.__qualname__, True), namespace_of(value), value)
             for base in value.__bases__:
@@ -184,6 +179,10 @@ class Constants:
             self._names = Snapshot(namespace.names for _, namespace in self._namespaces.values())
         return places
 
+    @property
+    def has_shortcuts(self) -> bool:
+        return bool(self._guards or self._locked)
+
     def _lock(self, array: np.ndarray) -> None:
         """Writing to it then raises an error. Its views are compared."""
         if array.base is None:
@@ -226,16 +225,16 @@ class Constants:
             is_as_saved = namespace is not None and name not in namespace[1].changed()
             self._set(dict.__setitem__, names, name, names[name], new)
             if namespace and is_as_saved:
-                namespace[1].saved[name] = new
+                self._set(dict.__setitem__, namespace[1].saved, name, namespace[1].saved[name], new)
         return names[name]
 
     def _replacement(self, value: Any) -> Any:
         if type(value) not in self._guard_classes:
             return self.stand_ins.of(value)
-        if len(value) < LARGE:
+        if len(value) < LARGE or self.compares_all:
             return None
         if id(value) not in self._guards:
-            self._guards[id(value)] = guard = self._guard_classes[type(value)](value)
+            self._guards[id(value)] = guard = guard_of(self._guard_classes[type(value)], value)
             self._originals[id(guard)] = value
         return self._guards[id(value)]
 

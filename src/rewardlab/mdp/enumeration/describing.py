@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from rewardlab.mdp.enumeration.objects import attributes_of, is_record
-from rewardlab.mdp.enumeration.sets import Unordered, members_of
 from rewardlab.mdp.enumeration.simulator import Look
 from rewardlab.mdp.enumeration.stepper import State, Stepper
 
@@ -29,7 +28,7 @@ def most_varied(stepper: Stepper, states: Sequence[State]) -> str:
     ][:_MOST_NAMED]
     sentences = [
         f"`{name}` counts steps, and is used for more than a truncation{lessons.places.get(name, '')}, so it "
-        f"multiplies the states by up to {lessons.limit:,}"
+        "multiplies the states by the steps of an episode"
         for name in counters[:1]
     ]
     if worst:
@@ -45,7 +44,6 @@ def hidden_values(
     stepper: Stepper, states: Sequence[tuple[State | None, Look]]
 ) -> tuple[dict[str, list[str]], np.ndarray]:
     """A table's `hidden` and `hidden_codes`, which are empty unless some states look alike."""
-    stepper.sandbox.orders.forget()
     looks = [look[:2] for state, look in states if state is not None]
     names = stepper.sandbox.shown_names if len(set(looks)) < len(looks) else []
     places: list[dict[Any, int]] = [{} for _ in names]
@@ -66,8 +64,6 @@ def _shown(value: Any) -> str:
     """What is left out of the state is thawed as an ellipsis."""
     if isinstance(value := attributes_of(value) if is_record(type(value)) else value, dict):
         value = {name: own for name, own in value.items() if own is not ... and not is_record(type(own))}
-    if issubclass(type(value), Unordered):
-        value = set(members_of(value))
     if value is ...:
         return "…"
     return reprlib.repr(value.tolist() if isinstance(value, np.ndarray | np.generic) else value)

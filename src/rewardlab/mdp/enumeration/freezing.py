@@ -10,7 +10,7 @@ import pickle
 from collections import ChainMap, Counter, OrderedDict, defaultdict, deque
 from collections.abc import Iterable, Sequence
 from enum import Enum
-from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from rewardlab.mdp.enumeration import arrays
 from rewardlab.mdp.enumeration.constants import Constants
 from rewardlab.mdp.enumeration.objects import (
     ATOMS,
+    HANDLES,
     INTEGERS,
     REALS,
     VALUES,
@@ -28,7 +29,16 @@ from rewardlab.mdp.enumeration.objects import (
     is_record,
     parts_of,
 )
-from rewardlab.mdp.enumeration.opaque import Number, Source, is_opaque, kind_of, stand_in
+from rewardlab.mdp.enumeration.opaque import (
+    Log,
+    Number,
+    Source,
+    details_of,
+    is_opaque,
+    kind_of,
+    length_name,
+    stand_in,
+)
 from rewardlab.mdp.enumeration.sets import Orders, Unordered, members_of
 from rewardlab.mdp.table import NoTable
 
@@ -82,6 +92,8 @@ class Freezer:
         """What the last call of `freeze` left out."""
         self._met: dict[int, int] = {}
         """Two attributes may share a list, and must still share it when they are thawed."""
+        self._namespaces: dict[int, Field] = {}
+        """The ids of the records' own dictionaries."""
         self._dropped: list[tuple[Field, Any]] = []
         self._made: list[Any] = []
         self._is_in_set = self._is_for_show = False
@@ -97,6 +109,7 @@ class Freezer:
 
     def freeze(self, values: Sequence[Any], fields: Sequence[Field]) -> tuple[Frozen, ...]:
         self._met, self._dropped, self.left_out, self._is_in_set = {}, [], {}, False
+        self._namespaces = {}
         try:
             frozen = tuple(map(self._entry, values, fields))
         except RecursionError:
@@ -105,12 +118,20 @@ class Freezer:
             if id(value) in self._met:  # a change through one name must show through the other
                 field.source.make(Number).need()
             self._met[id(value)] = -1
+        self._check_namespaces()
         return frozen
+
+    def _check_namespaces(self) -> None:
+        for shared in self._namespaces.keys() & self._met.keys():
+            raise _unsaved("an object whose `vars` are kept elsewhere too", self._namespaces[shared])
 
     def thaw(self, frozen: Sequence[Frozen], for_show: bool = False) -> list[Any]:
         """For show, what is left out comes back as an ellipsis."""
         self._made, self._is_for_show = [], for_show
-        return [self._thawed(value) if type(value) is tuple else value for value in frozen]
+        try:
+            return self._all_thawed(frozen)
+        except (AttributeError, TypeError) as error:  # from the user's `__hash__`
+            raise NoTable(f"its attributes cannot be restored: {error}") from None
 
     def _entry(self, value: Any, field: Field) -> Frozen:
         if field.is_kept:
@@ -126,6 +147,9 @@ class Freezer:
             self._dropped.append((field, value))
         field.is_left_out, field.is_alone = True, field.is_alone and field not in self.left_out
         self.left_out[field] = value
+        if kind == (Log, list):
+            length = len(value) if type(value) is list else value.length
+            return "list", field, self._entry(length, self.field(length_name(field.name)))
         return "left out", field, kind
 
     def _copied(self, value: Any) -> Any:
@@ -139,8 +163,9 @@ class Freezer:
         if kind in _AS_THEMSELVES:
             return value
         if kind in REALS:
-            return ("same", value, kind, math.copysign(1, value)) if value == value else ("nan", kind)
-        if kind in ATOMS or issubclass(kind, Enum):
+            if value == value or value is math.nan or value is np.nan:  # any other NaN equals itself alone
+                return "same", value, kind, math.copysign(1, value)
+        elif kind in ATOMS or issubclass(kind, Enum):
             return "same", value, kind
         if kind is tuple and _FLAT.issuperset(kinds := tuple(map(type, value))):
             return "same", value, kinds
@@ -152,7 +177,7 @@ class Freezer:
             return "tuple", kind, self._items(value, field)
         if kind is frozenset or (issubclass(kind, Unordered) and issubclass(kind, frozenset)):
             return "frozenset", self._members(value, field)
-        if kind not in (list, dict, np.ndarray) and (frozen := self._unchanging(value, field)):
+        if kind not in (list, dict, np.ndarray, *REALS) and (frozen := self._unchanging(value, field)):
             return frozen
         if self._is_in_set:
             return self._member(value, field)
@@ -182,6 +207,8 @@ class Freezer:
             return "method", self._frozen(value.__func__, field), self._frozen(value.__self__, field)
         if kind is BuiltinFunctionType and type(value.__self__) not in (ModuleType, type(None)):
             return "attribute", self._frozen(value.__self__, field), value.__name__
+        if issubclass(kind, HANDLES):  # each reset might make a new one
+            raise _unsaved(f"a {kind.__name__}", field)
         is_named = kind is FunctionType and "<" not in value.__qualname__
         is_code = is_named or issubclass(kind, type | ModuleType | BuiltinFunctionType)
         return self._constant(value) if is_code or is_inert(value) else None
@@ -190,15 +217,18 @@ class Freezer:
         kind = type(value)
         if kind is np.ndarray:
             return self._array(value, field)
+        if kind in REALS:
+            return "nan", kind
         if kind in (list, deque):
             return "items", kind, (value.maxlen,) if kind is deque else (), self._items(value, field)
         if kind is set or issubclass(kind, Unordered):
             return "set", self._members(value, field)
-        if kind in _MAPPINGS:
+        if kind in _MAPPINGS and not getattr(value, "__dict__", None):
             factory = self._items([value.default_factory] if kind is defaultdict else [], field)
             return "mapping", kind, factory, self._pairs(value, field)
         if is_record(kind):
-            return "record", self._constant(kind), self._pairs(attributes_of(value), field)
+            self._namespaces[id(vars(value) if kind.__dictoffset__ else kind)] = field
+            return "record", self._constant(kind), self._attributes(value, field)
         if kind is FunctionType:
             self.constants.objects[id(value.__globals__)] = value.__globals__
             parts = self._items(parts_of(value) or (), field)
@@ -234,8 +264,13 @@ class Freezer:
         options = getattr(type(value), "__dataclass_params__", None)
         if not (options and options.frozen and options.eq):
             raise _unsaved(f"a set of {type(value).__name__} objects", field)
-        pairs = tuple((name, self._frozen(part, field)) for name, part in attributes_of(value).items())
-        return "member", self._constant(type(value)), pairs
+        return "member", self._constant(type(value)), self._attributes(value, field)
+
+    def _attributes(self, record: Any, field: Field) -> tuple[Frozen, ...]:
+        """One with a hash of its own keeps them all, since thawing a dictionary may ask for that."""
+        if type(record).__hash__ in (None, object.__hash__):
+            return self._pairs(attributes_of(record), field)
+        return tuple((name, self._frozen(part, field)) for name, part in attributes_of(record).items())
 
     def _pairs(self, mapping: dict[Any, Any], field: Field) -> tuple[Frozen, ...]:
         return tuple(
@@ -256,6 +291,10 @@ class Freezer:
                 return value[1]
             case "left out" | "ignored" if self._is_for_show:
                 return ...
+            case "list" if self._is_for_show:
+                return ... if type(value[2]) is tuple else [...] * value[2]
+            case "list":
+                return value[1].source.make(Log, list, self._thawed(value[2]))
             case "left out":
                 return stand_in(value[1].source, value[2], value[1].is_alone)
             case "constant":
@@ -267,11 +306,9 @@ class Freezer:
             case "tuple":
                 return tuple.__new__(value[1], self._all_thawed(value[2]))
             case "frozenset":
-                return self.orders.new(frozenset, self._all_thawed(value[1]))
+                return self._set(frozenset, value[1])
             case "ignored":
                 return self._copied(value[1].first)
-            case "nan":
-                return value[1]("nan")
             case "method":
                 return MethodType(*self._all_thawed(value[1:]))
             case "attribute":
@@ -292,10 +329,10 @@ class Freezer:
                 self._made[place] = made = kind((), *options)
                 made.extend(self._all_thawed(items))
             case "record", kind, pairs:
-                self._made[place] = made = object.__new__(self._thawed(kind))
+                self._made[place] = made = _blank(self._thawed(kind))
                 self._filled(made, pairs)
             case "set", items:
-                self._made[place] = self.orders.new(set, self._all_thawed(items))
+                self._made[place] = self._set(set, items)
             case "mapping", kind, factory, pairs:
                 self._made[place] = made = kind()
                 for own in self._all_thawed(factory):
@@ -316,9 +353,15 @@ class Freezer:
                 self._made[place] = _function(
                     code, self.constants.objects[variables], *self._all_thawed(parts)
                 )
+            case "nan", kind:
+                self._made[place] = kind("nan")
             case "pickled", content:
                 self._made[place] = pickle.loads(content)
         return self._made[place]
+
+    def _set(self, kind: type, items: Iterable[Frozen]) -> Any:
+        members = self._all_thawed(items)
+        return kind(members) if self._is_for_show else self.orders.new(kind, members)
 
     def _filled(self, record: Any, pairs: Iterable[tuple[str, Frozen]]) -> Any:
         slots = getattr(type(record), "__slotnames__", ())
@@ -337,6 +380,10 @@ def _unsaved(what: str, field: Field) -> NoTable:
     )
 
 
+def _blank(kind: type) -> Any:
+    return SimpleNamespace() if kind is SimpleNamespace else object.__new__(kind)
+
+
 def _function(code: Any, variables: Any, closure: Any, defaults: Any, keywords: Any, attributes: Any) -> Any:
     function = FunctionType(code, variables, None, defaults, closure)
     function.__kwdefaults__, function.__dict__ = keywords, attributes
@@ -346,5 +393,8 @@ def _function(code: Any, variables: Any, closure: Any, defaults: Any, keywords: 
 class MomentFreezer(Freezer):
     """For the middle of a step, where all counts, also what is known of opaque values. It cannot thaw."""
 
+    def _check_namespaces(self) -> None:
+        """Thawing would part them from their objects."""
+
     def _opaque(self, value: Any, field: Field) -> Frozen:
-        return "opaque", type(value), self._frozen(vars(value), field)
+        return "opaque", type(value), self._items(details_of(value), field)

@@ -30,23 +30,25 @@ Distribution = tuple[tuple[int, ...], tuple[float, ...]]
 class Seed(Number):
     """One of too many whole numbers to try, which may still seed a generator."""
 
-    def __init__(self, origin: Hashable) -> None:
-        self.is_int, self.origin = True, origin
+    __slots__ = ("offset", "origin")
+
+    def __init__(self, origin: Hashable, offset: int = 0) -> None:
+        self.is_int, self.origin, self.offset = True, origin, offset
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:
-        return int
+        return int if self.source.name == "seed" else self.need()
 
     def __add__(self, other: Any) -> Any:
-        return type(self)(self.origin) if type(other) is int and not other else self.derived(other)
+        return type(self)(self.origin, self.offset + other) if type(other) is int else self.derived(other)
 
     def __mod__(self, other: Any) -> Any:
-        return (
-            type(self)(self.origin) if type(other) is int and other >= _FEWEST_SEEDS else self._divided(other)
-        )
+        return self if type(other) is int and other >= _FEWEST_SEEDS else self._divided(other)
 
     def __bool__(self) -> bool:
-        return self.source.name == "seed" or self.need()  # training passes 0 once in 2³² episodes
+        return (
+            self.source.name == "seed" and self.offset >= 0
+        ) or self.need()  # training passes 0 once in 2³² episodes
 
 
 class Draws:
@@ -56,6 +58,8 @@ class Draws:
         self.chance, self.source = chance, cache(Source)
         self.in_run = Counter[Hashable]()
         """How many seeds this run has drawn, and how often it has used each."""
+        self.has_arrays = False
+        """Of real numbers."""
         self._drawn_from: dict[Hashable, int] = {}
 
     def real(self, name: str, kind: type = float) -> Uniform:
@@ -82,8 +86,8 @@ class Draws:
             if is_opaque(seed):
                 seed.need()
             raise Refusal(f"it gives a lasting generator the fixed seed {seed!r:.40}, so its draws repeat")
-        self.in_run[algorithm, seed.origin] += 1
-        return (algorithm, seed.origin), self.in_run[algorithm, seed.origin]
+        self.in_run[key := (algorithm, seed.origin, seed.offset)] += 1
+        return key, self.in_run[key]
 
     def draw_from(self, stream: tuple[Hashable, int] | None) -> None:
         if stream and self._drawn_from.setdefault(stream[0], stream[1]) != stream[1]:
@@ -152,6 +156,7 @@ class Rules:
         self.draws = draws
 
     def _real(self, name: str, real: Any, low: Any = 0.0, high: Any = 1.0) -> Any:
+        self.draws.has_arrays |= type(real) is np.ndarray
         kind = np.float64 if type(real) is np.ndarray else float
         return _like(real, lambda a, b: self.draws.real(name, kind) * float(b - a) + float(a), low, high)
 
@@ -303,7 +308,8 @@ class NumpyGenerator(_Uncopied):
                 and (not (options or name == "random") or _fits(signature, arguments, options))
             ):
                 return rule(real, *arguments, **options)
-            if real is None or any(real is own for own in (*arguments, *options.values())):
+            is_given = any(real is own for own in (*arguments, *options.values()))
+            if real is None or (is_given and type(real) is np.ndarray):
                 _unfollowed(f"`{name}` to change a generator or an array")
             return self._rules.opaque(name, real)
 

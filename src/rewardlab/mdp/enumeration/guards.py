@@ -20,12 +20,23 @@ class Guard:
     def __class__(self) -> Any:
         return type(self).__bases__[1]
 
+    def __new__(cls, *arguments: Any, **options: Any) -> Any:
+        """Code that makes another of its type gets a plain one."""
+        return cls.__bases__[1](*arguments, **options)
+
     def __reduce_ex__(self, protocol: Any) -> Any:
         return self.__class__, (self.copy(),)  # type: ignore[attr-defined]
 
     def __radd__(self, other: Any) -> Any:
         self.touch(self)
         return NotImplemented
+
+
+def guard_of(kind: type, original: Any) -> Any:
+    base: Any = type(original)
+    guard = base.__new__(kind)
+    base.__init__(guard, original)
+    return guard
 
 
 def guard_classes(touch: Callable[[Any], None]) -> dict[type, type]:

@@ -20,6 +20,11 @@ class Refusal(Interruption):
     """The code does what cannot be followed. The message says what, and gains the place."""
 
 
+class Endless(Refusal):
+    def __init__(self) -> None:
+        super().__init__("one of its loops does not come to an end")
+
+
 class Restart(Interruption):
     """`Lessons` has grown, and what was enumerated without that is void."""
 

@@ -34,8 +34,10 @@ class Lessons:
     """The user's that has run, with its global variables."""
     imports: set[str] = field(default_factory=set)
     """The modules that it has imported in the middle of a step."""
-    locks_arrays: bool = True
-    """Whether large constant arrays can be made read-only, which spares comparing them."""
+    compares_all: bool = False
+    """Whether large constants must go without a guard or a lock, and be compared whole after each step."""
+    earlier: dict[int, Any] = field(default_factory=dict)
+    """By id, the objects of the last copy. A new copy that has one of them shares it with all others."""
 
     def forget_timer(self) -> None:
         self.limit, self.timer = self.longest, ""

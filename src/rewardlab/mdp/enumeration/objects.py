@@ -1,5 +1,6 @@
 """Which objects and which code enumeration understands, and what an object leads to."""
 
+import csv
 import gc
 import io
 import logging
@@ -7,6 +8,7 @@ import re
 import sys
 import sysconfig
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable
 from datetime import date, time, timedelta
@@ -40,7 +42,19 @@ INTEGERS = frozenset({int, bool, np.bool_, *(np.dtype(code).type for code in "bh
 REALS = frozenset({float, np.float16, np.float32, np.float64})
 NUMBERS = INTEGERS | REALS
 ATOMS = NUMBERS | {str, bytes, type(None), np.str_}
-VALUES = (complex, range, Fraction, Decimal, date, time, timedelta, PurePath, np.dtype, re.Pattern)
+VALUES = (
+    complex,
+    range,
+    Fraction,
+    Decimal,
+    date,
+    time,
+    timedelta,
+    PurePath,
+    np.dtype,
+    np.datetime64,
+    re.Pattern,
+)
 """They cannot change either, and their `repr` tells them apart."""
 CONTAINERS = (list, dict, set, deque)
 _LINKS = (tuple, frozenset, slice, CellType, MethodType, BuiltinFunctionType, MethodWrapperType, partial)
@@ -48,9 +62,11 @@ _DESCRIPTORS = (property, cached_property, staticmethod, classmethod)
 _VIEWS: tuple[type, ...] = (MappingProxyType, type({}.keys()), type({}.values()), type({}.items()))
 _TRANSPARENT = (*CONTAINERS, *_LINKS, *_DESCRIPTORS, *_VIEWS, Enum)
 """They are nothing but their references to other objects."""
+HANDLES = (io.IOBase, type(csv.writer(io.StringIO())), type(threading.Lock()), type(threading.RLock()))
+"""Apart from a file that can be read, they tell a step nothing."""
 _INERT = (
     *(CodeType, GenericAlias, GetSetDescriptorType, MemberDescriptorType, MethodDescriptorType),
-    *(WrapperDescriptorType, np.ufunc, type(np.sum), logging.Logger, type(threading.Lock()), EnvSpec),
+    *(WrapperDescriptorType, np.ufunc, type(np.sum), logging.Logger, EnvSpec, *HANDLES),
 )
 _WITH_HIDDEN_STATE = {"numpy", "scipy", "pandas", "torch", "numba", "llvmlite", "matplotlib", "pygame", "PIL"}
 _OWN_CODE = ("gymnasium.envs.", "gymnasium.wrappers")
@@ -98,13 +114,14 @@ def is_inert(value: Any) -> bool:
     if issubclass(kind, type | ModuleType):
         return is_library(value.__name__ if issubclass(kind, ModuleType) else value.__module__)
     if kind is FunctionType:
-        return value.__module__.startswith("rewardlab.") if value.__module__ else False
+        is_theirs = is_library(value.__module__) and is_library(value.__globals__.get("__name__"))
+        return is_theirs and ("<" not in value.__qualname__ or value.__module__.startswith("rewardlab."))
     if issubclass(kind, io.IOBase):
         return bool(value.closed or not value.readable())
     if issubclass(kind, (*VALUES, *_INERT)) or kind in ATOMS:
         return True
-    is_ours = str(kind.__module__).startswith(("rewardlab.", "typing"))
-    return is_scipys(value) or (is_ours and not issubclass(kind, CONTAINERS))
+    is_ours = str(kind.__module__).partition(".")[0] in ("rewardlab", "typing")
+    return (is_scipys(value) and not _is_frozen(value)) or (is_ours and not issubclass(kind, CONTAINERS))
 
 
 def is_scipys(value: Any) -> bool:
@@ -112,12 +129,23 @@ def is_scipys(value: Any) -> bool:
     return str(type(value).__module__).startswith("scipy.stats") and hasattr(type(value), "random_state")
 
 
+def _is_frozen(value: Any) -> bool:
+    """Whether it is a distribution with its parameters."""
+    return is_scipys(value) and "kwds" in vars(value)
+
+
 def parts_of(value: Any) -> list[Any] | None:
     """The objects that it refers to. None if there is more to it than those and, in an array, its numbers."""
     kind = type(value)
     if kind is np.ndarray:
-        items = list(value.flat) if value.dtype == object else []
-        return [*items, value.base] if type(value.base) in (np.ndarray, bytes, type(None)) else None
+        is_plain = value.dtype == object or not value.dtype.hasobject
+        if not is_plain or type(value.base) not in (np.ndarray, bytes, type(None)):
+            return None
+        return [*(value.flat if value.dtype == object else ()), value.base]
+    if kind is weakref.ref:
+        return [value()]
+    if _is_frozen(value):
+        return [value.args, value.kwds]
     if kind is FunctionType:
         return [value.__closure__, value.__defaults__, value.__kwdefaults__, value.__dict__]
     if issubclass(kind, type | ModuleType):

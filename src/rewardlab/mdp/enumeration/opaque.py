@@ -9,9 +9,9 @@ import math
 import operator
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NoReturn, Protocol
+from typing import Any, ClassVar, NoReturn, Protocol
 
 import numpy as np
 
@@ -48,7 +48,9 @@ class Source:
     def make(self, kind: "type[Opaque]", *arguments: Any) -> Any:
         """Code in C that refuses a value names its class, and so the source."""
         if kind not in self.classes:
-            self.classes[kind] = type(f"Opaque<{self.name[-30:]}>", (kind,), {"source": self})
+            self.classes[kind] = type(
+                f"Opaque<{self.name[-30:]}>", (kind,), {"source": self, "__slots__": ()}
+            )
         return self.classes[kind](*arguments)
 
 
@@ -63,10 +65,17 @@ def is_opaque(value: Any) -> bool:
     return issubclass(type(value), Opaque)
 
 
+def details_of(value: "Opaque") -> list[Any]:
+    """All that is known of it."""
+    return [getattr(value, name) for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ())]
+
+
 class Opaque:
     """Operators are properties here, so that asking for one with `hasattr` is a use too."""
 
-    source: Source
+    __slots__ = ()
+
+    source: ClassVar[Source]
     __array_ufunc__ = None
 
     def need(self) -> NoReturn:
@@ -75,35 +84,35 @@ class Opaque:
     def __getattr__(self, name: str) -> Any:
         self.need()
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:  # `isinstance` asks for it
+        self.need()
+
 
 def _forbid(kind: type, names: str) -> None:
     for name in names.split():
         type.__setattr__(kind, f"__{name}__", property(Opaque.need))
 
 
-class Anything(Opaque):
-    """It can only be passed on."""
-
-
 _BINARY = "add sub mul truediv floordiv mod divmod pow matmul and or xor lshift rshift"
 _forbid(Opaque, f"{_BINARY} {' '.join(f'r{name}' for name in _BINARY.split())} neg pos abs invert")
 _forbid(Opaque, "eq ne lt le gt ge hash bool int float complex index round trunc floor ceil")
 _forbid(Opaque, "str repr format bytes reduce reduce_ex getstate dir sizeof")
-_forbid(Anything, "len iter reversed contains getitem setitem delitem")
 
 
-class _Classless(Opaque):
-    @property  # type: ignore[misc]
-    def __class__(self) -> Any:  # `isinstance` asks for it
-        self.need()
+class Value(Opaque):
+    """Such as a text, a tuple or an array. It can only be passed on."""
+
+    __slots__ = ()
 
 
-class Value(Anything, _Classless):
-    """Such as a text, a tuple or an array."""
+_forbid(Value, "len iter reversed contains getitem setitem delitem")
 
 
-class Number(_Classless):
+class Number(Opaque):
     """A finite number. Its arithmetic is taken not to overflow."""
+
+    __slots__ = ("is_int",)
 
     def __init__(self, is_int: bool = False) -> None:
         self.is_int = is_int
@@ -187,8 +196,15 @@ def is_number(value: Any) -> bool:
     return math.isfinite(value) if type(value) in NUMBERS else issubclass(type(value), Number)
 
 
+def is_count(value: Any) -> bool:
+    """A number that is not True or False, for which code can ask with `is`."""
+    return type(value) not in (bool, np.bool_) and is_number(value)
+
+
 class Affine(Number):
     """`scale` × its source's value before the step + `offset`. That is exact for an `int` alone."""
+
+    __slots__ = ("offset", "scale")
 
     def __init__(self, is_int: bool, scale: float = 1, offset: float = 0) -> None:
         self.is_int, self.scale, self.offset = is_int, scale, offset
@@ -221,6 +237,8 @@ _forbid(Number, "hash")
 class Collection(Value):
     """One that code can add to and measure, but not read."""
 
+    __slots__ = ("kind", "length")
+
     def __init__(self, kind: Any, length: Any) -> None:
         self.kind, self.length = kind, length
 
@@ -237,6 +255,8 @@ class Collection(Value):
 class Log(Collection):
     """A list or a deque."""
 
+    __slots__ = ()
+
     def append(self, item: Any, /) -> None:
         self.extend([item])
 
@@ -249,6 +269,8 @@ class Log(Collection):
 class Members(Collection):
     """A set."""
 
+    __slots__ = ()
+
     def add(self, item: Any, /) -> None:
         _as_key(item, self)
         self._resize()
@@ -257,9 +279,11 @@ class Members(Collection):
 class Tally(Collection):
     """A dictionary of numbers."""
 
+    __slots__ = ()
+
     def get(self, key: Any, default: Any = None, /) -> Any:
         _as_key(key, self)
-        return self.source.make(Number) if is_number(default) else self.need()
+        return self.source.make(Number) if is_count(default) else self.need()
 
     def __getitem__(self, key: Any) -> Any:
         if self.kind is dict:
@@ -274,6 +298,8 @@ class Tally(Collection):
 
 class Counts(Value):
     """An array of numbers that owns its memory, to whose single entries code can add."""
+
+    __slots__ = ("_shape",)
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         self._shape = shape
@@ -296,16 +322,6 @@ class Counts(Value):
         return type(self)(self._shape)
 
 
-class _Pairs(Value):
-    """A dictionary of anything."""
-
-
-for _sequence in (Value, Log, Counts):  # so that a `match` asks for its length
-    Sequence.register(_sequence)
-for _mapping in (Tally, _Pairs):
-    Mapping.register(_mapping)
-
-
 def _as_key(key: Any, collection: Opaque) -> None:
     """Any other could have code of its own for comparing it with those that are there."""
     if type(key) is tuple:
@@ -323,30 +339,32 @@ def kind_of(value: Any) -> Kind | None:
     """None if it must stay in the state. Code can ask for None, True or an object with `is`."""
     kind = type(value)
     if kind in NUMBERS:
-        return (Number, kind is int) if kind is not bool and math.isfinite(value) else None
+        return (Number, kind is int) if is_count(value) else None
     if issubclass(kind, Number):
         return Number, value.is_int
     if issubclass(kind, Opaque):
-        return kind.__base__, *([value.kind] if issubclass(kind, Collection) else vars(value).values())
+        return kind.__base__, *([value.kind] if issubclass(kind, Collection) else details_of(value))
     if kind in (list, deque):
         return Log, kind
     if kind in (dict, Counter) or (kind is defaultdict and value.default_factory in (int, float)):
-        return (Tally, kind) if all(map(is_number, value.values())) else (_Pairs,)
-    if kind is defaultdict:
-        return (_Pairs,)
+        return (Tally, kind) if all(map(is_count, value.values())) else (Value,)
     if issubclass(kind, set) and value.__class__ is set:
         return Members, set
     if kind is np.ndarray:
         is_own = value.base is None and value.flags.writeable and value.dtype in (int, float, np.int32)
         return (Counts, value.shape) if is_own and np.isfinite(value).all() else (Value,)
-    return (Value,) if kind in (str, bytes, tuple) else None
+    return (Value,) if kind in (str, bytes, tuple, defaultdict) else None
 
 
 def stand_in(source: Source, kind: Kind, is_alone: bool) -> Opaque:
     """Unless its source has one value `is_alone`, no two stand-ins are known to be related."""
-    number = Affine if is_alone else Number
     if kind[0] is Number:
-        return source.make(number, kind[1])
+        return source.make(Affine if is_alone else Number, kind[1])
     if issubclass(kind[0], Collection):
-        return source.make(*kind, source.make(number, True))
+        return source.make(*kind, source.make(Number, True))
     return source.make(*kind)
+
+
+def length_name(name: str) -> str:
+    """A list's length is an attribute of its own, which may be needed though its items are not."""
+    return f"len({name})"

@@ -1,18 +1,30 @@
 """What a function's instructions show: the names that it can reach, its loops, and what we cannot follow."""
 
 import builtins
+import datetime
 import dis
+import importlib.util
 import inspect
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from types import CodeType
 from typing import Any
 
+from rewardlab.mdp.enumeration.calls import SUFFIX
+from rewardlab.mdp.enumeration.guards import Guard
 from rewardlab.mdp.enumeration.opaque import kind_of
 
-_UNFOLLOWED = {"id", "eval", "exec", "globals", "__import__"}
-_READS_THE_DATE = {"now", "today", "utcnow"}, {"datetime", "date", "Timestamp"}
+BY_NAME = {"getattr", "attrgetter"}
+"""Code that has one of these can reach any variable of a module."""
+_UNFOLLOWED = {"id", "eval", "exec", "globals", "locals", "vars", "__import__"}
+_UNFOLLOWED_ATTRIBUTES = {"__dict__", "__globals__", "import_module"}
+_EXAMINING = {"type", "hasattr", "getattr"}
+_PATTERNS = {"MATCH_SEQUENCE", "MATCH_MAPPING"}
+_HEAPS = {"heappush", "heappop", "heapreplace", "heappushpop", "heapify"}
+_DATES = (datetime, datetime.datetime, datetime.date)
+_IMPORT = dis.opmap["IMPORT_NAME"]
 _JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
 
 
@@ -26,6 +38,8 @@ class Reading:
     """A function that it calls, whose effects we cannot see."""
     sees_stand_ins: bool
     """Whether it may tell an opaque value from a real one, without a call of any of its methods."""
+    passes_guards: bool
+    """Whether it may tell a guard from its original, or change one unnoticed."""
     has_handlers: bool
     loops: dict[int, set[str]]
     """Where each turn of a `while` begins, with the local variables that it sets before it can read them."""
@@ -37,24 +51,57 @@ class Reading:
 
 def read(code: CodeType, variables: Mapping[str, Any]) -> Reading:
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    names = {code.co_name, *code.co_names, *(own for own in code.co_consts if type(own) is str)}
-    built_in = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"} - variables.keys()
-    calls, owners = (names & own for own in _READS_THE_DATE)
-    unfollowed = (built_in & _UNFOLLOWED) or (owners and {f"{min(owners)}.{call}" for call in calls})
+    names, imports = names_in(code), imports_of(code, variables)
+    loaded = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
+    built_in = loaded - variables.keys()
+    unfollowed = (built_in & _UNFOLLOWED) | (_UNFOLLOWED_ATTRIBUTES & {*code.co_names})
+    if "datetime" in imports or any(variables.get(name) is own for name in loaded for own in _DATES):
+        unfollowed |= {f"datetime.{name}" for name in names & {"now", "today", "utcnow"}}
+    if names & {"datetime64", "Timestamp"}:
+        unfollowed |= names & {"now", "today"}
+    if code.co_name == "__del__":
+        unfollowed.add("__del__")
+    if {"sys", "modules"} <= names:
+        unfollowed.add("sys.modules")
+    asks_identity = any(
+        step.opname == "IS_OP" and not _is_with_object(steps[: place + 1], variables)
+        for place, step in enumerate(steps)
+    )
+    aliases = [name for name in loaded if variables.get(name) is type]
+    has_patterns = any(step.opname in _PATTERNS for step in steps)
     has_handlers = bool(code.co_exceptiontable)
     return Reading(
         names=names,
-        imports={step.argval for step in steps if step.opname == "IMPORT_NAME"},
+        imports=imports,
         sets_globals=any(step.opname in ("STORE_GLOBAL", "DELETE_GLOBAL") for step in steps),
         unfollowed=min(unfollowed, default=None),
-        sees_stand_ins="type" in built_in
-        or any(
-            step.opname == "IS_OP" and not _is_with_object(steps[: place + 1], variables)
-            for place, step in enumerate(steps)
-        ),
+        sees_stand_ins=asks_identity
+        or has_patterns
+        or bool(built_in & _EXAMINING or aliases or names & {"is_", "is_not"}),
+        passes_guards=asks_identity or bool(names & _HEAPS),
         has_handlers=has_handlers,
         loops={} if code.co_flags & inspect.CO_GENERATOR else _loops(steps, has_handlers),
     )
+
+
+def names_in(code: CodeType) -> set[str]:
+    names = (name.removesuffix(SUFFIX) for name in code.co_names)
+    return {code.co_name, *names, *(own for own in code.co_consts if type(own) is str)}
+
+
+def imports_of(code: CodeType, variables: Mapping[str, Any]) -> set[str]:
+    """The full names of all that its `import` statements could give."""
+    imports = set()
+    steps = list(dis.get_instructions(code)) if _IMPORT in code.co_code[::2] else []
+    steps = [step for step in steps if step.opname != "EXTENDED_ARG"]
+    for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
+        if step.opcode == _IMPORT:
+            with suppress(ImportError):  # the code will meet that error itself
+                name = importlib.util.resolve_name(
+                    "." * level.argval + step.argval, variables.get("__package__")
+                )
+                imports |= {name, name.partition(".")[0], *(f"{name}.{own}" for own in members.argval or ())}
+    return imports
 
 
 def _is_with_object(steps: Sequence[dis.Instruction], variables: Mapping[str, Any]) -> bool:
@@ -75,7 +122,7 @@ def _is_with_object(steps: Sequence[dis.Instruction], variables: Mapping[str, An
     for step in attributes:
         value = inspect.getattr_static(value, step.argval, 0)
     is_computed = bool(attributes) and hasattr(type(value), "__get__")
-    return kind_of(value) is None and not is_computed
+    return kind_of(value) is None and not (is_computed or issubclass(type(value), Guard))
 
 
 def _loops(steps: Sequence[dis.Instruction], has_handlers: bool) -> dict[int, set[str]]:

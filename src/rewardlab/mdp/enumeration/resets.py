@@ -39,7 +39,10 @@ class Resets:
                 self._try(earlier)
                 return len(self.others) > count
             except Needed as needed:
-                if needed.source.needed is not lessons.read_in_reset:
+                if (
+                    needed.source.needed is not lessons.read_in_reset
+                    or needed.source.name in needed.source.needed
+                ):
                     raise
                 lessons.read_in_reset.add(needed.source.name)
                 self._begin_again()

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -13,7 +14,9 @@ from typing import Any
 import gymnasium
 
 from rewardlab.core.inputs import FILE, listening
+from rewardlab.designs.code import name_of
 from rewardlab.envs.gym.randomness import module_states
+from rewardlab.envs.gym.tap import Tap
 from rewardlab.mdp.enumeration import calls
 from rewardlab.mdp.enumeration.chance import Chance
 from rewardlab.mdp.enumeration.constants import Constants, Place, reachable
@@ -21,9 +24,9 @@ from rewardlab.mdp.enumeration.freezing import Absent, Freezer, MomentFreezer
 from rewardlab.mdp.enumeration.holders import holders_of, layers_of
 from rewardlab.mdp.enumeration.interruptions import Interruption, Refusal, Reopen, Restart, place_of
 from rewardlab.mdp.enumeration.lessons import Lessons
-from rewardlab.mdp.enumeration.objects import is_library, joined
+from rewardlab.mdp.enumeration.objects import is_bookkeeping, is_library, joined
 from rewardlab.mdp.enumeration.opaque import Number, source_named_in
-from rewardlab.mdp.enumeration.reading import Reading, read
+from rewardlab.mdp.enumeration.reading import BY_NAME, Reading, read
 from rewardlab.mdp.enumeration.sets import Orders
 from rewardlab.mdp.enumeration.simulator import Look, Simulator, Subject
 from rewardlab.mdp.enumeration.stand_ins import StandIns
@@ -31,8 +34,8 @@ from rewardlab.mdp.enumeration.tracing import Tracer
 from rewardlab.mdp.table import NoTable
 
 OURS = "rewardlab's "
+_OF_TYPES = {"tolist", "item", "dtype", "zeros_like", "ones_like", "empty_like", "full_like"}
 _OUR_LAYERS = (gymnasium.wrappers.TimeLimit, gymnasium.wrappers.OrderEnforcing)
-_SHARED_ADVICE = "All copies of the environment share that. Keep it in an attribute, and set that in reset"
 
 
 @contextmanager
@@ -41,14 +44,20 @@ def opened(subject: Subject, lessons: Lessons, chance: Chance, ignore: Sequence[
         with suppress(Exception):  # the user's code will meet that error itself
             importlib.import_module(name)
     simulated = subject if subject.shows_time_limit else subject.without_time_limit()
-    generators = module_states()
     with closing(Simulator(simulated)) as simulator, ExitStack() as undo:
-        undo.enter_context(calls.available())
+        undo.enter_context(_without_hidden_draws())
         sandbox = Sandbox(subject, simulator, lessons, chance, ignore, undo)
         undo.enter_context(_without_state_in_files())
         yield sandbox
         sandbox.take()
         sandbox.check_constants()
+        sandbox.check_arrays_of_draws()
+
+
+@contextmanager
+def _without_hidden_draws() -> Iterator[None]:
+    generators = module_states()
+    yield
     for name, state in module_states().items():
         if generators.get(name, state) != state:
             raise NoTable(f"it draws from {name}'s own generator in a way that cannot be followed")
@@ -96,18 +105,23 @@ class Sandbox:
         """`step` or `reset`, while one runs with those."""
         simulator.copy.streams = _NoStreams()  # type: ignore[assignment]
         self.stand_ins, self.orders, self.tracer = StandIns(chance), Orders(), Tracer(self, chance)
-        self.constants = Constants(self.stand_ins, undo, lessons.locks_arrays)
+        self.constants = Constants(self.stand_ins, undo, lessons.compares_all)
         self.layers = layers_of(simulator.copy.env)
         self.holders = holders_of(self.layers, lessons.changing)
         self.names, self.slots = self._slots()
+        self._refuse_unusual_holders()
+        undo.enter_context(calls.available(set(map(id, self.holders.values()))))
         self._named, self._followed = set[str](), set[tuple[int, str]]()
         """The names in the code that has run, and the variables that are watched for that reason."""
+        self._passes_guards, self._on_tap = False, set(vars(Tap(simulator.copy.env, None)))
         self._in_slots: dict[int, Any] = {}
         values = self.take()
         undo.callback(self._close, values)
         self._watch()
+        self._share_with_earlier_copy(values)
         self.first_values = self._with_stand_ins(values)
         """As the constructor left them."""
+        lessons.earlier = self.constants.objects | self._in_slots
         self.stand_ins.install(undo)
         self._moments = MomentFreezer(self.constants, self.orders, None)
 
@@ -124,11 +138,27 @@ class Sandbox:
                 slots[name] = vars(self.holders[holder]), attribute
         if simulator.is_metered:
             slots[f"{OURS}previous observation"] = vars(simulator.meter), "observation"
-            slots[f"{OURS}last score"] = vars(simulator), "last"
+            slots[f"{OURS}last score"] = vars(simulator.meter), "shown"
             slots[f"{OURS}score before the first step"] = vars(simulator), "owed"
         if self.subject.shows_time_limit:
             slots[f"{OURS}step count"] = vars(simulator.copy.tap), "steps"
         return list(slots), list(slots.values())
+
+    def _refuse_unusual_holders(self) -> None:
+        for name, holder in self.holders.items():
+            if type(object.__getstate__(holder)) is tuple or getattr(type(holder), "__slotnames__", None):
+                raise NoTable(
+                    f"{type(holder).__name__} keeps attributes in `__slots__`, which cannot be followed"
+                )
+            if id(holder) in self.lessons.earlier and any(own is vars(holder) for own, _ in self.slots):
+                raise _shared(name)
+
+    def _share_with_earlier_copy(self, values: Sequence[Any]) -> None:
+        earlier, constants = self.lessons.earlier, self.constants
+        for name, value in zip(self.names, values, strict=True):
+            for own in reachable([value], lambda own: id(own) in constants.objects):
+                if id(own) in earlier and type(own) is not tuple:
+                    self._share(name, own)
 
     def _watch(self) -> None:
         constants = self.constants
@@ -141,10 +171,13 @@ class Sandbox:
                     Place(joined(name, attribute), False), constants.replaced(vars(holder), attribute), apart
                 )
             constants.add_holder(name, holder)
+        self._share("metadata", self.layers[""].metadata)
         for name, value in self.subject.recipe.kwargs.items():
             self._share(f"env.kwargs.{name}", value)
-        for function in self.subject.design.functions():
-            self._share(getattr(function, "__name__", type(function).__name__), function)
+        for function in (*self.subject.design.functions(), *self.subject.recipe.wrappers):
+            self._share(name := name_of(function), function)
+            self._named.add(name)
+        self._share("env.reset_options", dict(self.subject.recipe.reset_options))
         for code, variables in self.lessons.code:
             self._watch_variables(read(code, variables), variables)
 
@@ -183,11 +216,16 @@ class Sandbox:
             if not self.constants.hold():
                 self.check_constants()
             self.constants.end_run()
+            if vars(self.simulator.copy.tap).keys() - self._on_tap:
+                raise NoTable("a wrapper sets an attribute of `self.env`. Keep it in the wrapper itself")
 
     def run_unchecked(self, values: Sequence[Any], function: Callable[[], Any]) -> tuple[Any, list[Any]]:
+        self.simulator.forget_step()
         self.put(values)
         try:
             result = self.tracer.run(function)
+        except NoTable:
+            raise
         except Exception as error:  # the user's code may raise anything
             try:
                 self.check_error(error.__cause__ or error)
@@ -203,9 +241,8 @@ class Sandbox:
         """It must be one that real values would have caused too."""
         if Interruption.pending:
             raise Interruption.pending[0]
-        if isinstance(error, ValueError) and "read-only" in str(error) and self.lessons.locks_arrays:
-            self.lessons.locks_arrays = False
-            raise Reopen
+        if "read-only" in str(error) or "readonly" in str(error):
+            self._compare_all()
         if name := source_named_in(error):
             sources = (field.source for freezer in self.freezers for field in freezer.fields.values())
             named = (
@@ -217,6 +254,11 @@ class Sandbox:
         if isinstance(error, TypeError):  # code in C may have refused a stand-in without naming it
             self.keep_all()
 
+    def _compare_all(self) -> None:
+        if self.constants.has_shortcuts:
+            self.lessons.compares_all = True
+            raise Reopen
+
     def keep_all(self) -> None:
         if self.opaque_in and self.opaque_in not in self.lessons.keeps_all:
             self.lessons.keeps_all.add(self.opaque_in)
@@ -226,12 +268,20 @@ class Sandbox:
         """With the slots taken."""
         changed = self.constants.changed()
         if shared := sorted(place.name for place in changed if place.is_shared):
-            raise NoTable(f"it has state outside its own attributes, in `{shared[0]}`. {_SHARED_ADVICE}")
+            raise _shared(shared[0])
         if names := {place.name for place in changed} - self.lessons.changing:
             self.lessons.changing |= names
             raise Reopen
         if not self.constants.hold():
             raise NoTable("it changes an object that none of its attributes leads to")
+
+    def check_arrays_of_draws(self) -> None:
+        """They hold objects, and so differ from real ones in these."""
+        names = {name for code, _ in self.lessons.code for name in code.co_names}
+        if self.stand_ins.draws.has_arrays and (telling := names & _OF_TYPES):
+            raise NoTable(
+                f"it draws an array of real numbers and uses `{min(telling)}`, which cannot be followed"
+            )
 
     def admit(self, code: CodeType, variables: dict[str, Any]) -> Reading:
         module = variables.get("__name__")
@@ -246,38 +296,49 @@ class Sandbox:
         if not any(own is code for own, _ in self.lessons.code):
             self.lessons.code.append((code, variables))
         self._watch_variables(reading, variables)
-        for place, value in self.constants.unwatched.items():
-            if place.name not in self.ignore and place.name.rpartition(".")[2] in self._named:
-                advice = (
-                    ""
-                    if place.is_shared
-                    else ". If it has no effect on later steps, name it in env.ignore_state"
-                )
-                raise Refusal(
-                    f"`{place.name}` holds a {type(value).__name__}, which cannot be watched{advice}"
-                )
+        self._passes_guards |= reading.passes_guards
+        if self._passes_guards:
+            self._compare_all()
+        self._refuse_unwatched()
         return reading
+
+    def _refuse_unwatched(self) -> None:
+        """An object that shows nothing of itself, once code names any step of the way to it."""
+        for place, value in self.constants.unwatched.items():
+            way = re.findall(r"\w+", place.name)
+            if place.name not in self.ignore and self._named.intersection(
+                way[-1:] if place.is_shared else way
+            ):
+                advice = ". If it has no effect on later steps, name it in env.ignore_state"
+                raise Refusal(
+                    f"`{place.name}` holds a {type(value).__name__}, which cannot be watched"
+                    f"{'' if place.is_shared else advice}"
+                )
 
     def _watch_variables(self, reading: Reading, variables: dict[str, Any]) -> None:
         """Those that the code names: among its own, and in any of the user's modules that it can reach."""
         constants, self._named = self.constants, self._named | reading.names
         if reading.sets_globals:
             module = variables.get("__name__", "")
-            constants.add_names(Place(module, True), variables, sys.modules.get(module))
+            constants.add_names(Place(module, True), variables)
         for name in reading.imports & sys.modules.keys():
             self._share(name, sys.modules[name])
         self._watch_named(variables, reading.names)
         for module in constants.modules:  # the list grows meanwhile
-            self._watch_named(vars(module), self._named)
+            self._watch_named(vars(module), set(vars(module)) if self._named & BY_NAME else self._named)
 
     def _watch_named(self, variables: dict[str, Any], names: set[str]) -> None:
         for name in sorted(names & variables.keys()):
-            if (id(variables), name) not in self._followed and not name.startswith("__"):
+            if (id(variables), name) not in self._followed and not is_bookkeeping(name, variables[name]):
                 self._followed.add((id(variables), name))
-                self.constants.variables.add(f"{variables.get('__name__')}:{name}")
                 self._share(f"{variables.get('__name__')}.{name}", self.constants.replaced(variables, name))
 
-    def moment(self, variables: dict[str, Any]) -> Hashable | None:
+    def within_reach(self, variables: dict[str, Any]) -> list[Any]:
+        values = self.take()
+        self.put(values)
+        return reachable([*values, *variables.values()], lambda own: id(own) in self.constants.objects)
+
+    def moment(self, variables: dict[str, Any], objects: list[Any]) -> Hashable | None:
         simulator, values = self.simulator, self.take()
         is_as_before = self.constants.hold()
         self.put(values)
@@ -288,7 +349,9 @@ class Sandbox:
             simulator.copy.tap.truncated,
         ]
         try:
-            return self._moments.freeze([values], [self._moments.field("")]) if is_as_before else None
+            return (
+                self._moments.freeze([[objects, values]], [self._moments.field("")]) if is_as_before else None
+            )
         except NoTable:
             return None
 
@@ -300,6 +363,13 @@ class Sandbox:
         """Whether an attribute is worth naming."""
         layer = self.layers.get(name.partition(".")[0])
         return not (name.startswith(OURS) or "_np_random" in name or type(layer) in _OUR_LAYERS)
+
+
+def _shared(name: str) -> NoTable:
+    return NoTable(
+        f"it has state outside its own attributes, in `{name}`, which all its copies share. Keep that in an "
+        "attribute of each, and set it in reset"
+    )
 
 
 class Raised(NoTable):

@@ -18,7 +18,7 @@ from rewardlab.envs.problem import RUNNING
 from rewardlab.mdp.enumeration.chance import Chance
 from rewardlab.mdp.enumeration.constants import Place
 from rewardlab.mdp.enumeration.describing import hidden_values, most_varied
-from rewardlab.mdp.enumeration.interruptions import Interruption, Reopen, Restart
+from rewardlab.mdp.enumeration.interruptions import Endless, Interruption, Reopen, Restart
 from rewardlab.mdp.enumeration.lessons import Lessons
 from rewardlab.mdp.enumeration.merging import classes_of, merged
 from rewardlab.mdp.enumeration.progress import Report
@@ -26,7 +26,7 @@ from rewardlab.mdp.enumeration.resets import Resets
 from rewardlab.mdp.enumeration.sampling import Sample, is_vast
 from rewardlab.mdp.enumeration.sandbox import Raised, Sandbox, opened
 from rewardlab.mdp.enumeration.simulator import Look, Subject, quietly
-from rewardlab.mdp.enumeration.stepper import State, Stepper, are_alike
+from rewardlab.mdp.enumeration.stepper import Outcomes, State, Stepper, are_alike
 from rewardlab.mdp.table import NoTable, Table, TooLarge
 
 _MOST_RUNS_A_STEP = 50_000
@@ -36,6 +36,10 @@ _SAMPLED_AT = 3_000
 """Once it has found so many states, it tests whether they are far too many."""
 _PAST_THE_LIMIT = 4_000
 """At least so many states are followed there."""
+_STEPS_PAST_THE_LIMIT, _MOST_PAST_THE_LIMIT = 100, 20_000
+"""And for so many steps, unless that takes so many states."""
+_MOST_ENDLESS = 20
+"""States there with a loop that does not end. Each takes a while to tell."""
 _REPEATED = 300
 _MOST_OTHER_STARTS = 8
 
@@ -111,7 +115,7 @@ class _Search:
         self.first, self.next_state, self.ended = array("q", [0]), array("i"), array("b")
         self.probability, self.columns = array("d"), array("d")
         self.actions = len(stepper.simulator.actions)
-        self.first_far, self.expected = math.inf, 0
+        self.first_far, self.expected, self.endless = math.inf, 0, 0
         self.memory, self.began = _memory(), (time.process_time(), stepper.chance.runs)
 
     def run(self, progress: Report) -> None:
@@ -131,19 +135,18 @@ class _Search:
 
     def _go_past_the_time_limit(self, done: int, progress: Report) -> None:
         """A learner bootstraps there. If the states go on without end, the table stops further on."""
-        found, rows, outcomes = len(self.states), len(self.first), len(self.ended)
-        layers = [done]
-        try:
-            while layers[-1] < len(self.states) < found + max(found // 2, _PAST_THE_LIMIT):
-                layers.append(self._expand(layers[-1], len(self.states), progress))
-        except Raised:  # its code cannot go on there, so nor can a learner
-            width = len(self.columns) // len(self.ended)
-            del self.states[found:], self.first[rows:], self.columns[outcomes * width :]
-            del self.probability[outcomes:], self.next_state[outcomes:], self.ended[outcomes:]
-        else:
-            if any(state is not None for state, _ in self.states[layers[-1] :]):
-                self.first_far = layers[(len(layers) - 1) // 2]
+        found, layers = len(self.states), [done]
+        while layers[-1] < len(self.states) and not self._is_far_enough(found, len(layers) - 1):
+            layers.append(self._expand(layers[-1], len(self.states), progress, is_past=True))
+        if any(state is not None for state, _ in self.states[layers[-1] :]):
+            self.first_far = layers[(len(layers) - 1) // 2]
         self.first.extend([len(self.ended)] * (len(self.states) * self.actions + 1 - len(self.first)))
+
+    def _is_far_enough(self, found: int, steps: int) -> bool:
+        """So many steps past the time limit, with `found` states within it."""
+        past = len(self.states) - found
+        is_costly = past >= min(_MOST_PAST_THE_LIMIT, (self.limits.states - found) // 4)
+        return past >= max(found // 2, _PAST_THE_LIMIT) and (steps >= _STEPS_PAST_THE_LIMIT or is_costly)
 
     def _number(self, state: State | None, look: Look) -> int:
         number = self.numbers.setdefault((state, look), len(self.states))
@@ -154,14 +157,11 @@ class _Search:
                 self._refuse(f"far more than {most:,} states, by a sample")
         return number
 
-    def _expand(self, begin: int, end: int, progress: Report) -> int:
-        stepper = self.stepper
+    def _expand(self, begin: int, end: int, progress: Report, is_past: bool = False) -> int:
         for number in range(begin, end):
-            state, look = self.states[number]
-            allowed = () if state is None else stepper.simulator.allowed(look)
+            rows = self._rows(*self.states[number], is_past)
             for action in range(self.actions):
-                if action in allowed:
-                    self._add(stepper.outcomes(state, action))  # type: ignore[arg-type]
+                self._add(rows.get(action, {}))
                 self.first.append(len(self.ended))
             if number in (4, 256):  # what hides its state, or keeps it for good, is best refused at once
                 self._check_repeats()
@@ -171,6 +171,21 @@ class _Search:
             if number % 64 == 0 and self.limits.steps == math.inf:
                 progress(number, self._expected(number))
         return end
+
+    def _rows(self, state: State | None, look: Look, is_past: bool) -> dict[int, Outcomes]:
+        """By action. Past the time limit, the code may be unable to go on, and then nor can a learner."""
+        if state is None:
+            return {}
+        try:
+            return {
+                action: self.stepper.outcomes(state, action)
+                for action in self.stepper.simulator.allowed(look)
+            }
+        except (Raised, Endless) as error:
+            self.endless += isinstance(error, Endless)
+            if not is_past or self.endless > _MOST_ENDLESS:
+                raise
+            return {}
 
     def _expected(self, done: int) -> int:
         """How many states there seem to be."""
@@ -284,7 +299,6 @@ class _Search:
             hidden=hidden,
             hidden_codes=codes,
             is_far=np.arange(count) >= self.first_far,
-            variables=sorted(stepper.sandbox.constants.variables),
         )
 
 

@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 
 from rewardlab.designs.design import Design, Step
-from rewardlab.designs.meter import ENV_REWARD, ENV_STEPS, Meter, number_at
+from rewardlab.designs.meter import ENV_REWARD, ENV_STEPS, Meter, number_at, numbers_in
 from rewardlab.envs.gym.dynamics import Copy, Habits
 from rewardlab.envs.gym.making import Recipe
 from rewardlab.envs.gym.spaces import dimensions
 from rewardlab.envs.problem import RUNNING, TERMINATED, TRUNCATED, Choices
+from rewardlab.mdp.enumeration.opaque import is_opaque
 from rewardlab.mdp.table import NoTable
 
 MOST_ACTIONS = 10_000
@@ -54,6 +55,13 @@ class Subject:
         )
 
 
+class _Meter(Meter):
+    def begin(self, observation: Any) -> None:
+        super().begin(observation)
+        self.shown: Any = None
+        """The score so far, if it is the last value of a number in `info`."""
+
+
 class Simulator:
     def __init__(self, subject: Subject, **kwargs: Any) -> None:
         self.copy = copy = Copy(subject.recipe, subject.habits, subject.is_scored, **kwargs)
@@ -70,13 +78,11 @@ class Simulator:
         unweighted = {name: terms[name].replace(weight=1) for name in (*design.paid, *design.potentials)}
         kind, self.key = design.score_key or ("", "")
         bonus = design.bonus.replace(env_weight=1, terms=unweighted)
-        self.meter = Meter(
+        self.meter = _Meter(
             Design(bonus, 1, self._gain if kind == "last" else design.score), copy.env.unwrapped, False
         )
         copy.tap.meter = self.meter if self.is_metered else None
         self._width = ENV_REWARD + 1 + len(design.paid)
-        self.last: Any = None
-        """The score so far, if it is the last value of a number in `info`."""
         self.owed: tuple[float, ...] | None = None
         """Columns for the first step, such as those of steps that a wrapper took in `reset`."""
         self.gain: Callable[[Any, Any], Any] = operator.sub
@@ -84,9 +90,11 @@ class Simulator:
         self.wrappers_end_episodes = False
 
     def _gain(self, step: Step) -> Any:
-        if (value := number_at(step.info, self.key)) is None:
-            return 0.0
-        earlier, self.last = self.last, value
+        if not is_opaque(value := number_at(step.info, self.key)):
+            if "" not in (number := numbers_in({"": value})):
+                return 0.0
+            value = float(number[""])
+        earlier, self.meter.shown = self.meter.shown, value
         return self.gain(value, 0.0 if earlier is None else earlier)
 
     def allowed(self, look: Look) -> list[int]:
@@ -95,12 +103,18 @@ class Simulator:
         return self._allowed[mask]
 
     def reset(self, seed: int | None) -> Look:
-        self.last = self.owed = None
+        self.meter.shown = self.owed = None
         self.copy.reset(seed, self._observation)
         if self.meter.sums[ENV_STEPS]:
             self.owed = self._columns(0.0, RUNNING)
         self.meter.measure_potentials()
         return self._look(RUNNING)
+
+    def forget_step(self) -> None:
+        """One that was broken off."""
+        meter, tap = self.meter, self.copy.tap
+        meter.sums, meter.bonus, meter.score = [0.0] * len(meter.sums), 0.0, 0.0
+        tap.terminated = tap.truncated = False
 
     def owe_score(self, score: float) -> None:
         """After a reset, to be added to the first step."""
@@ -109,9 +123,15 @@ class Simulator:
             self.owed = own + score, *others
 
     def step(self, action: int) -> Reading:
+        sums = self.meter.sums
         reward, _, ended = self.copy.step(self._rows[action], self._observation)
         if not self.is_metered:
             return self._look(ended), (reward, reward, 1.0, reward), ended
+        if self.meter.sums is not sums or not sums[ENV_STEPS]:  # a reset makes new ones
+            raise NoTable(
+                "a wrapper takes a step without a step of the environment, or resets that in mid-episode. So "
+                "the time limit puts no bound on the agent's steps"
+            )
         columns, tap = self._columns(reward, ended), self.copy.tap
         if self.owed is not None:
             columns, self.owed = tuple(a + b for a, b in zip(columns, self.owed, strict=True)), None

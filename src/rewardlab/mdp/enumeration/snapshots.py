@@ -1,9 +1,10 @@
 """What some objects hold at one moment, for a quick and exact test of whether they still do."""
 
 import gc
+import io
 import pickle
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from functools import partial
 from itertools import chain
 from operator import is_
@@ -12,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from rewardlab.mdp.enumeration.objects import CONTAINERS, is_bookkeeping, parts_of
+from rewardlab.mdp.enumeration.guards import Guard
+from rewardlab.mdp.enumeration.objects import CONTAINERS, attributes_of, is_bookkeeping, is_record, parts_of
 
 _FIXED = (
     tuple,
@@ -32,11 +34,21 @@ def reader_of(value: Any) -> Callable[[], Any] | None:
         return value.cache_info
     if "random" in getattr(getattr(getattr(value, "py_func", None), "__code__", None), "co_names", ()):
         return None  # Numba has a generator of its own
+    if type(value) is ContextVar:
+        return partial(value.get, None)
     try:
-        pickle.dumps(value)
+        _pickled(value)
     except Exception:  # it may have code of its own for that
         return None
-    return partial(pickle.dumps, value)
+    return partial(_pickled, value)
+
+
+def _pickled(value: Any) -> bytes:
+    """Without a memo, whose content depends on who else refers to a part."""
+    pickler = pickle.Pickler(file := io.BytesIO())
+    pickler.fast = True
+    pickler.dump(value)
+    return file.getvalue()
 
 
 def namespace_of(owner: Any) -> dict[str, Any]:
@@ -49,6 +61,7 @@ class Snapshot:
 
     def __init__(self, objects: Iterable[Any] = ()) -> None:
         self.linked: list[Any] = []
+        self.alive: list[Any] = []
         self.readers: list[Callable[[], Any]] = []
         for value in objects:
             kind = type(value)
@@ -56,6 +69,7 @@ class Snapshot:
                 continue
             if kind is np.ndarray:
                 self.readers.append(value.tobytes)
+                self.alive.append(parts_of(value))  # so that no new item gets an old one's address
             elif kind is CellType or issubclass(kind, CONTAINERS) or parts_of(value) is not None:
                 self.linked.append(value)
             elif reader := reader_of(value):
@@ -79,20 +93,42 @@ class Snapshot:
         return is_alike and all(map(is_, links, self.links)) and all(map(is_, keys, self.keys))
 
 
-def restorer(objects: Sequence[Any]) -> Callable[[], None]:
-    """It puts back what they hold now, so that no stand-in stays behind in the user's own variables."""
-    copies = [(own, own.copy()) for own in objects if type(own) in (*CONTAINERS, defaultdict, Counter)]
-    cells = [(own, own.cell_contents) for own in objects if type(own) is CellType and gc.get_referents(own)]
+def restorer(objects: Iterable[Any]) -> Callable[[], None]:
+    """It puts back what they hold now, since other copies of the environment may share them."""
+    saved = [(own, content) for own in objects if (content := _content_of(own)) is not None]
+    snapshot = Snapshot(own for own, _ in saved)
 
     def restore() -> None:
-        for own, copy in copies:
-            own.clear()
-            (own.update if isinstance(own, dict | set) else own.extend)(copy)
-        for own, content in cells:
-            own.cell_contents = content
+        if not snapshot.holds():
+            for own, content in saved:
+                _put_back(own, content)
 
-    snapshot = Snapshot([own for own, _ in (*copies, *cells)])
-    return lambda: None if snapshot.holds() else restore()
+    return restore
+
+
+def _content_of(value: Any) -> Any:
+    """None unless it has any that can be put back."""
+    kind = type(value)
+    if issubclass(kind, CONTAINERS) and not issubclass(kind, Guard):
+        return dict(value) if issubclass(kind, dict) else list(value)
+    if kind is np.ndarray:
+        return value.copy() if value.flags.writeable else None
+    if kind is CellType:
+        return gc.get_referents(value) or None
+    return dict(attributes_of(value)) if is_record(kind) and hasattr(kind, "__slots__") else None
+
+
+def _put_back(value: Any, content: Any) -> None:
+    if isinstance(value, CONTAINERS):
+        value.clear()
+        (value.update if isinstance(value, dict | set) else value.extend)(content)
+    elif type(value) is np.ndarray:
+        value[...] = content
+    elif type(value) is CellType:
+        (value.cell_contents,) = content
+    else:
+        for name, part in content.items():
+            object.__setattr__(value, name, part)
 
 
 class Namespace:
@@ -112,9 +148,13 @@ class Namespace:
     def changed_by_user(self) -> set[str]:
         return {name for name in self.changed() if not is_bookkeeping(name, self.names.get(name))}
 
-    def restore(self, owner: Any) -> None:
+    def restore(self, kind: type | None) -> None:
+        """A class must be told of each change."""
         for name in self.changed_by_user():
-            if name in self.saved:
-                setattr(owner, name, self.saved[name])
+            if kind is None:
+                self.names.pop(name, None)
+                self.names |= {name: self.saved[name]} if name in self.saved else {}
+            elif name in self.saved:
+                setattr(kind, name, self.saved[name])
             else:
-                delattr(owner, name)
+                delattr(kind, name)

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from functools import cache, partial
 from types import BuiltinMethodType, MethodType
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from gymnasium.utils import seeding
@@ -17,6 +18,7 @@ from numpy.random import bit_generator
 
 from rewardlab.mdp.enumeration.chance import Chance
 from rewardlab.mdp.enumeration.generators import Draws, NumpyGenerator, PythonGenerator
+from rewardlab.mdp.enumeration.interruptions import Refusal
 from rewardlab.mdp.enumeration.objects import is_library, is_scipys
 from rewardlab.mdp.enumeration.opaque import Number, Value, is_opaque
 
@@ -34,10 +36,10 @@ class StandIns:
     def __init__(self, chance: Chance) -> None:
         self.draws = Draws(chance)
         self._real: dict[type, Any] = {Generator: np.random.default_rng(0), RandomState: RandomState(0)}
-        self._with_stream = cache(self._new)
+        self._nth = cache(lambda kind, stream, number: self._new(kind, stream))
         """A state refers to a generator by identity, so each reset must get the same ones."""
         self._for_real: dict[int, tuple[Any, Any]] = {}
-        self._thread = threading.current_thread()
+        self._thread, self._is_seeding = threading.current_thread(), False
         new_bits = bit_generator.randbits  # type: ignore[attr-defined]
         self._functions: dict[int, Any] = {}
         self._functions |= {
@@ -64,8 +66,14 @@ class StandIns:
         if type(seed) is NumpyGenerator:
             return seed
         if seed is not None and not is_opaque(seed):
-            return real(seed)
-        return self._with_stream(kind, self.draws.stream(kind.__name__, seed))
+            self._is_seeding = True  # `RandomState` takes entropy first, and then its seed
+            try:
+                return real(seed)
+            finally:
+                self._is_seeding = False
+        stream = self.draws.stream(kind.__name__, seed)
+        self.draws.in_run[kind, stream] += 1
+        return self._nth(kind, stream, self.draws.in_run[kind, stream])
 
     def _with_its_seed(self, real: Any, seed: Any = None) -> tuple[Any, Any]:
         if seed is not None and not is_opaque(seed):
@@ -73,10 +81,22 @@ class StandIns:
         seed = self.draws.seed("np_random_seed") if seed is None else seed
         return self._make(None, Generator, seed), seed
 
+    def _is_in_step(self) -> bool:
+        return threading.current_thread() is self._thread and bool(sys.gettrace()) and not self._is_seeding
+
+    def _seeding(self, real: Callable[..., None]) -> Callable[..., None]:
+        """For Python's generators that were made behind our back, as one of a subclass is."""
+
+        def seed(generator: Any, a: Any = None, version: int = 2) -> None:
+            if a is None and self._is_in_step():
+                raise Refusal(f"it makes a generator, a {type(generator).__name__}, that cannot be followed")
+            real(generator, a, version)
+
+        return seed
+
     def _entropy(self, real: Callable[[int], Any], name: str) -> Callable[[int], Any]:
         def entropy(count: int) -> Any:
-            is_ours = threading.current_thread() is self._thread and sys.gettrace()
-            return self.draws.source(name).make(Value) if is_ours else real(count)
+            return self.draws.source(name).make(Value) if self._is_in_step() else real(count)
 
         return entropy
 
@@ -117,6 +137,9 @@ class StandIns:
                 if (stand_in := self.of(value)) is not None:
                     undo.callback(setattr, module, name, value)
                     setattr(module, name, stand_in)
+        undo.enter_context(mock.patch.object(Random, "seed", self._seeding(Random.seed)))
+        shared = np.random.mtrand._rand
+        undo.enter_context(mock.patch.object(np.random.mtrand, "_rand", self.of(shared)))
         for value in list(vars(sys.modules.get("scipy.stats", object)).values()):
             self.put_into(value, undo)
 

@@ -7,12 +7,13 @@ from functools import partial
 from random import Random
 from typing import Any
 
+import numpy as np
+
 from rewardlab.envs.problem import RUNNING, TERMINATED
 from rewardlab.mdp.enumeration.clocks import Clocks
 from rewardlab.mdp.enumeration.freezing import Field, Freezer
 from rewardlab.mdp.enumeration.interruptions import Refusal, Restart, place_of
-from rewardlab.mdp.enumeration.objects import NUMBERS
-from rewardlab.mdp.enumeration.opaque import Affine, Needed, Number, is_opaque
+from rewardlab.mdp.enumeration.opaque import Affine, Needed, Number, is_opaque, length_name
 from rewardlab.mdp.enumeration.sandbox import Sandbox
 from rewardlab.mdp.enumeration.simulator import Look
 from rewardlab.mdp.enumeration.warm_up import counters
@@ -64,6 +65,10 @@ class Stepper:
                     f"it needs the result of the random draw `{source.name}`{place_of(needed)}, whose values "
                     "cannot all be tried"
                 ) from None
+            if source.name in source.needed:
+                raise NoTable(
+                    f"it keeps a value of `{source.name}` out of our reach{place_of(needed)}"
+                ) from None
             source.needed.add(source.name)
             self.lessons.places.setdefault(source.name, place_of(needed))
             self.lessons.forget_timer()
@@ -89,10 +94,10 @@ class Stepper:
         look, values = self.sandbox.run(saver.thaw(state), self.sandbox.reset)
         start = self.saver.freeze(values)
         if self.total:
-            if type(first := self._value_of(self.total)) not in NUMBERS:
+            if type(first := self._value_of(self.total)) not in (int, float, np.int64, np.float64):
                 self._need(self.total)
             self.sandbox.put(values)
-            self.simulator.owe_score(float(first))
+            self.simulator.owe_score(float(first) - (self.simulator.meter.shown or 0))
             start = self.saver.freeze(self.sandbox.take())
         self.clocks.check_reset(self.freezer.left_out)
         return start, look
@@ -111,9 +116,9 @@ class Stepper:
     def _step_with_total(self, action: int) -> Any:
         """The last score is the total before the step, as long as each step shows the total after it."""
         assert self.total
-        self.simulator.last = before = self.total.source.make(Affine, False)
+        self.simulator.meter.shown = before = self.total.source.make(Affine, False)
         reading = self.simulator.step(action)
-        self._scored, self.simulator.last = self.simulator.last, None
+        self._scored, self.simulator.meter.shown = self.simulator.meter.shown, None
         if self._scored is before:
             self._need(self.total)
         return reading
@@ -181,8 +186,11 @@ class Stepper:
 
     def left_out(self) -> list[str]:
         """The user's attributes."""
-        fields = self.freezer.fields.values()
-        return sorted(own.name for own in fields if own.is_left_out and self.sandbox.is_users(own.name))
+        fields = self.freezer.fields
+        names = {name for name, own in fields.items() if own.is_left_out and self.sandbox.is_users(name)}
+        lengths = {name: length_name(name) for name in fields if length_name(name) in fields}
+        measured = {name for name, length in lengths.items() if fields[length].is_kept}
+        return sorted(names - measured - set(lengths.values()))
 
 
 def _as_seen(outcomes: Outcomes) -> Outcomes:

@@ -3,13 +3,16 @@
 import gc
 import sys
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from types import CodeType, FrameType
 from typing import Any, Protocol
 
 from rewardlab.mdp.enumeration.chance import Chance, Looped, Turn
-from rewardlab.mdp.enumeration.interruptions import Interruption
+from rewardlab.mdp.enumeration.interruptions import Endless, Interruption
 from rewardlab.mdp.enumeration.objects import is_library
 from rewardlab.mdp.enumeration.reading import Reading
+
+_MOST_TURNS = 200_000
 
 
 class Listener(Protocol):
@@ -22,8 +25,22 @@ class Listener(Protocol):
     def keep_all(self) -> None:
         """Before each call of code that could examine an opaque value unnoticed."""
 
-    def moment(self, variables: dict[str, Any]) -> Hashable | None:
-        """These local variables and all else that can change, or None if they cannot be saved."""
+    def within_reach(self, variables: dict[str, Any]) -> list[Any]:
+        """All that code with these local variables could change."""
+
+    def moment(self, variables: dict[str, Any], objects: list[Any]) -> Hashable | None:
+        """These and the environment's attributes as they are now, or None if they cannot be saved."""
+
+
+@dataclass
+class _Loop:
+    way: Hashable
+    """To its first turn. That fixes all that its callers hold, except what it can change."""
+    objects: list[Any]
+    """Those that it could change then. It may let go of one that a caller still holds."""
+    draws: int
+    """Before its last turn."""
+    turns: int = 0
 
 
 class Tracer:
@@ -70,8 +87,8 @@ class Tracer:
         if reading.sees_stand_ins:
             self.listener.keep_all()
         frame.f_trace_lines = bool(reading.loops)
-        begun: dict[int, tuple[Hashable, int]] = {}
-        """For each running loop, the way to its first turn, and how many draws came before its last."""
+        begun: dict[int, _Loop] = {}
+        """The running loops, by where their turns begin."""
 
         def follow(frame: FrameType, event: str, argument: Any) -> Any:
             if event == "exception":
@@ -85,17 +102,26 @@ class Tracer:
 
         return follow
 
-    def _turn(self, frame: FrameType, begun: dict[int, tuple[Hashable, int]], unread: set[str]) -> None:
-        """All that the callers hold is fixed by the way to the loop, and stays as it is while that runs."""
+    def _turn(self, frame: FrameType, begun: dict[int, _Loop], unread: set[str]) -> None:
         if Interruption.pending:
             raise Interruption.pending[0]
         head, chance = frame.f_lasti, self.chance
         if head not in begun:
             self._loops_begun += 1
-            begun[head] = (tuple(chance.choices), self._loops_begun), len(chance.choices)
-        way, draws = begun[head]
-        begun[head] = way, len(chance.choices)
-        if len(chance.choices) > draws and chance.may_loop:
-            variables = {name: value for name, value in frame.f_locals.items() if name not in unread}
-            if (moment := self.listener.moment(variables)) is not None:
-                raise Looped(Turn((way, moment)))
+            way = tuple(chance.choices), self._loops_begun
+            begun[head] = _Loop(
+                way, self.listener.within_reach(_variables(frame, unread)), len(chance.choices)
+            )
+        loop = begun[head]
+        has_drawn, loop.draws = len(chance.choices) > loop.draws, len(chance.choices)
+        loop.turns += 1
+        if loop.turns > _MOST_TURNS:
+            raise Endless
+        if not (has_drawn and chance.may_loop):
+            return
+        if moment := self.listener.moment(_variables(frame, unread), loop.objects):
+            raise Looped(Turn((loop.way, moment)))
+
+
+def _variables(frame: FrameType, unread: set[str]) -> dict[str, Any]:
+    return {name: value for name, value in frame.f_locals.items() if name not in unread}

@@ -1,6 +1,7 @@
 """What `random()` returns during enumeration: an interval, which forks only when it is compared."""
 
 import math
+import sys
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rewardlab.mdp.enumeration.chance import Chance
-from rewardlab.mdp.enumeration.objects import NUMBERS
+from rewardlab.mdp.enumeration.objects import NUMBERS, is_library
 from rewardlab.mdp.enumeration.opaque import Comparison, Number, is_opaque
 
 _MOST_WHOLE_NUMBERS = 10**6
@@ -33,14 +34,23 @@ def _divided(
     return edges, [(end - begin) / (high - low) for begin, end in pairwise(edges)]
 
 
+def _is_called_by_library() -> bool:
+    """For `compared`, which an operator calls."""
+    return is_library(sys._getframe(3).f_globals.get("__name__"))
+
+
 class Uniform(Number):
     """`scale` × u + `offset`. What is known of u is `bounds`, which all functions of one draw share.
 
     The scale has the type that the real number would have.
     """
 
+    __slots__ = ("bounds", "chance", "is_in_array", "offset", "scale")
+
     def __init__(self, chance: Chance, bounds: list[float], scale: float, offset: float = 0) -> None:
         self.is_int, self.chance, self.bounds, self.scale, self.offset = False, chance, bounds, scale, offset
+        self.is_in_array = False
+        """If so, code may get it back as a number of either type, whose comparisons add up differently."""
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:
@@ -48,6 +58,7 @@ class Uniform(Number):
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__array"):  # so that NumPy compares it as an object
+            self.is_in_array = True
             raise AttributeError(name)
         self.need()
 
@@ -59,6 +70,8 @@ class Uniform(Number):
         return self.scale * (low + high) / 2 + self.offset
 
     def compared(self, holds: Comparison, other: Any) -> Any:
+        if self.is_in_array and not _is_called_by_library():
+            self.need()
         if other is self:
             return holds(0, 0)
         if type(other) in NUMBERS:

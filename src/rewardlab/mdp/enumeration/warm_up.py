@@ -8,8 +8,8 @@ from random import Random
 from typing import Any, NamedTuple
 
 from rewardlab.envs.problem import RUNNING
-from rewardlab.mdp.enumeration.clocks import count_of
 from rewardlab.mdp.enumeration.objects import NUMBERS, attributes_of, is_record
+from rewardlab.mdp.enumeration.opaque import length_name
 from rewardlab.mdp.enumeration.sandbox import Sandbox
 
 _EPISODES, _STEPS, _DEPTH = 4, 3, 3
@@ -55,8 +55,10 @@ def counters(sandbox: Sandbox, values: list[Any]) -> dict[str, Count]:
 
 def _numbers(values: dict[Any, Any], prefix: str, depth: int) -> Iterator[tuple[str, float]]:
     for name, value in values.items():
-        if type(count := count_of(value)) in NUMBERS - {bool}:
-            yield f"{prefix}{name}", count if type(count) is int else float(count)
+        if type(value) in NUMBERS - {bool}:
+            yield f"{prefix}{name}", value if type(value) is int else float(value)
+        elif type(value) is list:
+            yield length_name(f"{prefix}{name}"), len(value)
         elif depth and (type(value) is dict or is_record(type(value))):
             parts = value if type(value) is dict else attributes_of(value)
             yield from _numbers(
