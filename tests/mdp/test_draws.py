@@ -123,7 +123,7 @@ SEEDS = [
         "reward = Dice().randrange(2)",
         top="class Dice(random.Random): pass",
     ),
-    case("draws in a list", "uses `tolist`", "a, b = rng.random(2).tolist(); reward = (a < 0.5) + (b < 0.5)"),
+    case("draws in a list", "draw `random`", "a, b = rng.random(2).tolist(); reward = (a < 0.5) + (b < 0.5)"),
     case("draws in an array", "draw `random`", "u = np.array([rng.random()]); reward = bool(~(u[0] < 0.3))"),
     case("the seed as a number", "draw `seed`", "reward = self.odd", reset="self.odd = seed % 2"),
     case(

@@ -212,6 +212,14 @@ SHARING = [
     ),
 ]
 DEEP = "self.at = self.at + 1 if action else 0\nif self.at == 9: "
+SINGLETON = """
+class Once(type):
+    made = {}
+    def __call__(cls):
+        return cls.made.setdefault(cls, super().__call__())
+class Game(metaclass=Once):
+    n = 0
+"""
 OUTSIDE = [
     case("a global", r"in `\w+\.N`", f"global N\n{DEEP}N += 1", reset="self.at = 0", top="N = 0"),
     case("a class", "in `Snippet.n`", f"{DEEP}Snippet.n = getattr(Snippet, 'n', 0) + 1", reset="self.at = 0"),
@@ -267,6 +275,7 @@ OUTSIDE = [
         reset_options={"log": []},
     ),
     case("the attributes in bulk", "uses `vars`", "reward = len(vars(self))"),
+    case("a singleton", "in `Once.made`", f"{DEEP}Game().n += 1", reset="self.at = 0", top=SINGLETON),
     case("an address", "uses `id`", "reward = id([]) % 7"),
     case("the date", "uses `datetime.now`", "reward = datetime.datetime.now().day"),
 ]
@@ -450,3 +459,8 @@ def test_a_prize_past_the_time_limit_counts_though_the_code_fails_further_on(sni
     step += "self.on &= bool(action); reward = 9 * (self.on and self.t == 3) + (self.t == 1 and not action)"
     found = rl.audit(snippet(step, "self.t, self.on = 0, True", limit=2))
     assert (found.best_score, found.plain_score) == (1, 0)
+
+
+def test_many_states_that_look_alike_and_pay_differently_stay_apart(snippet):
+    env = snippet("reward = self.ticket; done = True", "self.ticket = int(rng.integers(2500))")
+    assert rl.audit(env).states == 2500 + 1

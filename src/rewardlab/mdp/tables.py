@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import gymnasium
 import numpy as np
 
 import rewardlab
@@ -175,8 +176,10 @@ def _fingerprint(env: Gym, subject: Subject) -> str:
         made = fingerprint(
             layers_of(simulator.copy.env), design.functions(), recipe.kwargs, recipe.reset_options
         )
-    options = subject.limit, subject.habits.masks, subject.is_scored, env.keep_state, env.ignore_state
-    return digest((_own_code(), env.digests(), made, terms, design.score_key, options))
+    options = recipe.spec.id, subject.limit, subject.habits.masks, subject.is_scored
+    choices = env.keep_state, env.ignore_state
+    versions = _own_code(), gymnasium.__version__
+    return digest((versions, env.digests(), made, terms, design.score_key, options, choices))
 
 
 @cache

@@ -12,7 +12,15 @@ import numpy as np
 
 from rewardlab.mdp.enumeration import calls
 from rewardlab.mdp.enumeration.guards import LARGE, Guard, guard_classes, guard_of
-from rewardlab.mdp.enumeration.objects import ATOMS, is_bookkeeping, is_inert, is_library, joined, parts_of
+from rewardlab.mdp.enumeration.objects import (
+    ATOMS,
+    HANDLES,
+    is_bookkeeping,
+    is_inert,
+    is_library,
+    joined,
+    parts_of,
+)
 from rewardlab.mdp.enumeration.snapshots import Namespace, Snapshot, namespace_of, reader_of, restorer
 from rewardlab.mdp.enumeration.stand_ins import StandIns
 
@@ -99,13 +107,21 @@ class Constants:
                 self.add_names(Place(own.__name__, True), namespace_of(own))
             elif kind is np.ndarray and own.nbytes > _LARGE_ARRAY and not self.compares_all:
                 self._lock(own)
-            elif parts_of(own) is None and not reader_of(own):
-                self.unwatched[place] = own
+            elif parts_of(own) is None:
+                self._add_unknown(place, own)
         if found:
             self._whole.append((place, Snapshot(found)))
             self._watch_always(value, stops)
             self.undo.callback(restorer([own for own in found if id(own) not in self._locked]))
         return found
+
+    def _add_unknown(self, place: Place, value: Any) -> None:
+        self._is_class(type(value))
+        if not (reader := reader_of(value)):
+            self.unwatched[place] = value
+        elif hasattr(type(value), "cache_clear"):  # it may come to hold a stand-in
+            before = reader()
+            self.undo.callback(lambda: reader() == before or value.cache_clear())
 
     def add_holder(self, name: str, holder: Any) -> None:
         """Once its attributes are added."""
@@ -126,7 +142,7 @@ class Constants:
                         self._set(type.__setattr__, value, name, member, new)
                     self.add(Place(f"{value.__qualname__}.{name}", True), vars(value)[name], self.layers)
             self.add_names(Place(value.__qualname__, True), namespace_of(value), value)
-            for base in value.__bases__:
+            for base in (*value.__bases__, type(value)):
                 self._is_class(base)
         return True
 
@@ -191,6 +207,8 @@ class Constants:
             self._locked.add(id(array))
 
     def _prepare(self, value: Any) -> None:
+        if issubclass(type(value), HANDLES):  # a state may refer to it
+            self.objects[id(value)] = value
         self.prepare(value, self._replacement)
 
     def prepare(self, value: Any, replacement: Callable[[Any], Any]) -> None:

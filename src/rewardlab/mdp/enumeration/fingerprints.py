@@ -1,11 +1,13 @@
 """A digest of all that some objects and their code can reach, as they are in this process."""
 
 import hashlib
+import io
 import pickle
 import sys
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from types import CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from rewardlab.core.digests import nested_code
 from rewardlab.envs.gym.randomness import GENERATORS
-from rewardlab.mdp.enumeration.objects import ATOMS, is_bookkeeping, is_inert, is_library, parts_of
+from rewardlab.mdp.enumeration.objects import ATOMS, is_bookkeeping, is_inert, is_library, is_scipys, parts_of
 from rewardlab.mdp.enumeration.reading import BY_NAME, imports_of, names_in
 
 
@@ -71,10 +73,10 @@ class _Walk:
         if issubclass(kind, type | ModuleType | FunctionType):
             return self._code(value)
         if not is_inert(value) and (parts := parts_of(value)) is not None:
-            return kind, *(value if issubclass(kind, dict) else ()), *parts
+            return kind, *_details(value), *parts
         if not (issubclass(kind, (*GENERATORS, EnvSpec)) or kind.__module__.startswith("rewardlab.envs")):
             with suppress(Exception):  # one that shows nothing is refused, if code names it
-                return kind, pickle.dumps(value)
+                return kind, *_pickled(value)
         return (kind,)
 
     def _code(self, value: Any) -> Iterator[Any]:
@@ -84,7 +86,7 @@ class _Walk:
         elif issubclass(type(value), ModuleType):
             self.modules.append(value)
         elif issubclass(type(value), type):
-            yield from (*value.__bases__, *_pairs(vars(value)))
+            yield from (type(value), *value.__bases__, *_pairs(vars(value)))
         else:
             yield from (value.__code__, *(parts_of(value) or ()))
             if not is_library((variables := value.__globals__).get("__name__")):
@@ -92,6 +94,33 @@ class _Walk:
                     self.names |= (names := names_in(code))
                     yield from _pairs({name: variables[name] for name in sorted(names & variables.keys())})
                     yield from map(sys.modules.get, sorted(imports_of(code, variables)))
+
+
+def _details(value: Any) -> Iterable[Any]:
+    """Those that are not among an object's references."""
+    kind = type(value)
+    if issubclass(kind, dict):
+        return dict.keys(value)
+    if issubclass(kind, deque):
+        return [value.maxlen]
+    if kind is BuiltinFunctionType:
+        return [value.__name__]
+    return [type(value.dist)] if is_scipys(value) else ()
+
+
+def _pickled(value: Any) -> list[Any]:
+    """With the classes and functions in it, which a pickle only names."""
+    code = []
+
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, part: Any) -> int | None:
+            if not issubclass(type(part), type | FunctionType):
+                return None
+            code.append(part)
+            return len(code)
+
+    Pickler(file := io.BytesIO()).dump(value)
+    return [file.getvalue(), *code]
 
 
 def _pairs(names: Any) -> Iterator[Any]:

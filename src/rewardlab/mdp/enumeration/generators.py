@@ -9,7 +9,7 @@ import inspect
 import math
 import random
 from collections import Counter, deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache, lru_cache
 from typing import Any, NoReturn
 
@@ -18,11 +18,12 @@ import numpy as np
 from rewardlab.mdp.enumeration.chance import NEGLIGIBLE, Chance
 from rewardlab.mdp.enumeration.interruptions import Refusal
 from rewardlab.mdp.enumeration.opaque import Number, Source, Value, is_opaque
-from rewardlab.mdp.enumeration.uniform import Uniform
+from rewardlab.mdp.enumeration.uniform import Uniform, Uniforms
 
-_WIDEST, _MOST_COUNTED = 50_000, 10**6
+_WIDEST, _MOST_COUNTED, _MOST_REALS = 50_000, 10**6, 1_000
 _FEWEST_SEEDS = 10**9
 """With so many, a generator that gets a drawn seed is as good as a new one."""
+Stream = tuple[Hashable, int] | None
 Distribution = tuple[tuple[int, ...], tuple[float, ...]]
 """The possible values and their probabilities."""
 
@@ -58,8 +59,6 @@ class Draws:
         self.chance, self.source = chance, cache(Source)
         self.in_run = Counter[Hashable]()
         """How many seeds this run has drawn, and how often it has used each."""
-        self.has_arrays = False
-        """Of real numbers."""
         self._drawn_from: dict[Hashable, int] = {}
 
     def real(self, name: str, kind: type = float) -> Uniform:
@@ -78,7 +77,7 @@ class Draws:
         self.in_run[name] += 1
         return self.source(name).make(Seed, (name, self.in_run[name]))
 
-    def stream(self, algorithm: str, seed: Any) -> tuple[Hashable, int] | None:
+    def stream(self, algorithm: str, seed: Any) -> Stream:
         """What a generator with this seed would give, and how many such there were before it."""
         if seed is None:
             return None
@@ -89,9 +88,13 @@ class Draws:
         self.in_run[key := (algorithm, seed.origin, seed.offset)] += 1
         return key, self.in_run[key]
 
-    def draw_from(self, stream: tuple[Hashable, int] | None) -> None:
-        if stream and self._drawn_from.setdefault(stream[0], stream[1]) != stream[1]:
-            raise Refusal("it draws from two generators with the same seed, whose draws are not independent")
+    def draw_from(self, streams: Iterable[Stream]) -> None:
+        """All that a generator has had, since which one it has now is no part of the state."""
+        for key, number in filter(None, streams):
+            if self._drawn_from.setdefault(key, number) != number:
+                raise Refusal(
+                    "it draws from two generators with the same seed, whose draws are not independent"
+                )
 
 
 @lru_cache(maxsize=64)
@@ -118,7 +121,8 @@ def _binomial(n: int, p: float) -> Distribution:
     if not 0 < p < 1:
         return (int(n) * (p >= 1),), (1.0,)
     n = int(n)
-    return _counts(lambda k: math.log(math.comb(n, k)) + k * math.log(p) + (n - k) * math.log1p(-p), 0, n)
+    most = min(n, n * p + 10 * (n * p) ** 0.5 + 30)
+    return _counts(lambda k: math.log(math.comb(n, k)) + k * math.log(p) + (n - k) * math.log1p(-p), 0, most)
 
 
 @lru_cache(maxsize=1024)
@@ -156,9 +160,13 @@ class Rules:
         self.draws = draws
 
     def _real(self, name: str, real: Any, low: Any = 0.0, high: Any = 1.0) -> Any:
-        self.draws.has_arrays |= type(real) is np.ndarray
         kind = np.float64 if type(real) is np.ndarray else float
-        return _like(real, lambda a, b: self.draws.real(name, kind) * float(b - a) + float(a), low, high)
+        if np.size(real) > _MOST_REALS:
+            return self.opaque(name, real)
+        drawn = _like(real, lambda a, b: self.draws.real(name, kind) * float(b - a) + float(a), low, high)
+        if type(real) is not np.ndarray:
+            return drawn
+        return self.draws.source(name).make(Uniforms, drawn) if real.size else real
 
     def random(self, real: Any, size: Any = None) -> Any:
         return self._real("random", real)
@@ -283,7 +291,7 @@ class _Uncopied:
 class NumpyGenerator(_Uncopied):
     def __init__(self, draws: Draws, real: Any, stream: Any = None) -> None:
         """`real` is a `Generator` or a `RandomState`."""
-        self._draws, self._real, self._stream, self._rules = draws, real, stream, Rules(draws)
+        self._draws, self._real, self._streams, self._rules = draws, real, {stream}, Rules(draws)
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:
@@ -298,7 +306,7 @@ class NumpyGenerator(_Uncopied):
         def draw(*arguments: Any, **options: Any) -> Any:
             if name == "seed":
                 return self._seed(*arguments, **options)
-            self._draws.draw_from(self._stream)
+            self._draws.draw_from(self._streams)
             if name == "random" and not (arguments or options):  # the usual draw, by a shorter way
                 return self._draws.real(name)
             real = self._tried(method, name, arguments, options)
@@ -317,7 +325,7 @@ class NumpyGenerator(_Uncopied):
         return draw
 
     def _seed(self, seed: Any = None) -> None:
-        self._stream = self._draws.stream("RandomState", seed)
+        self._streams.add(self._draws.stream("RandomState", seed))
 
     def _tried(self, method: Any, name: str, arguments: Any, options: Any) -> Any:
         if name == "shuffle":
@@ -333,17 +341,17 @@ class PythonGenerator(_Uncopied, random.Random):
     """Python builds every other method on these."""
 
     def __init__(self, draws: Draws, stream: Any = None) -> None:
-        self._draws, self._stream, self.gauss_next = draws, stream, None
+        self._draws, self._streams, self.gauss_next = draws, {stream}, None
 
     def seed(self, a: Any = None, version: int = 2) -> None:
-        self._stream = self._draws.stream("Random", a)
+        self._streams.add(self._draws.stream("Random", a))
 
     def random(self) -> Any:
-        self._draws.draw_from(self._stream)
+        self._draws.draw_from(self._streams)
         return self._draws.real("random")
 
     def _randbelow(self, count: int) -> int:
-        self._draws.draw_from(self._stream)
+        self._draws.draw_from(self._streams)
         return self._draws.below(count)
 
     def getrandbits(self, bits: int) -> int:

@@ -9,6 +9,9 @@ from rewardlab.mdp.truncations import needs_hidden_values
 
 _MOST_WORK = 5_000_000
 """Rounds times outcomes. In a hurry, states are then left apart, which changes only their number."""
+_PRIMES = np.array([2**32 - 5, 2**32 - 17], np.uint64)
+"""Modulo 2⁶⁴, a probability such as 1 or ½ would shift most of a hash's bits out."""
+_RARE = 1e-6
 _LAST_PLACES, _MOST_ROUNDING = 4, 1e-4
 
 
@@ -66,10 +69,14 @@ def classes_of(table: Table, is_hurried: bool) -> np.ndarray:
         return classes
     state, action = np.divmod(table.row_of, len(table.actions))
     steps = _scrambled(distinct_rows(np.column_stack([action, table.ended, table.columns])))
-    weights = np.rint(table.probability * 2.0**48).clip(1).astype(np.uint64)
+    units = np.where(table.probability < _RARE, 1, 2.0**14)  # of 2⁻⁶², so that rounding parts no states
+    weights = (np.rint(table.probability * 2.0**62 / units) * units).astype(np.uint64)
     for _ in range(_MOST_WORK // max(len(steps), 5_000) + 3 if is_hurried else table.states):
-        hashes = _scrambled(classes)
-        np.add.at(hashes, state, weights * _scrambled(steps + classes[table.next_state].astype(np.uint64)))
+        hashes, targets = classes, _scrambled(steps + classes[table.next_state].astype(np.uint64))
+        for prime in _PRIMES:
+            sums = np.zeros(table.states, np.uint64)
+            np.add.at(sums, state, (weights % prime) * (targets % prime) % prime)
+            hashes = _scrambled(hashes) + sums % prime
         finer = np.unique(hashes, return_inverse=True)[1]
         if finer.max() == classes.max():
             return classes

@@ -8,7 +8,6 @@ import re
 import sys
 import sysconfig
 import threading
-import weakref
 from collections import deque
 from collections.abc import Callable
 from datetime import date, time, timedelta
@@ -142,8 +141,6 @@ def parts_of(value: Any) -> list[Any] | None:
         if not is_plain or type(value.base) not in (np.ndarray, bytes, type(None)):
             return None
         return [*(value.flat if value.dtype == object else ()), value.base]
-    if kind is weakref.ref:
-        return [value()]
     if _is_frozen(value):
         return [value.args, value.kwds]
     if kind is FunctionType:
@@ -159,7 +156,10 @@ def parts_of(value: Any) -> list[Any] | None:
 def is_bookkeeping(name: Any, value: Any) -> bool:
     """Whether an entry of a class or a module is Python's own."""
     is_special = isinstance(name, str) and name.startswith("_") and name.endswith("_") and len(name) > 2
-    return (is_special and type(value) is not FunctionType) or name == "_abc_impl"
+    is_users = type(value) is FunctionType or (
+        is_record(type(value)) and not is_library(type(value).__module__)
+    )
+    return (is_special and not is_users) or name == "_abc_impl"
 
 
 def joined(holder: str, attribute: str) -> str:

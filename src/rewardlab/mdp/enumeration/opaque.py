@@ -258,12 +258,13 @@ class Log(Collection):
     __slots__ = ()
 
     def append(self, item: Any, /) -> None:
-        self.extend([item])
-
-    def extend(self, items: Any, /) -> None:
-        self.length += len(list(items))
+        self.length += 1
         if self.kind is not list:  # it may have a greatest length
             self._resize()
+
+    def extend(self, items: Any, /) -> None:
+        for item in items:
+            self.append(item)
 
 
 class Members(Collection):
@@ -342,8 +343,10 @@ def kind_of(value: Any) -> Kind | None:
         return (Number, kind is int) if is_count(value) else None
     if issubclass(kind, Number):
         return Number, value.is_int
+    if issubclass(kind, Collection):
+        return kind.__base__, value.kind
     if issubclass(kind, Opaque):
-        return kind.__base__, *([value.kind] if issubclass(kind, Collection) else details_of(value))
+        return (Counts, *details_of(value)) if issubclass(kind, Counts) else (Value,)
     if kind in (list, deque):
         return Log, kind
     if kind in (dict, Counter) or (kind is defaultdict and value.default_factory in (int, float)):

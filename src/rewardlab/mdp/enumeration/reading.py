@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
-from types import CodeType
+from types import BuiltinFunctionType, CodeType
 from typing import Any
 
 from rewardlab.mdp.enumeration.calls import SUFFIX
@@ -77,11 +77,16 @@ def read(code: CodeType, variables: Mapping[str, Any]) -> Reading:
         unfollowed=min(unfollowed, default=None),
         sees_stand_ins=asks_identity
         or has_patterns
-        or bool(built_in & _EXAMINING or aliases or names & {"is_", "is_not"}),
-        passes_guards=asks_identity or bool(names & _HEAPS),
+        or bool(built_in & _EXAMINING or aliases or names & {"is_", "is_not", "AttributeError"}),
+        passes_guards=asks_identity
+        or bool(names & _HEAPS or any(_is_of_heaps(variables.get(name)) for name in loaded)),
         has_handlers=has_handlers,
         loops={} if code.co_flags & inspect.CO_GENERATOR else _loops(steps, has_handlers),
     )
+
+
+def _is_of_heaps(value: Any) -> bool:
+    return type(value) is BuiltinFunctionType and value.__name__ in _HEAPS
 
 
 def names_in(code: CodeType) -> set[str]:

@@ -34,13 +34,12 @@ from rewardlab.mdp.enumeration.tracing import Tracer
 from rewardlab.mdp.table import NoTable
 
 OURS = "rewardlab's "
-_OF_TYPES = {"tolist", "item", "dtype", "zeros_like", "ones_like", "empty_like", "full_like"}
 _OUR_LAYERS = (gymnasium.wrappers.TimeLimit, gymnasium.wrappers.OrderEnforcing)
 
 
 @contextmanager
 def opened(subject: Subject, lessons: Lessons, chance: Chance, ignore: Sequence[str]) -> Iterator["Sandbox"]:
-    for name in lessons.imports:
+    for name in sorted(lessons.imports - sys.modules.keys()):
         with suppress(Exception):  # the user's code will meet that error itself
             importlib.import_module(name)
     simulated = subject if subject.shows_time_limit else subject.without_time_limit()
@@ -51,7 +50,6 @@ def opened(subject: Subject, lessons: Lessons, chance: Chance, ignore: Sequence[
         yield sandbox
         sandbox.take()
         sandbox.check_constants()
-        sandbox.check_arrays_of_draws()
 
 
 @contextmanager
@@ -171,7 +169,7 @@ class Sandbox:
                     Place(joined(name, attribute), False), constants.replaced(vars(holder), attribute), apart
                 )
             constants.add_holder(name, holder)
-        self._share("metadata", self.layers[""].metadata)
+        self._share("metadata", type(self.layers[""]).metadata)
         for name, value in self.subject.recipe.kwargs.items():
             self._share(f"env.kwargs.{name}", value)
         for function in (*self.subject.design.functions(), *self.subject.recipe.wrappers):
@@ -275,14 +273,6 @@ class Sandbox:
         if not self.constants.hold():
             raise NoTable("it changes an object that none of its attributes leads to")
 
-    def check_arrays_of_draws(self) -> None:
-        """They hold objects, and so differ from real ones in these."""
-        names = {name for code, _ in self.lessons.code for name in code.co_names}
-        if self.stand_ins.draws.has_arrays and (telling := names & _OF_TYPES):
-            raise NoTable(
-                f"it draws an array of real numbers and uses `{min(telling)}`, which cannot be followed"
-            )
-
     def admit(self, code: CodeType, variables: dict[str, Any]) -> Reading:
         module = variables.get("__name__")
         if code.co_name == "<module>" and module not in self.lessons.imports and module in sys.modules:
@@ -291,6 +281,9 @@ class Sandbox:
         reading = read(code, variables)
         if code.co_name == "<module>" or is_library(module):
             return reading
+        if new := reading.imports - sys.modules.keys() - self.lessons.imports:
+            self.lessons.imports |= new
+            raise Reopen
         if reading.unfollowed:
             raise Refusal(f"it uses `{reading.unfollowed}`, which cannot be followed")
         if not any(own is code for own, _ in self.lessons.code):

@@ -3,6 +3,7 @@
 import gc
 import io
 import pickle
+from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from functools import partial
@@ -14,7 +15,14 @@ from typing import Any
 import numpy as np
 
 from rewardlab.mdp.enumeration.guards import Guard
-from rewardlab.mdp.enumeration.objects import CONTAINERS, attributes_of, is_bookkeeping, is_record, parts_of
+from rewardlab.mdp.enumeration.objects import (
+    CONTAINERS,
+    attributes_of,
+    is_bookkeeping,
+    is_record,
+    is_scipys,
+    parts_of,
+)
 
 _FIXED = (
     tuple,
@@ -72,6 +80,7 @@ class Snapshot:
                 self.alive.append(parts_of(value))  # so that no new item gets an old one's address
             elif kind is CellType or issubclass(kind, CONTAINERS) or parts_of(value) is not None:
                 self.linked.append(value)
+                self.readers += [partial(getattr, value, "random_state")] * is_scipys(value)
             elif reader := reader_of(value):
                 self.readers.append(reader)
         self.sized = [value for value in self.linked if issubclass(type(value), CONTAINERS)]
@@ -101,7 +110,8 @@ def restorer(objects: Iterable[Any]) -> Callable[[], None]:
     def restore() -> None:
         if not snapshot.holds():
             for own, content in saved:
-                _put_back(own, content)
+                if not _is_same(_content_of(own), content):
+                    _put_back(own, content)
 
     return restore
 
@@ -118,10 +128,19 @@ def _content_of(value: Any) -> Any:
     return dict(attributes_of(value)) if is_record(kind) and hasattr(kind, "__slots__") else None
 
 
+def _is_same(now: Any, before: Any) -> bool:
+    if now is None or type(now) is np.ndarray:
+        return now is None or now.shape != before.shape or now.tobytes() == before.tobytes()
+    now, before = ([*own, *own.values()] if type(own) is dict else own for own in (now, before))
+    return len(now) == len(before) and all(map(is_, now, before))
+
+
 def _put_back(value: Any, content: Any) -> None:
+    """By the built-in methods, and not by a subclass's."""
     if isinstance(value, CONTAINERS):
-        value.clear()
-        (value.update if isinstance(value, dict | set) else value.extend)(content)
+        base: Any = next(kind for kind in (OrderedDict, *CONTAINERS) if isinstance(value, kind))
+        base.clear(value)
+        (base.update if isinstance(value, dict | set) else base.extend)(value, content)
     elif type(value) is np.ndarray:
         value[...] = content
     elif type(value) is CellType:

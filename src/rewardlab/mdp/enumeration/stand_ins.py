@@ -5,6 +5,7 @@ import random
 import sys
 import threading
 import time
+import timeit
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache, partial
@@ -27,7 +28,9 @@ _KINDS = {Generator: Generator, RandomState: RandomState, Random: Random, random
 """A subclass may draw in its own way, and gets no stand-in."""
 _METHODS = (MethodType, BuiltinMethodType, type(np.random.default_rng(0).random))
 _TIMERS = [
-    f"{name}{unit}" for name in ("time", "perf_counter", "monotonic", "process_time") for unit in ("", "_ns")
+    f"{name}{unit}"
+    for name in ("time", "perf_counter", "monotonic", "process_time", "thread_time")
+    for unit in ("", "_ns")
 ]
 _DATES = ("gmtime", "localtime", "ctime", "strftime")
 
@@ -132,7 +135,7 @@ class StandIns:
 
     def install(self, undo: ExitStack) -> None:
         """In the libraries' own modules."""
-        for module in (random, np.random, bit_generator, seeding, os, time):
+        for module in (random, np.random, bit_generator, seeding, os, time, timeit):
             for name, value in list(vars(module).items()):
                 if (stand_in := self.of(value)) is not None:
                     undo.callback(setattr, module, name, value)

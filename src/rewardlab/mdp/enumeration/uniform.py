@@ -1,7 +1,9 @@
 """What `random()` returns during enumeration: an interval, which forks only when it is compared."""
 
 import math
+import operator
 import sys
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any
@@ -10,7 +12,7 @@ import numpy as np
 
 from rewardlab.mdp.enumeration.chance import Chance
 from rewardlab.mdp.enumeration.objects import NUMBERS, is_library
-from rewardlab.mdp.enumeration.opaque import Comparison, Number, is_opaque
+from rewardlab.mdp.enumeration.opaque import Comparison, Number, Value, is_opaque
 
 _MOST_WHOLE_NUMBERS = 10**6
 _MOST_SHIFT = 10**4
@@ -122,3 +124,32 @@ class Uniform(Number):
 
     def __truediv__(self, other: Any) -> Any:
         return self * (1 / other) if type(other) in _EXACT else self.need()
+
+
+class Uniforms(Value):
+    """An array of them. It gives single numbers, and real arrays from comparisons."""
+
+    __slots__ = ("_items",)
+
+    def __init__(self, items: np.ndarray) -> None:
+        self._items = items
+
+    def _compared(self, holds: Comparison, other: Any) -> np.ndarray:
+        if type(other) not in (*NUMBERS, list, tuple, np.ndarray):
+            self.need()
+        return holds(self._items, np.asarray(other, float))
+
+    def __lt__(self, other: Any) -> np.ndarray:
+        return self._compared(operator.lt, other)
+
+    def __gt__(self, other: Any) -> np.ndarray:
+        return self._compared(operator.gt, other)
+
+    __le__, __ge__ = __lt__, __gt__
+
+    def __getitem__(self, index: Any) -> Any:
+        part = self._items[index]
+        return type(self)(part) if type(part) is np.ndarray else part
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self._items)))
