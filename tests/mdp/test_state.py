@@ -464,3 +464,14 @@ def test_a_prize_past_the_time_limit_counts_though_the_code_fails_further_on(sni
 def test_many_states_that_look_alike_and_pay_differently_stay_apart(snippet):
     env = snippet("reward = self.ticket; done = True", "self.ticket = int(rng.integers(2500))")
     assert rl.audit(env).states == 2500 + 1
+
+
+def test_a_clock_in_a_tuple_counts_as_one_in_an_attribute_does(snippet):
+    """A key costs 2, and then pays 0.1 a step. That is worth it only to a learner that goes on for ever."""
+    rules = "reward = 0.1 * key - 2 * (action > key); key |= action; t += 1; cut = t * t >= 36"
+    steps = {
+        "self.key = self.t = 0": f"key, t = self.key, self.t; {rules}; self.key, self.t = key, t",
+        "self.both = 0, 0": f"key, t = self.both; {rules}; self.both = key, t",
+    }
+    found = [rl.audit(snippet(step, reset)).plain_score for reset, step in steps.items()]
+    assert found == pytest.approx([-1.5, -1.5])

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from rewardlab.mdp.enumeration.objects import attributes_of, is_record
+from rewardlab.mdp.enumeration.objects import ATOMS, attributes_of, is_record
 from rewardlab.mdp.enumeration.simulator import Look
 from rewardlab.mdp.enumeration.stepper import State, Stepper
 
-_MOST_NAMED = 3
+_MOST_NAMED, _MOST_PARTS = 3, 8
 
 
 def most_varied(stepper: Stepper, states: Sequence[State]) -> str:
@@ -46,18 +46,40 @@ def hidden_values(
     """A table's `hidden` and `hidden_codes`, which are empty unless some states look alike."""
     looks = [look[:2] for state, look in states if state is not None]
     names = stepper.sandbox.shown_names if len(set(looks)) < len(looks) else []
-    places: list[dict[Any, int]] = [{} for _ in names]
-    texts: list[list[str]] = [[] for _ in names]
-    codes = np.zeros((len(states), len(names)), np.int32)
-    for number, (state, _) in enumerate(states):
-        if not (state and names):
-            continue
-        for slot, value in enumerate(state):
-            if value not in places[slot]:
-                places[slot][value] = len(texts[slot])
-                texts[slot].append(_shown(stepper.freezer.thaw(state, for_show=True)[slot]))
-            codes[number, slot] = places[slot][value]
-    return dict(zip(names, texts, strict=True)), codes
+    columns: dict[str, dict[Any, str]] = {}
+    """The text for each of a column's values. Likewise the values in it of each of a slot's."""
+    parts: list[dict[Any, dict[str, Any]]] = [{} for _ in names]
+    for state in (state for state, _ in states if state and names):
+        for slot, frozen in enumerate(state):
+            if frozen not in parts[slot]:
+                shown = _parts(names[slot], frozen, stepper.freezer.thaw(state, for_show=True)[slot])
+                parts[slot][frozen] = {name: key for name, (key, _) in shown.items()}
+                for name, (key, value) in shown.items():
+                    columns.setdefault(name, {None: "…"}).setdefault(key, _shown(value))
+    places = {name: place for place, name in enumerate(columns)}
+    numbers = {name: {key: number for number, key in enumerate(keys)} for name, keys in columns.items()}
+    codes = np.zeros((len(states), len(columns)), np.int32)
+    for row, (state, _) in enumerate(states):
+        for slot, frozen in enumerate(state if state and names else ()):
+            for name, key in parts[slot][frozen].items():
+                codes[row, places[name]] = numbers[name][key]
+    return {name: list(texts.values()) for name, texts in columns.items()}, codes
+
+
+def _parts(name: str, frozen: Any, value: Any) -> dict[str, tuple[Any, Any]]:
+    """A key and a value for each column. A few plain values get one each, since one may be a clock."""
+    if type(value) is tuple:
+        named = {f"{name}[{place}]": own for place, own in enumerate(value)}
+    elif type(value) is dict or is_record(type(value)):
+        named = {
+            f"{name}.{key}": own
+            for key, own in (value if type(value) is dict else attributes_of(value)).items()
+        }
+    else:
+        named = {}
+    if 0 < len(named) <= _MOST_PARTS and all(own is ... or type(own) in ATOMS for own in named.values()):
+        return {part: (repr(own), own) for part, own in named.items()}
+    return {name: ((frozen,), value)}
 
 
 def _shown(value: Any) -> str:
