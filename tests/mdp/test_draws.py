@@ -20,6 +20,7 @@ CALLS = [
     "(rng.shuffle(x := np.array([[1, 2], [4, 8]]), axis=1), x[1, 0])[1]",
     "(rng.shuffle(x := deque([1, 2, 4])), x[0])[1]",
     "(u := rng.random(2))[0] is None or int((u[0] < 0.5) + (u[1] < 0.5))",
+    "(rng.random(2) * np.array([2, 3])).astype(int) @ [1, 10]",
     "round(rng.uniform(-1, 2))",
     "math.ceil(3 - 2.5 * rng.random())",
     "rng.binomial(3, 0.2) + 10 * min(rng.geometric(0.6), 3)",

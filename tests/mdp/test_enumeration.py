@@ -127,6 +127,11 @@ def test_wrappers_and_their_state_are_enumerated():
     assert "RecordEpisodeStatistics.episode_returns" in found.left_out
 
 
+def test_a_wrapper_that_delays_the_observation_is_enumerated():
+    delayed = world("Corridor", wrappers=[lambda env: gymnasium.wrappers.DelayObservation(env, 1)])
+    assert rl.audit(delayed).best_score == 1
+
+
 @pytest.mark.parametrize(("limit", "best"), [(8, 8), (7, 7)])
 def test_the_time_limit_counts_the_steps_inside_an_action_repeat(limit, best):
     repeated = world("Corridor", limit, length=40, cost=-1, wrappers=[lambda env: Repeat(env, 4)])

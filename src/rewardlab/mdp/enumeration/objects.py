@@ -113,7 +113,8 @@ def is_inert(value: Any) -> bool:
     if issubclass(kind, type | ModuleType):
         return is_library(value.__name__ if issubclass(kind, ModuleType) else value.__module__)
     if kind is FunctionType:
-        is_theirs = is_library(value.__module__) and is_library(value.__globals__.get("__name__"))
+        is_of_library = is_library(value.__module__) or str(value.__module__).startswith("gymnasium.")
+        is_theirs = is_of_library and is_library(value.__globals__.get("__name__"))
         return is_theirs and ("<" not in value.__qualname__ or value.__module__.startswith("rewardlab."))
     if issubclass(kind, io.IOBase):
         return bool(value.closed or not value.readable())

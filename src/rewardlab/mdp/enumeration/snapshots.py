@@ -59,6 +59,11 @@ def _pickled(value: Any) -> bytes:
     return file.getvalue()
 
 
+def _kind_of_generator(distribution: Any) -> type:
+    """A real one, in place of our stand-in, would move on unseen."""
+    return type(distribution.random_state)
+
+
 def namespace_of(owner: Any) -> dict[str, Any]:
     """The very dictionary of a module or a class."""
     return vars(owner) if type(owner) is ModuleType else gc.get_referents(vars(owner))[0]
@@ -80,7 +85,7 @@ class Snapshot:
                 self.alive.append(parts_of(value))  # so that no new item gets an old one's address
             elif kind is CellType or issubclass(kind, CONTAINERS) or parts_of(value) is not None:
                 self.linked.append(value)
-                self.readers += [partial(getattr, value, "random_state")] * is_scipys(value)
+                self.readers += [partial(_kind_of_generator, value)] * is_scipys(value)
             elif reader := reader_of(value):
                 self.readers.append(reader)
         self.sized = [value for value in self.linked if issubclass(type(value), CONTAINERS)]

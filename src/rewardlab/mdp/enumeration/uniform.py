@@ -147,6 +147,16 @@ class Uniforms(Value):
 
     __le__, __ge__ = __lt__, __gt__
 
+    def __mul__(self, other: Any) -> Any:
+        if type(other) not in (*_EXACT, np.ndarray) or np.asarray(other).dtype not in (int, float):
+            self.need()
+        return type(self)(self._items * other)
+
+    __rmul__ = __mul__
+
+    def astype(self, kind: Any) -> np.ndarray:
+        return self._items.astype(kind) if np.dtype(kind).kind == "i" else self.need()
+
     def __getitem__(self, index: Any) -> Any:
         part = self._items[index]
         return type(self)(part) if type(part) is np.ndarray else part
