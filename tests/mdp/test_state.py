@@ -475,3 +475,14 @@ def test_a_clock_in_a_tuple_counts_as_one_in_an_attribute_does(snippet):
     }
     found = [rl.audit(snippet(step, reset)).plain_score for reset, step in steps.items()]
     assert found == pytest.approx([-1.5, -1.5])
+
+
+def test_an_error_in_a_last_step_past_the_time_limit_leaves_later_steps_as_they_are(snippet):
+    """Action 0 leads to a state whose last step fails. Action 1 leads to a prize, two steps further on."""
+    step = """
+    self.t += 1; cut = self.t >= 3; seen = self.at = self.at + 1 + 10 * (self.at == 0 and action)
+    reward = (self.at == 1) + 9 * (self.at == 16); done = self.at in (5, 16)
+    if cut and self.at == 4: raise IndexError
+    """
+    found = rl.audit(snippet(step, "self.t = self.at = 0"))
+    assert (found.best_score, found.plain_score) == (1, 0)

@@ -15,8 +15,9 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from rewardlab.mdp.enumeration.interruptions import Refusal
+from rewardlab.mdp.enumeration.left_out import Collection, Log
 from rewardlab.mdp.enumeration.objects import NUMBERS
-from rewardlab.mdp.enumeration.opaque import Collection, Log, Number, Value, is_opaque
+from rewardlab.mdp.enumeration.opaque import Number, Value, is_opaque
 from rewardlab.mdp.enumeration.sets import Unordered, is_sortable, members_of
 
 SUFFIX = " for enumeration"

@@ -49,10 +49,10 @@ def hidden_values(
     columns: dict[str, dict[Any, str]] = {}
     """The text for each of a column's values. Likewise the values in it of each of a slot's."""
     parts: list[dict[Any, dict[str, Any]]] = [{} for _ in names]
-    for state in (state for state, _ in states if state and names):
-        for slot, frozen in enumerate(state):
+    for running in (state for state, _ in states if state and names):
+        for slot, frozen in enumerate(running):
             if frozen not in parts[slot]:
-                shown = _parts(names[slot], frozen, stepper.freezer.thaw(state, for_show=True)[slot])
+                shown = _parts(names[slot], frozen, stepper.freezer.thaw(running, for_show=True)[slot])
                 parts[slot][frozen] = {name: key for name, (key, _) in shown.items()}
                 for name, (key, value) in shown.items():
                     columns.setdefault(name, {None: "…"}).setdefault(key, _shown(value))

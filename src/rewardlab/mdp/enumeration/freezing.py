@@ -1,16 +1,15 @@
-"""Attributes' values as something hashable, and back.
+"""Attributes' values as something hashable.
 
 Two values freeze alike only if no code can tell them apart: the types of numbers count, the order of a
 dictionary, and which objects or which memory they share. What cannot be saved so is refused.
 """
 
-import copy
 import math
 import pickle
-from collections import ChainMap, Counter, OrderedDict, defaultdict, deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Iterable, Sequence
 from enum import Enum
-from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ import numpy as np
 from rewardlab.envs.gym.randomness import GENERATORS
 from rewardlab.mdp.enumeration import arrays
 from rewardlab.mdp.enumeration.constants import Constants
+from rewardlab.mdp.enumeration.left_out import Log, kind_of, length_name
 from rewardlab.mdp.enumeration.objects import (
     ATOMS,
     HANDLES,
@@ -29,21 +29,11 @@ from rewardlab.mdp.enumeration.objects import (
     is_record,
     parts_of,
 )
-from rewardlab.mdp.enumeration.opaque import (
-    Log,
-    Number,
-    Source,
-    details_of,
-    is_opaque,
-    kind_of,
-    length_name,
-    stand_in,
-)
+from rewardlab.mdp.enumeration.opaque import Number, Source, details_of, is_opaque
 from rewardlab.mdp.enumeration.sets import Orders, Unordered, members_of
+from rewardlab.mdp.enumeration.thawing import Frozen, Thawer
 from rewardlab.mdp.table import NoTable
 
-Frozen = Any
-"""An `int`, a text or None as itself. Anything else as a tuple that begins with the name of its form."""
 _AS_THEMSELVES = frozenset({int, str, type(None)})
 _FLAT = INTEGERS | _AS_THEMSELVES
 """Equal values of one such type cannot be told apart, as 0.0 and −0.0 can."""
@@ -95,8 +85,8 @@ class Freezer:
         self._namespaces: dict[int, Field] = {}
         """The ids of the records' own dictionaries."""
         self._dropped: list[tuple[Field, Any]] = []
-        self._made: list[Any] = []
-        self._is_in_set = self._is_for_show = False
+        self._thawer = Thawer(constants, orders)
+        self._is_in_set = False
 
     def field(self, name: str) -> Field:
         if name not in self.fields:
@@ -126,19 +116,14 @@ class Freezer:
             raise _unsaved("an object whose `vars` are kept elsewhere too", self._namespaces[shared])
 
     def thaw(self, frozen: Sequence[Frozen], for_show: bool = False) -> list[Any]:
-        """For show, what is left out comes back as an ellipsis."""
-        self._made, self._is_for_show = [], for_show
-        try:
-            return self._all_thawed(frozen)
-        except (AttributeError, TypeError) as error:  # from the user's `__hash__`
-            raise NoTable(f"its attributes cannot be restored: {error}") from None
+        return self._thawer.thaw(frozen, for_show)
 
     def _entry(self, value: Any, field: Field) -> Frozen:
         if field.is_kept:
             return value if type(value) in _AS_THEMSELVES else self._frozen(value, field)
         if field.is_ignored:
             if not field.is_left_out:
-                field.first, field.is_left_out = self._copied(value), True
+                field.first, field.is_left_out = self._thawer.copied(value), True
             return "ignored", field
         kind = kind_of(value)
         if kind is None or (id(value) in self.constants.objects and type(value) is not tuple):
@@ -151,12 +136,6 @@ class Freezer:
             length = len(value) if type(value) is list else value.length
             return "list", field, self._entry(length, self.field(length_name(field.name)))
         return "left out", field, kind
-
-    def _copied(self, value: Any) -> Any:
-        try:
-            return copy.deepcopy(value, ChainMap({}, self.constants.objects))  # type: ignore[arg-type]
-        except Exception:  # such as an open file
-            return value
 
     def _frozen(self, value: Any, field: Field) -> Frozen:
         kind = type(value)
@@ -280,114 +259,12 @@ class Freezer:
             for key, value in mapping.items()
         )
 
-    def _all_thawed(self, items: Iterable[Frozen]) -> list[Any]:
-        return [self._thawed(item) if type(item) is tuple else item for item in items]
-
-    def _thawed(self, value: Frozen) -> Any:
-        if type(value) is not tuple:
-            return value
-        match value[0]:
-            case "same":
-                return value[1]
-            case "left out" | "ignored" if self._is_for_show:
-                return ...
-            case "list" if self._is_for_show:
-                return ... if type(value[2]) is tuple else [...] * value[2]
-            case "list":
-                return value[1].source.make(Log, list, self._thawed(value[2]))
-            case "left out":
-                return stand_in(value[1].source, value[2], value[1].is_alone)
-            case "constant":
-                return self.constants.objects[value[1]]
-            case "again" if self._made[value[1]] is None:
-                raise NoTable("one of its attributes holds a local function that refers to itself")
-            case "again":
-                return self._made[value[1]]
-            case "tuple":
-                return tuple.__new__(value[1], self._all_thawed(value[2]))
-            case "frozenset":
-                return self._set(frozenset, value[1])
-            case "ignored":
-                return self._copied(value[1].first)
-            case "method":
-                return MethodType(*self._all_thawed(value[1:]))
-            case "attribute":
-                return getattr(self._thawed(value[1]), value[2])
-            case "member":
-                return self._filled(object.__new__(self._thawed(value[1])), value[2])
-        return self._new(value)
-
-    def _new(self, value: Frozen) -> Any:
-        """An object is noted before its parts are made, since they may refer to it."""
-        place = len(self._made)
-        self._made.append(None)
-        made: Any
-        match value:
-            case "array", content:
-                self._made[place] = arrays.array_of(content)
-            case "items", kind, options, items:
-                self._made[place] = made = kind((), *options)
-                made.extend(self._all_thawed(items))
-            case "record", kind, pairs:
-                self._made[place] = made = _blank(self._thawed(kind))
-                self._filled(made, pairs)
-            case "set", items:
-                self._made[place] = self._set(set, items)
-            case "mapping", kind, factory, pairs:
-                self._made[place] = made = kind()
-                for own in self._all_thawed(factory):
-                    made.default_factory = own
-                for pair in pairs:
-                    key, part = self._all_thawed(pair)
-                    made[key] = part
-            case "view", base, where:
-                self._made[place] = arrays.view_of(self._thawed(base), where)
-            case "objects", shape, items:
-                self._made[place] = made = np.empty(shape, object)
-                made.flat[:] = np.fromiter(self._all_thawed(items), object)
-            case "cell", content:
-                self._made[place] = made = CellType()
-                for own in self._all_thawed(content):
-                    made.cell_contents = own
-            case "function", code, variables, parts:
-                self._made[place] = _function(
-                    code, self.constants.objects[variables], *self._all_thawed(parts)
-                )
-            case "nan", kind:
-                self._made[place] = kind("nan")
-            case "pickled", content:
-                self._made[place] = pickle.loads(content)
-        return self._made[place]
-
-    def _set(self, kind: type, items: Iterable[Frozen]) -> Any:
-        members = self._all_thawed(items)
-        return kind(members) if self._is_for_show else self.orders.new(kind, members)
-
-    def _filled(self, record: Any, pairs: Iterable[tuple[str, Frozen]]) -> Any:
-        slots = getattr(type(record), "__slotnames__", ())
-        for name, part in pairs:
-            if name in slots:
-                object.__setattr__(record, name, self._thawed(part))
-            else:
-                vars(record)[name] = self._thawed(part)
-        return record
-
 
 def _unsaved(what: str, field: Field) -> NoTable:
     return NoTable(
         f"its attribute `{field.name}` holds {what}, which cannot be saved and restored. If it has no effect "
         "on later steps, name it in env.ignore_state"
     )
-
-
-def _blank(kind: type) -> Any:
-    return SimpleNamespace() if kind is SimpleNamespace else object.__new__(kind)
-
-
-def _function(code: Any, variables: Any, closure: Any, defaults: Any, keywords: Any, attributes: Any) -> Any:
-    function = FunctionType(code, variables, None, defaults, closure)
-    function.__kwdefaults__, function.__dict__ = keywords, attributes
-    return function
 
 
 class MomentFreezer(Freezer):

@@ -14,7 +14,7 @@ from typing import Any
 
 from rewardlab.mdp.enumeration.calls import SUFFIX
 from rewardlab.mdp.enumeration.guards import Guard
-from rewardlab.mdp.enumeration.opaque import kind_of
+from rewardlab.mdp.enumeration.left_out import kind_of
 
 BY_NAME = {"getattr", "attrgetter"}
 """Code that has one of these can reach any variable of a module."""
@@ -29,7 +29,7 @@ _JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
 
 
 @dataclass(frozen=True)
-class Reading:
+class CodeFacts:
     names: set[str]
     """Of the variables and attributes that it can reach, also through `getattr`."""
     imports: set[str]
@@ -49,7 +49,7 @@ class Reading:
         return bool(self.sees_stand_ins or self.has_handlers or self.loops)
 
 
-def read(code: CodeType, variables: Mapping[str, Any]) -> Reading:
+def read(code: CodeType, variables: Mapping[str, Any]) -> CodeFacts:
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
     names, imports = names_in(code), imports_of(code, variables)
     loaded = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
@@ -70,7 +70,7 @@ def read(code: CodeType, variables: Mapping[str, Any]) -> Reading:
     aliases = [name for name in loaded if variables.get(name) is type]
     has_patterns = any(step.opname in _PATTERNS for step in steps)
     has_handlers = bool(code.co_exceptiontable)
-    return Reading(
+    return CodeFacts(
         names=names,
         imports=imports,
         sets_globals=any(step.opname in ("STORE_GLOBAL", "DELETE_GLOBAL") for step in steps),

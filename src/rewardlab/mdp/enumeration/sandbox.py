@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -18,15 +17,16 @@ from rewardlab.designs.code import name_of
 from rewardlab.envs.gym.randomness import module_states
 from rewardlab.envs.gym.tap import Tap
 from rewardlab.mdp.enumeration import calls
+from rewardlab.mdp.enumeration.admission import Admission
 from rewardlab.mdp.enumeration.chance import Chance
 from rewardlab.mdp.enumeration.constants import Constants, Place, reachable
 from rewardlab.mdp.enumeration.freezing import Absent, Freezer, MomentFreezer
 from rewardlab.mdp.enumeration.holders import holders_of, layers_of
-from rewardlab.mdp.enumeration.interruptions import Interruption, Refusal, Reopen, Restart, place_of
+from rewardlab.mdp.enumeration.interruptions import Interruption, Reopen, Restart, place_of
 from rewardlab.mdp.enumeration.lessons import Lessons
-from rewardlab.mdp.enumeration.objects import is_bookkeeping, is_library, joined
+from rewardlab.mdp.enumeration.objects import joined
 from rewardlab.mdp.enumeration.opaque import Number, source_named_in
-from rewardlab.mdp.enumeration.reading import BY_NAME, Reading, read
+from rewardlab.mdp.enumeration.reading import CodeFacts, read
 from rewardlab.mdp.enumeration.sets import Orders
 from rewardlab.mdp.enumeration.simulator import Look, Simulator, Subject
 from rewardlab.mdp.enumeration.stand_ins import StandIns
@@ -104,22 +104,20 @@ class Sandbox:
         simulator.copy.streams = _NoStreams()  # type: ignore[assignment]
         self.stand_ins, self.orders, self.tracer = StandIns(chance), Orders(), Tracer(self, chance)
         self.constants = Constants(self.stand_ins, undo, lessons.compares_all)
+        self.admission = Admission(self.constants, lessons, ignore)
         self.layers = layers_of(simulator.copy.env)
         self.holders = holders_of(self.layers, lessons.changing)
         self.names, self.slots = self._slots()
         self._refuse_unusual_holders()
         undo.enter_context(calls.available(set(map(id, self.holders.values()))))
-        self._named, self._followed = set[str](), set[tuple[int, str]]()
-        """The names in the code that has run, and the variables that are watched for that reason."""
-        self._passes_guards, self._on_tap = False, set(vars(Tap(simulator.copy.env, None)))
-        self._in_slots: dict[int, Any] = {}
+        self._on_tap = set(vars(Tap(simulator.copy.env, None)))
         values = self.take()
         undo.callback(self._close, values)
         self._watch()
         self._share_with_earlier_copy(values)
         self.first_values = self._with_stand_ins(values)
         """As the constructor left them."""
-        lessons.earlier = self.constants.objects | self._in_slots
+        lessons.earlier = self.constants.objects | self.admission.in_slots
         self.stand_ins.install(undo)
         self._moments = MomentFreezer(self.constants, self.orders, None)
 
@@ -156,7 +154,7 @@ class Sandbox:
         for name, value in zip(self.names, values, strict=True):
             for own in reachable([value], lambda own: id(own) in constants.objects):
                 if id(own) in earlier and type(own) is not tuple:
-                    self._share(name, own)
+                    self.admission.share(name, own)
 
     def _watch(self) -> None:
         constants = self.constants
@@ -169,20 +167,15 @@ class Sandbox:
                     Place(joined(name, attribute), False), constants.replaced(vars(holder), attribute), apart
                 )
             constants.add_holder(name, holder)
-        self._share("metadata", type(self.layers[""]).metadata)
+        self.admission.share("metadata", type(self.layers[""]).metadata)
         for name, value in self.subject.recipe.kwargs.items():
-            self._share(f"env.kwargs.{name}", value)
+            self.admission.share(f"env.kwargs.{name}", value)
         for function in (*self.subject.design.functions(), *self.subject.recipe.wrappers):
-            self._share(name := name_of(function), function)
-            self._named.add(name)
-        self._share("env.reset_options", dict(self.subject.recipe.reset_options))
+            self.admission.share(name := name_of(function), function)
+            self.admission.named.add(name)
+        self.admission.share("env.reset_options", dict(self.subject.recipe.reset_options))
         for code, variables in self.lessons.code:
-            self._watch_variables(read(code, variables), variables)
-
-    def _share(self, name: str, value: Any) -> None:
-        found = self.constants.add(Place(name, True), value, self.constants.layers)
-        if any(id(own) in self._in_slots for own in found):
-            raise Reopen  # states hold copies of it
+            self.admission.watch_variables(read(code, variables), variables)
 
     def _with_stand_ins(self, values: list[Any]) -> list[Any]:
         values, constants = list(values), self.constants
@@ -190,7 +183,7 @@ class Sandbox:
         found = reachable(
             [values], lambda own: id(own) in constants.objects or issubclass(type(own), type), prepare
         )
-        self._in_slots = {id(own): own for own in found if type(own) is not tuple}
+        self.admission.in_slots = {id(own): own for own in found if type(own) is not tuple}
         return values
 
     def take(self) -> list[Any]:
@@ -240,7 +233,7 @@ class Sandbox:
         if Interruption.pending:
             raise Interruption.pending[0]
         if "read-only" in str(error) or "readonly" in str(error):
-            self._compare_all()
+            self.admission.compare_all()
         if name := source_named_in(error):
             sources = (field.source for freezer in self.freezers for field in freezer.fields.values())
             named = (
@@ -251,11 +244,6 @@ class Sandbox:
             next(named, self.stand_ins.draws.source(name)).make(Number).need()
         if isinstance(error, TypeError):  # code in C may have refused a stand-in without naming it
             self.keep_all()
-
-    def _compare_all(self) -> None:
-        if self.constants.has_shortcuts:
-            self.lessons.compares_all = True
-            raise Reopen
 
     def keep_all(self) -> None:
         if self.opaque_in and self.opaque_in not in self.lessons.keeps_all:
@@ -273,58 +261,8 @@ class Sandbox:
         if not self.constants.hold():
             raise NoTable("it changes an object that none of its attributes leads to")
 
-    def admit(self, code: CodeType, variables: dict[str, Any]) -> Reading:
-        module = variables.get("__name__")
-        if code.co_name == "<module>" and module not in self.lessons.imports and module in sys.modules:
-            self.lessons.imports.add(module)
-            raise Reopen  # it would keep our stand-ins
-        reading = read(code, variables)
-        if code.co_name == "<module>" or is_library(module):
-            return reading
-        if new := reading.imports - sys.modules.keys() - self.lessons.imports:
-            self.lessons.imports |= new
-            raise Reopen
-        if reading.unfollowed:
-            raise Refusal(f"it uses `{reading.unfollowed}`, which cannot be followed")
-        if not any(own is code for own, _ in self.lessons.code):
-            self.lessons.code.append((code, variables))
-        self._watch_variables(reading, variables)
-        self._passes_guards |= reading.passes_guards
-        if self._passes_guards:
-            self._compare_all()
-        self._refuse_unwatched()
-        return reading
-
-    def _refuse_unwatched(self) -> None:
-        """An object that shows nothing of itself, once code names any step of the way to it."""
-        for place, value in self.constants.unwatched.items():
-            way = re.findall(r"\w+", place.name)
-            if place.name not in self.ignore and self._named.intersection(
-                way[-1:] if place.is_shared else way
-            ):
-                advice = ". If it has no effect on later steps, name it in env.ignore_state"
-                raise Refusal(
-                    f"`{place.name}` holds a {type(value).__name__}, which cannot be watched"
-                    f"{'' if place.is_shared else advice}"
-                )
-
-    def _watch_variables(self, reading: Reading, variables: dict[str, Any]) -> None:
-        """Those that the code names: among its own, and in any of the user's modules that it can reach."""
-        constants, self._named = self.constants, self._named | reading.names
-        if reading.sets_globals:
-            module = variables.get("__name__", "")
-            constants.add_names(Place(module, True), variables)
-        for name in reading.imports & sys.modules.keys():
-            self._share(name, sys.modules[name])
-        self._watch_named(variables, reading.names)
-        for module in constants.modules:  # the list grows meanwhile
-            self._watch_named(vars(module), set(vars(module)) if self._named & BY_NAME else self._named)
-
-    def _watch_named(self, variables: dict[str, Any], names: set[str]) -> None:
-        for name in sorted(names & variables.keys()):
-            if (id(variables), name) not in self._followed and not is_bookkeeping(name, variables[name]):
-                self._followed.add((id(variables), name))
-                self._share(f"{variables.get('__name__')}.{name}", self.constants.replaced(variables, name))
+    def admit(self, code: CodeType, variables: dict[str, Any]) -> CodeFacts:
+        return self.admission.admit(code, variables)
 
     def within_reach(self, variables: dict[str, Any]) -> list[Any]:
         values = self.take()
@@ -335,16 +273,12 @@ class Sandbox:
         simulator, values = self.simulator, self.take()
         is_as_before = self.constants.hold()
         self.put(values)
-        values += [
-            variables,
-            simulator.meter.state(),
-            simulator.copy.tap.terminated,
-            simulator.copy.tap.truncated,
-        ]
+        if not is_as_before:
+            return None
+        tap = simulator.copy.tap
+        values += [variables, simulator.meter.state(), tap.terminated, tap.truncated]
         try:
-            return (
-                self._moments.freeze([[objects, values]], [self._moments.field("")]) if is_as_before else None
-            )
+            return self._moments.freeze([[objects, values]], [self._moments.field("")])
         except NoTable:
             return None
 

@@ -208,9 +208,8 @@ class _Search:
         steps = runs - self.began[1]
         if found > limits.states:
             self._refuse(f"over {limits.states:,} states")
-        if len(self.ended) > limits.outcomes or (
-            done > 256 and len(self.ended) / done * found > 2 * limits.outcomes
-        ):
+        foreseen = len(self.ended) / done * found if done > 256 else 0
+        if len(self.ended) > limits.outcomes or foreseen > 2 * limits.outcomes:
             self._refuse(f"over {limits.outcomes:,} outcomes of its steps")
         if runs + (found - done) * self.actions / 2 > limits.steps:
             self._refuse(f"too many states to enumerate in {limits.steps:,} steps")
@@ -276,10 +275,8 @@ class _Search:
         if not (np.isfinite(columns).all() and np.isfinite(seen).all()):
             raise NoTable("it can give a reward or an observation that is NaN or infinite")
         for name in (*stepper.freezer.keep, *stepper.freezer.ignore):
-            if (
-                name not in stepper.freezer.fields
-                and Place(name, False) not in stepper.sandbox.constants.unwatched
-            ):
+            is_unwatched = Place(name, False) in stepper.sandbox.constants.unwatched
+            if name not in stepper.freezer.fields and not is_unwatched:
                 options = ", ".join(filter(stepper.sandbox.is_users, stepper.freezer.fields))
                 raise NoTable(f"it has no attribute `{name}` that changes. Those that do are: {options}")
         hidden, codes = hidden_values(stepper, self.states)

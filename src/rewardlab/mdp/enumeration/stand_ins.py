@@ -18,7 +18,8 @@ from gymnasium.utils import seeding
 from numpy.random import bit_generator
 
 from rewardlab.mdp.enumeration.chance import Chance
-from rewardlab.mdp.enumeration.generators import Draws, NumpyGenerator, PythonGenerator
+from rewardlab.mdp.enumeration.draws import Draws
+from rewardlab.mdp.enumeration.generators import NumpyGenerator, PythonGenerator
 from rewardlab.mdp.enumeration.interruptions import Refusal
 from rewardlab.mdp.enumeration.objects import is_library, is_scipys
 from rewardlab.mdp.enumeration.opaque import Number, Value, is_opaque

@@ -13,7 +13,8 @@ from rewardlab.envs.problem import RUNNING, TERMINATED
 from rewardlab.mdp.enumeration.clocks import Clocks
 from rewardlab.mdp.enumeration.freezing import Field, Freezer
 from rewardlab.mdp.enumeration.interruptions import Refusal, Restart, place_of
-from rewardlab.mdp.enumeration.opaque import Affine, Needed, Number, is_opaque, length_name
+from rewardlab.mdp.enumeration.left_out import length_name
+from rewardlab.mdp.enumeration.opaque import Affine, Needed, Number, is_opaque
 from rewardlab.mdp.enumeration.sandbox import Sandbox
 from rewardlab.mdp.enumeration.simulator import Look
 from rewardlab.mdp.enumeration.warm_up import counters
@@ -127,11 +128,8 @@ class Stepper:
         """A running total may be the score, and still be no part of the state."""
         if self.total and is_opaque(earlier):
             return self._change_in(value) - self._change_in(earlier)
-        if (
-            issubclass(type(value), Affine)
-            and self.lessons.total is None
-            and value.source.needed is self.lessons.needed
-        ):
+        is_left_out = issubclass(type(value), Affine) and value.source.needed is self.lessons.needed
+        if is_left_out and self.lessons.total is None:
             self.lessons.total = value.source.name
             raise Restart
         return value - earlier
@@ -167,8 +165,10 @@ class Stepper:
     def _check_last_step(self, step: Callable[[], Any], outcomes: Outcomes) -> None:
         """A clock is no part of the state if all that it does is to truncate the episode."""
         self.clocks.is_last_step = True
-        last = self._in_any_order(step)
-        self.clocks.is_last_step = False
+        try:
+            last = self._in_any_order(step)
+        finally:
+            self.clocks.is_last_step = False
         self.last_states |= dict.fromkeys(state for state, *_ in last)
         if self.lessons.timer and any(ended == RUNNING for *_, ended in last):
             self._need(self.freezer.field(self.lessons.timer))

@@ -10,13 +10,13 @@ from typing import Any, Protocol
 from rewardlab.mdp.enumeration.chance import Chance, Looped, Turn
 from rewardlab.mdp.enumeration.interruptions import Endless, Interruption
 from rewardlab.mdp.enumeration.objects import is_library
-from rewardlab.mdp.enumeration.reading import Reading
+from rewardlab.mdp.enumeration.reading import CodeFacts
 
 _MOST_TURNS = 200_000
 
 
 class Listener(Protocol):
-    def admit(self, code: CodeType, variables: dict[str, Any]) -> Reading:
+    def admit(self, code: CodeType, variables: dict[str, Any]) -> CodeFacts:
         """Before code of the user's runs for the first time."""
 
     def check_error(self, error: BaseException) -> None:
@@ -46,7 +46,7 @@ class _Loop:
 class Tracer:
     def __init__(self, listener: Listener, chance: Chance) -> None:
         self.listener, self.chance = listener, chance
-        self._followed: dict[int, Reading | None] = {}
+        self._followed: dict[int, CodeFacts | None] = {}
         """By the id of all code that has run, its reading if that is worth following."""
         self._alive: list[CodeType] = []
         self._loops_begun = 0
@@ -74,7 +74,7 @@ class Tracer:
             reading = self._meet(frame)
         return reading and self._follower(frame, reading)
 
-    def _meet(self, frame: FrameType) -> Reading | None:
+    def _meet(self, frame: FrameType) -> CodeFacts | None:
         code, reading = frame.f_code, None
         if code.co_name == "<module>" or not is_library(frame.f_globals.get("__name__")):
             reading = self.listener.admit(code, frame.f_globals)
@@ -82,7 +82,7 @@ class Tracer:
         self._followed[id(code)] = reading if reading and reading.is_worth_following else None
         return self._followed[id(code)]
 
-    def _follower(self, frame: FrameType, reading: Reading) -> Any:
+    def _follower(self, frame: FrameType, reading: CodeFacts) -> Any:
         """The trace function of one call."""
         if reading.sees_stand_ins:
             self.listener.keep_all()

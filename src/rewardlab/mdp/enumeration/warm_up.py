@@ -8,8 +8,8 @@ from random import Random
 from typing import Any, NamedTuple
 
 from rewardlab.envs.problem import RUNNING
+from rewardlab.mdp.enumeration.left_out import length_name
 from rewardlab.mdp.enumeration.objects import NUMBERS, attributes_of, is_record
-from rewardlab.mdp.enumeration.opaque import length_name
 from rewardlab.mdp.enumeration.sandbox import Sandbox
 
 _EPISODES, _STEPS, _DEPTH = 4, 3, 3
