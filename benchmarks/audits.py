@@ -41,7 +41,7 @@ def uncached(work: Callable[[], object]) -> float:
     def once() -> float:
         with (
             tempfile.TemporaryDirectory() as folder,
-            mock.patch("rewardlab.mdp.tables._folder", lambda: Path(folder)),
+            mock.patch("rewardlab.mdp.table_cache.folder", lambda: Path(folder)),
         ):
             return seconds(work)
 

@@ -49,6 +49,8 @@ class Tracer:
         self._followed: dict[int, CodeFacts | None] = {}
         """By the id of all code that has run, its reading if that is worth following."""
         self._alive: list[CodeType] = []
+        self._libraries: set[str] = set()
+        """The modules of libraries whose functions have run."""
         self._loops_begun = 0
 
     def run(self, function: Callable[[], Any]) -> Any:
@@ -68,6 +70,8 @@ class Tracer:
                 raise pending[0]
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if frame.f_globals.get("__name__") in self._libraries:  # `f_code` and `id` each call the audit hooks
+            return None
         try:
             reading = self._followed[id(frame.f_code)]
         except KeyError:
@@ -78,6 +82,8 @@ class Tracer:
         code, reading = frame.f_code, None
         if code.co_name == "<module>" or not is_library(frame.f_globals.get("__name__")):
             reading = self.listener.admit(code, frame.f_globals)
+        else:
+            self._libraries.add(frame.f_globals["__name__"])
         self._alive.append(code)
         self._followed[id(code)] = reading if reading and reading.is_worth_following else None
         return self._followed[id(code)]
