@@ -98,7 +98,7 @@ FEATURES = {
         "policy = rl.load_policy('{of}run'); [policy.predict([0, 0, 0, 0]) for _ in range(500 * {n})]",
     ),
 }
-_fresh = itertools.count(10**6 + int(time.time()) % 10**6 * 100)
+_fresh = itertools.count(10**6 + int(time.time()) % 80_000 * 100)
 """Values of an option that changes nothing, but makes a table new to the cache."""
 
 

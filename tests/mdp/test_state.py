@@ -128,6 +128,12 @@ READS = [
         init="import pandas; self.frame = pandas.DataFrame({'n': [1, 2]}); self.one = One().one",
         top="class One:\n    one = functools.cached_property(lambda self: 1)",
     ),
+    case(
+        "a look for an attribute",
+        9,
+        "reward = 'n' in self.__dict__; self.n = 1",
+        reset="self.n = 0; del self.n",
+    ),
     case("1 and True", 9, "reward = str(self.n) == 'True'; self.n = (1, True)[action]", reset="self.n = 1"),
     case(
         "the sign of zero",
@@ -276,6 +282,7 @@ OUTSIDE = [
     ),
     case("the attributes in bulk", "uses `vars`", "reward = len(vars(self))"),
     case("a singleton", "in `Once.made`", f"{DEEP}Game().n += 1", reset="self.at = 0", top=SINGLETON),
+    case("the dictionary of attributes", "uses `__dict__`", "reward = len(self.__dict__)"),
     case("an address", "uses `id`", "reward = id([]) % 7"),
     case("the date", "uses `datetime.now`", "reward = datetime.datetime.now().day"),
 ]

@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from types import BuiltinFunctionType, CodeType
 from typing import Any
 
@@ -54,7 +54,12 @@ def read(code: CodeType, variables: Mapping[str, Any]) -> CodeFacts:
     names, imports = names_in(code), imports_of(code, variables)
     loaded = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
     built_in = loaded - variables.keys()
-    unfollowed = (built_in & _UNFOLLOWED) | (_UNFOLLOWED_ATTRIBUTES & {*code.co_names})
+    unfollowed = (built_in & _UNFOLLOWED) | {
+        step.argval
+        for step, following in pairwise(steps)
+        if step.opcode in dis.hasname and step.argval in _UNFOLLOWED_ATTRIBUTES
+        if following.opname != "CONTAINS_OP"  # asking for one name shows no order, and changes nothing
+    }
     if "datetime" in imports or any(variables.get(name) is own for name in loaded for own in _DATES):
         unfollowed |= {f"datetime.{name}" for name in names & {"now", "today", "utcnow"}}
     if names & {"datetime64", "Timestamp"}:
