@@ -1,5 +1,6 @@
 """States that look alike and have the same future are one state (bisimulation)."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,15 +18,15 @@ _LAST_PLACES, _MOST_ROUNDING = 4, 1e-4
 
 def merged(table: Table, is_hurried: bool) -> Table:
     """So are states whose numbers differ only by rounding, as sums in another order do."""
-    if needs_hidden_values(table):  # futures that a truncation cuts short may only seem the same
-        return table
-    classes = classes_of(table, is_hurried)
+    # Futures that a truncation cuts short may only seem the same.
+    apart = _hidden_as_shown(table) if needs_hidden_values(table) else []
+    classes = classes_of(table, is_hurried, apart)
     observations, columns = _rounded(table.observations, is_near_zero=True), _rounded(table.columns)
     potentials = _rounded(table.potentials)
     pairs = (observations, table.observations), (columns, table.columns), (potentials, table.potentials)
     if not all(np.array_equal(*pair) for pair in pairs):
         rounded = replace(table, observations=observations, columns=columns, potentials=potentials)
-        if (fewer := classes_of(rounded, is_hurried)).max() < classes.max():
+        if (fewer := classes_of(rounded, is_hurried, apart)).max() < classes.max():
             table, classes = replace(table, is_rounded=True), fewer
     _, kept = np.unique(classes, return_index=True)
     if len(kept) == table.states:
@@ -42,6 +43,16 @@ def merged(table: Table, is_hurried: bool) -> Table:
         first=np.append(table.first[:-1].reshape(table.states, -1)[kept], len(table.ended)),
         next_state=number[classes[table.next_state]],
     )
+
+
+def _hidden_as_shown(table: Table) -> list[np.ndarray]:
+    """Each hidden attribute's codes, with one for values that differ only in their type, as 1 may."""
+    columns = []
+    for texts, codes in zip(table.hidden.values(), table.hidden_codes.T, strict=True):
+        first: dict[str, int] = {}
+        same = [code if "..." in text else first.setdefault(text, code) for code, text in enumerate(texts)]
+        columns.append(np.array(same)[codes])
+    return columns
 
 
 def _rounded(rows: np.ndarray, is_near_zero: bool = False) -> np.ndarray:
@@ -62,9 +73,9 @@ def _rounded(rows: np.ndarray, is_near_zero: bool = False) -> np.ndarray:
     return rounded
 
 
-def classes_of(table: Table, is_hurried: bool) -> np.ndarray:
+def classes_of(table: Table, is_hurried: bool, apart: Sequence[np.ndarray] = ()) -> np.ndarray:
     """Split the looks until all states of a class have the same hash of where their actions lead."""
-    classes = distinct_rows(np.column_stack([table.looks, table.potentials, table.acts]))
+    classes = distinct_rows(np.column_stack([table.looks, table.potentials, table.acts, *apart]))
     if classes.max() + 1 == table.states:
         return classes
     state, action = np.divmod(table.row_of, len(table.actions))
