@@ -283,6 +283,13 @@ OUTSIDE = [
     case("the attributes in bulk", "uses `vars`", "reward = len(vars(self))"),
     case("a singleton", "in `Once.made`", f"{DEEP}Game().n += 1", reset="self.at = 0", top=SINGLETON),
     case("the dictionary of attributes", "uses `__dict__`", "reward = len(self.__dict__)"),
+    case(
+        "a global's shape",
+        r"in `\w+\.A`",
+        f"{DEEP}A.shape = A.shape[::-1]",
+        reset="self.at = 0",
+        top="A = np.zeros((1, 2))",
+    ),
     case("an address", "uses `id`", "reward = id([]) % 7"),
     case("the date", "uses `datetime.now`", "reward = datetime.datetime.now().day"),
 ]

@@ -23,6 +23,8 @@ _UNFOLLOWED_ATTRIBUTES = {"__dict__", "__globals__", "import_module"}
 _EXAMINING = {"type", "hasattr", "getattr"}
 _PATTERNS = {"MATCH_SEQUENCE", "MATCH_MAPPING"}
 _HEAPS = {"heappush", "heappop", "heapreplace", "heappushpop", "heapify"}
+_PAST_GUARDS = {*_HEAPS, "at"}
+"""A ufunc's `at` writes even to a read-only array."""
 _DATES = (datetime, datetime.datetime, datetime.date)
 _IMPORT = dis.opmap["IMPORT_NAME"]
 _JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
@@ -84,7 +86,7 @@ def read(code: CodeType, variables: Mapping[str, Any]) -> CodeFacts:
         or has_patterns
         or bool(built_in & _EXAMINING or aliases or names & {"is_", "is_not", "AttributeError"}),
         passes_guards=asks_identity
-        or bool(names & _HEAPS or any(_is_of_heaps(variables.get(name)) for name in loaded)),
+        or bool(names & _PAST_GUARDS or any(_is_of_heaps(variables.get(name)) for name in loaded)),
         has_handlers=has_handlers,
         loops={} if code.co_flags & inspect.CO_GENERATOR else _loops(steps, has_handlers),
     )

@@ -80,8 +80,8 @@ class Snapshot:
             kind = type(value)
             if kind in _FIXED or issubclass(kind, type | ModuleType):
                 continue
-            if kind is np.ndarray:
-                self.readers.append(value.tobytes)
+            if kind is np.ndarray and parts_of(value) is not None:
+                self.readers += [value.tobytes, partial(getattr, value, "shape")]
                 self.alive.append(parts_of(value))  # so that no new item gets an old one's address
             elif kind is CellType or issubclass(kind, CONTAINERS) or parts_of(value) is not None:
                 self.linked.append(value)
